@@ -1,0 +1,135 @@
+//! The adapter actor: owns one connection, and fails with it so that its supervisor can restart it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
+use serde_json::json;
+use tracing::{Instrument, Span};
+
+use super::{Shared, selection};
+use crate::failure::{Failure, Fault, Teardown};
+use crate::protocol::dialect::{Decoder, Dialect};
+use crate::protocol::{Handshake, Reply, Request};
+use crate::transport::Connection;
+use crate::transport::transcript::Entry;
+
+const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(1);
+
+pub(crate) enum Message {
+    Ask(Arc<Request>, Span),
+    Close(RpcReplyPort<()>),
+}
+
+pub(crate) struct AdapterActor {
+    pub index: usize,
+    pub shared: Arc<Shared>,
+    pub supervisor: ActorRef<selection::Message>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    connection: Option<Box<dyn Connection>>,
+    handshake: Option<Handshake>,
+    outside_root: Vec<String>,
+}
+
+impl Actor for AdapterActor {
+    type Msg = Message;
+    type State = State;
+    type Arguments = ();
+
+    // The handshake waits for the first request: an error here would bypass the supervisor.
+    async fn pre_start(&self, _: ActorRef<Message>, (): ()) -> Result<State, ActorProcessingErr> {
+        Ok(State::default())
+    }
+
+    async fn handle(
+        &self,
+        _: ActorRef<Message>,
+        message: Message,
+        state: &mut State,
+    ) -> Result<(), ActorProcessingErr> {
+        match message {
+            Message::Ask(request, span) => {
+                let reply = self.answer(&request, state).instrument(span).await?;
+                let outside_root = std::mem::take(&mut state.outside_root);
+                let _ = self.supervisor.cast(selection::Message::Answered { adapter: self.index, reply, outside_root });
+            }
+            Message::Close(done) => {
+                if let Some(connection) = &mut state.connection
+                    && self.shared.dialect(self.index) == Dialect::Titi
+                {
+                    let line = json!(Request::Shutdown {}).to_string();
+                    let _ = tokio::time::timeout(SHUTDOWN_DEADLINE, connection.exchange(&line)).await;
+                }
+                self.close(state, false).await;
+                let _ = done.send(());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl AdapterActor {
+    fn name(&self) -> String {
+        self.shared.adapters[self.index].suite.name.clone()
+    }
+
+    async fn answer(&self, request: &Request, state: &mut State) -> Result<Reply, Failure> {
+        if state.handshake.is_none()
+            && let Reply::Handshake(handshake) =
+                self.ask(&Request::Handshake(self.shared.setup.handshake.clone()), state).await?
+        {
+            self.shared.dialects.insert(self.index, Dialect::of(&handshake));
+            state.handshake = Some(handshake);
+        }
+        match (request, &state.handshake) {
+            (Request::Handshake(_), Some(handshake)) => Ok(Reply::Handshake(handshake.clone())),
+            _ => self.ask(request, state).await,
+        }
+    }
+
+    async fn ask(&self, request: &Request, state: &mut State) -> Result<Reply, Failure> {
+        let sent = json!(request);
+        let line = self.exchange(&sent.to_string(), state).await;
+        self.shared.record(|| Entry::Exchange { adapter: self.name(), request: sent, reply: line.clone() });
+        let mut decoder = Decoder::new(&self.shared.root);
+        let reply = line.and_then(|line| decoder.decode(request, &line));
+        state.outside_root.extend(decoder.outside);
+        match reply {
+            Ok(reply) => Ok(reply),
+            Err(fault) => {
+                let teardown = self.close(state, true).await;
+                Err(Failure { adapter: self.name(), command: request.command(), fault, teardown })
+            }
+        }
+    }
+
+    async fn exchange(&self, line: &str, state: &mut State) -> Result<String, Fault> {
+        let spec = &self.shared.adapters[self.index];
+        let mut stopping = self.shared.stopping.subscribe();
+        if *stopping.borrow() {
+            return Err(Fault::Stopped);
+        }
+        let connection = match &mut state.connection {
+            Some(connection) => connection,
+            vacant => vacant.insert(spec.transport.connect(&self.shared.root)?),
+        };
+        let deadline = spec.clock.sleep(spec.timeout);
+        tokio::select! {
+            biased;
+            reply = connection.exchange(line) => reply,
+            () = deadline => Err(Fault::Timeout(spec.timeout)),
+            _ = stopping.changed() => Err(Fault::Stopped),
+        }
+    }
+
+    async fn close(&self, state: &mut State, failed: bool) -> Teardown {
+        let Some(mut connection) = state.connection.take() else { return Teardown::default() };
+        let teardown = connection.close(failed).await;
+        tracing::debug!(adapter = self.name(), exit = ?teardown.exit, "closed");
+        self.shared.record(|| Entry::Closed { adapter: self.name(), teardown: teardown.clone() });
+        teardown
+    }
+}

@@ -1,0 +1,132 @@
+//! The coordinator: puts a round of questions to all adapters at once and gathers the answers.
+
+use std::sync::Arc;
+
+use ractor::{Actor, ActorProcessingErr, ActorRef};
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::Shared;
+use super::selection::{self, Line};
+use crate::protocol::dialect::Dialect;
+use crate::protocol::{Affected, Edge, Reply, Request, StaticDeps, StaticDepsParams};
+use crate::select::{Answer, Query};
+
+/// Beyond this, asking about each file in turn takes longer than it can save.
+const MOST_SINGLE_QUESTIONS: usize = 200;
+
+pub(crate) struct Round {
+    pub query: Arc<Query>,
+    /// One for each adapter. An adapter that has not been asked yet has an empty one.
+    pub answers: Vec<Answer>,
+    /// Empty in the first round; later, what is new to each adapter.
+    pub follow_ups: Vec<Vec<Affected>>,
+}
+
+pub(crate) struct Coordinator {
+    pub shared: Arc<Shared>,
+    pub selection: ActorRef<selection::Message>,
+}
+
+impl Actor for Coordinator {
+    type Msg = Round;
+    type State = ();
+    type Arguments = ();
+
+    async fn pre_start(&self, _: ActorRef<Round>, (): ()) -> Result<(), ActorProcessingErr> {
+        Ok(())
+    }
+
+    async fn handle(&self, _: ActorRef<Round>, round: Round, (): &mut ()) -> Result<(), ActorProcessingErr> {
+        let mut follow_ups = round.follow_ups.into_iter();
+        let mut interviews = JoinSet::new();
+        for (adapter, mut answer) in round.answers.into_iter().enumerate() {
+            let line = Line { selection: self.selection.clone(), adapter };
+            let interview = Interview { line, shared: Arc::clone(&self.shared), query: Arc::clone(&round.query) };
+            let follow_up = follow_ups.next();
+            let work = async move {
+                let done = match follow_up {
+                    None => interview.open(&mut answer).await,
+                    Some(affected) => interview.follow_up(affected, &mut answer).await,
+                };
+                answer.failure = answer.failure.or(done.err());
+                (adapter, answer)
+            };
+            interviews.spawn(work.in_current_span());
+        }
+        let mut answers = interviews.join_all().await;
+        answers.sort_by_key(|(adapter, _)| *adapter);
+        let _ =
+            self.selection.cast(selection::Message::Gathered(answers.into_iter().map(|(_, answer)| answer).collect()));
+        Ok(())
+    }
+}
+
+struct Interview {
+    line: Line,
+    shared: Arc<Shared>,
+    query: Arc<Query>,
+}
+
+impl Interview {
+    async fn open(&self, answer: &mut Answer) -> Result<(), String> {
+        let suite = &self.shared.adapters[self.line.adapter].suite;
+        let Reply::Handshake(handshake) = self.line.ask(Request::Handshake(Default::default())).await? else {
+            return Ok(());
+        };
+        answer.dialect = Dialect::of(&handshake);
+        answer.cross_language = handshake.capabilities.cross_language;
+        if let Reply::Discover(tests) = self.line.ask(Request::Discover {}).await? {
+            answer.tests = Some(tests);
+        }
+        let wanted = |path: &&String| answer.cross_language || suite.files.matches(path);
+        let changed: Vec<_> = self.query.changed.iter().filter(wanted).cloned().collect();
+        if !changed.is_empty() {
+            answer.rounds.push(self.static_deps(changed, Vec::new()).await?);
+        }
+        // One missing file fails the whole request in most adapters.
+        let owned = self.query.changed.iter().filter(|path| suite.files.matches(path));
+        let files: Vec<_> = owned.filter(|path| !self.query.absent.contains(*path)).cloned().collect();
+        if handshake.capabilities.fingerprinting
+            && !files.is_empty()
+            && let Reply::Fingerprint(fingerprints) = self.line.ask(Request::Fingerprint { files }).await?
+        {
+            answer.fingerprints = fingerprints;
+        }
+        Ok(())
+    }
+
+    async fn follow_up(&self, affected: Vec<Affected>, answer: &mut Answer) -> Result<(), String> {
+        if !affected.is_empty() {
+            answer.asked.extend(affected.iter().cloned());
+            answer.rounds.push(self.static_deps(Vec::new(), affected).await?);
+        }
+        Ok(())
+    }
+
+    async fn static_deps(&self, changed: Vec<String>, affected: Vec<Affected>) -> Result<StaticDeps, String> {
+        let params = StaticDepsParams {
+            declared_inert: changed.iter().filter(|path| self.query.rules.inert.matches(path)).cloned().collect(),
+            changed_files: changed.clone(),
+            affected,
+            report_reached: self.shared.adapters.len() > 1,
+        };
+        match self.line.ask(Request::StaticDeps(params)).await? {
+            Reply::StaticDeps(deps) => Ok(deps),
+            _ if changed.len() > MOST_SINGLE_QUESTIONS => Ok(StaticDeps { unresolved: changed, ..Default::default() }),
+            _ => self.one_file_at_a_time(changed).await,
+        }
+    }
+
+    /// A list of affected tests names no files, so it would hide a file that the adapter cannot place.
+    async fn one_file_at_a_time(&self, changed: Vec<String>) -> Result<StaticDeps, String> {
+        let mut deps = StaticDeps::default();
+        for file in changed {
+            let params = StaticDepsParams { changed_files: vec![file.clone()], ..Default::default() };
+            if let Reply::AffectedTests(edges) = self.line.ask(Request::StaticDeps(params)).await? {
+                deps.edges.extend(edges.into_iter().map(|edge| Edge { to: file.clone(), ..edge }));
+            }
+        }
+        Ok(deps)
+    }
+}

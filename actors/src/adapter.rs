@@ -1,0 +1,78 @@
+//! The adapter's side of the protocol.
+
+use std::io::{self, BufRead, Write};
+
+use serde_json::{Value, json};
+
+use crate::protocol::{
+    Fingerprint, Handshake, HandshakeParams, IngestParams, Ingested, Request, RunArgs, RunArgsParams, StaticDeps,
+    StaticDepsParams, TestItem,
+};
+
+/// An error becomes an error reply, which ends the connection.
+pub type AdapterResult<T> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+/// The six commands of protocol 1. Serve it over pipes with [`serve`], or in process with
+/// [`Direct`](crate::Direct).
+pub trait Adapter: Send {
+    fn handshake(&mut self, params: HandshakeParams) -> AdapterResult<Handshake>;
+
+    /// Lists every test.
+    fn discover(&mut self) -> AdapterResult<Vec<TestItem>>;
+
+    /// Gives an edge from each affected test to a changed file, however indirect the dependency.
+    fn static_deps(&mut self, params: StaticDepsParams) -> AdapterResult<StaticDeps>;
+
+    /// Hashes files that exist.
+    fn fingerprint(&mut self, files: Vec<String>) -> AdapterResult<Vec<Fingerprint>> {
+        let _ = files;
+        Ok(Vec::new())
+    }
+
+    /// Says how to run tests. The host runs them.
+    fn run_args(&mut self, params: RunArgsParams) -> AdapterResult<RunArgs> {
+        let _ = params;
+        Err("this adapter cannot run tests".into())
+    }
+
+    /// Reads a runner's results.
+    fn ingest(&mut self, params: IngestParams) -> AdapterResult<Ingested> {
+        let _ = params;
+        Err("this adapter cannot read results".into())
+    }
+}
+
+/// Answers requests, one a line, until `input` ends.
+pub fn serve(adapter: &mut dyn Adapter, input: impl BufRead, mut output: impl Write) -> io::Result<()> {
+    for line in input.split(b'\n') {
+        let line = line?;
+        if !line.trim_ascii().is_empty() {
+            let reply = respond(adapter, &String::from_utf8_lossy(&line)) + "\n";
+            output.write_all(reply.as_bytes())?;
+            output.flush()?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn respond(adapter: &mut dyn Adapter, line: &str) -> String {
+    dispatch(adapter, line).unwrap_or_else(|error| json!({"ok": false, "error": format!("{error:#}")})).to_string()
+}
+
+fn dispatch(adapter: &mut dyn Adapter, line: &str) -> AdapterResult<Value> {
+    let mut request: serde_json::Map<String, Value> = serde_json::from_str(line)?;
+    if request.get("params").is_none_or(Value::is_null) {
+        request.insert("params".into(), json!({}));
+    }
+    let mut reply = match serde_json::from_value(Value::Object(request))? {
+        Request::Handshake(params) => json!({"result": adapter.handshake(params)?}),
+        Request::Discover {} => json!({"result": adapter.discover()?}),
+        Request::StaticDeps(params) => json!(adapter.static_deps(params)?),
+        Request::Fingerprint { files } => json!({"fingerprints": adapter.fingerprint(files)?}),
+        Request::RunArgs(params) => json!({"result": adapter.run_args(params)?}),
+        Request::Ingest(params) => json!({"result": adapter.ingest(params)?}),
+        Request::Shutdown {} => return Err("unknown command: shutdown; close the input instead".into()),
+    };
+    reply["ok"] = true.into();
+    Ok(reply)
+}

@@ -1,0 +1,150 @@
+//! The plan: what to run, and why.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::is_default;
+
+pub(crate) const SCHEMA: u32 = 1;
+
+/// The tests to run for one change. The same inputs give the same bytes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Plan {
+    pub schema: u32,
+    /// The commit that the change was measured against, if any.
+    pub base: Option<String>,
+    /// How the base was chosen, such as `origin/main`.
+    #[serde(default)]
+    pub base_name: Option<String>,
+    /// The commit that was checked out.
+    #[serde(default)]
+    pub head: Option<String>,
+    pub changed: Vec<String>,
+    /// How many tests are known.
+    pub total: usize,
+    /// How many files hold them.
+    #[serde(default)]
+    pub total_files: usize,
+    pub selected: Vec<Selected>,
+    /// Where more was selected than an analysis would have asked for.
+    pub fallbacks: Vec<Fallback>,
+    pub adapters: Vec<AdapterReport>,
+    /// Changed files that reach no test and are declared unable to.
+    #[serde(default)]
+    pub inert: Vec<String>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// The recorded duration of the tests that were left out.
+    #[serde(default)]
+    pub skipped_ms: u64,
+    /// Everything is selected, so that the selection can be compared with the results.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shadow: bool,
+    /// For each adapter, its fingerprints of the changed files.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub fingerprints: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+/// A test to run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Selected {
+    pub id: String,
+    pub file: String,
+    pub adapter: String,
+    pub component: String,
+    pub reasons: Vec<Reason>,
+    /// Tests of one adapter and group stay in one shard.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub group: Option<String>,
+    /// How long it took when it last ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub duration_ms: Option<u64>,
+}
+
+/// One reason to run a test.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Reason {
+    pub kind: ReasonKind,
+    /// The changed file that is to blame, if one is.
+    pub path: Option<String>,
+    /// The files between `path` and the test, starting next to `path`.
+    pub via: Vec<String>,
+    pub confidence: f64,
+}
+
+/// The kinds of reason, the most specific first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ReasonKind {
+    /// The test's own file changed.
+    Changed,
+    /// It depends on a changed file.
+    Static,
+    /// A recorded run showed that it depends on a changed file.
+    Runtime,
+    /// A rule names it.
+    Rule,
+    /// It failed when it last ran.
+    Failed,
+    AlwaysRun,
+    /// The selection was widened; `fallbacks` says why.
+    Fallback,
+    /// Everything was asked for.
+    All,
+    /// It would have been skipped, but this is a shadow run.
+    Shadow,
+}
+
+/// A widening of the selection.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Fallback {
+    /// Null when every adapter is concerned.
+    pub adapter: Option<String>,
+    /// Null when every component is concerned.
+    pub component: Option<String>,
+    pub reason: String,
+    /// The adapter's tests could not all be listed, so its `fallback_command` must run them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unlisted: bool,
+}
+
+/// How an adapter behaved during selection.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct AdapterReport {
+    pub name: String,
+    pub restarts: u32,
+    pub failures: Vec<String>,
+}
+
+impl Plan {
+    /// Whether there is nothing to run.
+    pub fn is_empty(&self) -> bool {
+        self.selected.is_empty() && self.unlisted().next().is_none()
+    }
+
+    /// The adapters whose whole suite is needed but could not be listed.
+    pub fn unlisted(&self) -> impl Iterator<Item = &str> {
+        self.fallbacks.iter().filter(|fallback| fallback.unlisted).filter_map(|fallback| fallback.adapter.as_deref())
+    }
+}
+
+impl Selected {
+    /// Whether the test is in the plan only because of a shadow run.
+    pub fn is_shadow(&self) -> bool {
+        self.reasons.iter().any(|reason| reason.kind == ReasonKind::Shadow)
+    }
+}
+
+impl Reason {
+    pub(crate) fn new(kind: ReasonKind, path: Option<&str>) -> Self {
+        Self { kind, path: path.map(str::to_owned), via: Vec::new(), confidence: 1.0 }
+    }
+}

@@ -1,0 +1,22 @@
+//! Protocol 1: one JSON object a line, in each direction.
+//!
+//! Fields marked *extension* are optional additions that a plain protocol-1 peer can ignore.
+//! Releases add such fields, so build these types with `..Default::default()`.
+
+pub(crate) mod conformance;
+pub(crate) mod dialect;
+mod reply;
+mod request;
+pub(crate) mod schema;
+
+pub use reply::*;
+pub use request::*;
+
+/// The protocol version that both ends must speak.
+pub const VERSION: u64 = 1;
+/// The weight of an edge that is certain, in parts per million.
+pub const CERTAIN: u32 = 1_000_000;
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

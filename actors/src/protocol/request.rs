@@ -1,0 +1,144 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::is_default;
+
+/// One line from the host to an adapter.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "command", content = "params", rename_all = "kebab-case")]
+pub(crate) enum Request {
+    Handshake(HandshakeParams),
+    Discover {},
+    StaticDeps(StaticDepsParams),
+    Fingerprint {
+        files: Vec<String>,
+    },
+    RunArgs(RunArgsParams),
+    Ingest(IngestParams),
+    /// Sent only to adapters of titi's dialect.
+    Shutdown {},
+}
+
+impl Request {
+    pub(crate) fn command(&self) -> &'static str {
+        match self {
+            Self::Handshake(_) => "handshake",
+            Self::Discover {} => "discover",
+            Self::StaticDeps(_) => "static-deps",
+            Self::Fingerprint { .. } => "fingerprint",
+            Self::RunArgs(_) => "run-args",
+            Self::Ingest(_) => "ingest",
+            Self::Shutdown {} => "shutdown",
+        }
+    }
+}
+
+/// The parameters of `handshake`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct HandshakeParams {
+    /// Extension: the commit that the change is measured against.
+    #[serde(skip_serializing_if = "is_default")]
+    pub base: Option<String>,
+    /// Extension: a file that lists every file of the project, each path ended by NUL.
+    #[serde(skip_serializing_if = "is_default")]
+    pub listing: Option<String>,
+}
+
+/// The parameters of `static-deps`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct StaticDepsParams {
+    /// Paths relative to the root. Deleted files are among them.
+    pub changed_files: Vec<String>,
+    /// Extension: changed files that the user declares inert. Only code that names them counts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub declared_inert: Vec<String>,
+    /// Extension: what is affected without having changed. Edges point at each one's `path`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub affected: Vec<Affected>,
+    /// Extension: other adapters are listening, so the reply should fill `reached`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub report_reached: bool,
+}
+
+/// Something that a change affects by way of another adapter or of widening.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Affected {
+    pub path: String,
+    pub kind: AffectedKind,
+    /// The names under which this file can be started as a program.
+    #[serde(skip_serializing_if = "is_default")]
+    pub programs: Vec<String>,
+}
+
+/// What the `path` of an [`Affected`] names.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AffectedKind {
+    #[default]
+    File,
+    /// A component's folder: anything in it may have changed.
+    Component,
+    /// A glob over the files of an adapter that failed: any of them, and any program, may be affected.
+    Pattern,
+}
+
+/// The parameters of `run-args`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RunArgsParams {
+    /// Node ids, exactly as `discover` gave them.
+    pub selected: Vec<String>,
+    /// The same ids, under the name that titi reads.
+    pub test_ids: Vec<String>,
+    /// Extension: an empty folder for reports and helper files, removed after the run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub scratch: Option<String>,
+    /// Extension: on a retry, the ids of the results that failed. Running more is allowed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cases: Vec<String>,
+    /// Extension: how many workers a parallel runner may use.
+    #[serde(skip_serializing_if = "is_default")]
+    pub workers: Option<usize>,
+    /// Extension: the user's own arguments, for an adapter that answers with `invocations` to place.
+    #[serde(skip_serializing_if = "is_default")]
+    pub args: Vec<String>,
+    /// Extension: record what each test executes, if the runner can.
+    #[serde(skip_serializing_if = "is_default")]
+    pub record: bool,
+}
+
+/// The parameters of `ingest`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct IngestParams {
+    /// The collection file if this run wrote it, else the runner's console output.
+    /// Empty when `run` is given.
+    pub run_output: String,
+    /// The report's path, under the name that titi reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trx_path: Option<String>,
+    /// A coverage report's path, under the name that titi reads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cobertura_path: Option<String>,
+    /// Extension: sent to adapters that answered `run-args` with `invocations`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run: Option<FinishedRun>,
+}
+
+/// What one invocation left behind.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct FinishedRun {
+    /// The node ids that it was meant to run.
+    pub tests: Vec<String>,
+    /// The file that holds its standard output and standard error, in order.
+    pub console: String,
+    /// The report files that it wrote. Older ones are left out.
+    pub reports: Vec<String>,
+    /// Absent when a signal ended it.
+    pub exit_code: Option<i32>,
+}

@@ -1,0 +1,62 @@
+//! Execution: turns a plan into runner invocations, runs them within a budget, and accounts for
+//! every selected test.
+
+mod attempt;
+mod batching;
+mod executor;
+mod job;
+mod prepare;
+mod record;
+mod runner;
+mod shard;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub use record::{Problem, Receipt, RunOutcome, RunRecord, RunnerRecord, Shadow, TestResult, Tier};
+pub use shard::{Shard, merge, shards_for};
+
+use crate::patterns::Patterns;
+
+#[derive(Debug, Clone, Default)]
+pub struct RunOptions {
+    /// How many cores all runners together may use.
+    pub jobs: usize,
+    /// For each invocation.
+    pub timeout: Option<Duration>,
+    pub retries: u32,
+    pub fail_fast: bool,
+    pub record: bool,
+    pub quarantine: Patterns,
+    pub shard: Option<Shard>,
+    /// Whether every shard was given this same plan, and so can balance by its durations.
+    pub shared_plan: bool,
+    /// Set for every runner.
+    pub env: BTreeMap<String, String>,
+    /// Give each runner a temporary folder of its own.
+    pub private_tmp: bool,
+    /// A command that each runner is started through.
+    pub wrapper: Vec<String>,
+    /// By adapter.
+    pub runners: BTreeMap<String, RunnerSettings>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct RunnerSettings {
+    pub args: Vec<String>,
+    pub max_jobs: Option<usize>,
+    pub build_command: Option<Vec<String>>,
+    pub fallback_command: Option<Vec<String>>,
+}
+
+impl RunOptions {
+    fn settings(&self, adapter: &str) -> RunnerSettings {
+        self.runners.get(adapter).cloned().unwrap_or_default()
+    }
+
+    /// How many cores one adapter's runners may use together.
+    fn cap(&self, adapter: &str) -> usize {
+        let own = self.runners.get(adapter).and_then(|settings| settings.max_jobs);
+        own.unwrap_or(usize::MAX).min(self.jobs).max(1)
+    }
+}

@@ -1,0 +1,113 @@
+//! Runs one invocation to its end, and finds the reports that it wrote.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use tokio::process::Command;
+
+use super::job::Context;
+use crate::process::{Exit, ProcessGroup};
+use crate::protocol::Invocation;
+
+pub(super) enum Ending {
+    ByItself,
+    TimedOut(Duration),
+    Halted,
+}
+
+pub(super) struct Finished {
+    pub ending: Ending,
+    pub exit: Option<Exit>,
+    pub elapsed: Duration,
+    pub console: PathBuf,
+    /// Only those that this invocation wrote.
+    pub reports: Vec<PathBuf>,
+}
+
+pub(super) async fn run(invocation: &Invocation, context: &Context) -> Result<Finished, String> {
+    let (root, options) = (&context.shared.root, &context.options);
+    let folder = context.new_folder()?;
+    let console = folder.join("console");
+    let mut command = command(invocation, context, &console, &folder)
+        .map_err(|error| format!("cannot write in {}: {error}; free some space, or set TMPDIR", folder.display()))?;
+    let before = stamps(root, &invocation.reports);
+    let started = Instant::now();
+    let mut process = ProcessGroup::spawn(&mut command).map_err(|error| {
+        let program = invocation.argv.first().map_or("", String::as_str);
+        format!("cannot start `{program}`: {error}; install it, or put it on PATH")
+    })?;
+    let limit = options.timeout.unwrap_or(Duration::MAX);
+    let ending = tokio::select! {
+        biased;
+        _ = process.wait() => Ending::ByItself,
+        () = tokio::time::sleep(limit) => Ending::TimedOut(limit),
+        () = context.halted() => Ending::Halted,
+    };
+    let exit = process.stop(Duration::ZERO).await;
+    let written = stamps(root, &invocation.reports).into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp));
+    Ok(Finished { ending, exit, elapsed: started.elapsed(), console, reports: written.map(|(path, _)| path).collect() })
+}
+
+fn command(invocation: &Invocation, context: &Context, console: &Path, folder: &Path) -> io::Result<Command> {
+    let (root, options) = (&context.shared.root, &context.options);
+    let mut words = options.wrapper.iter().chain(&invocation.argv);
+    let mut command = Command::new(words.next().map_or("", String::as_str));
+    let cwd: PathBuf = root.join(&invocation.cwd).components().collect();
+    command.args(words).current_dir(&cwd).env("PWD", &cwd).envs(&invocation.env).envs(&options.env);
+    for (name, first) in &invocation.prepend {
+        let rest = std::env::var(name).ok().filter(|rest| !rest.is_empty());
+        command.env(name, rest.map_or_else(|| first.clone(), |rest| format!("{first}:{rest}")));
+    }
+    if options.private_tmp {
+        let tmp = folder.join("tmp");
+        fs::create_dir(&tmp)?;
+        command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, &tmp)));
+    }
+    // Some runners do not create their report's folder. If this fails, the report goes missing.
+    for parent in
+        invocation.reports.iter().map(|report| root.join(report)).filter_map(|path| Some(path.parent()?.to_owned()))
+    {
+        let _ = fs::create_dir_all(parent);
+    }
+    // A file, not a pipe: it keeps both streams in order, and no descendant can hold it open against us.
+    let output = File::options().create(true).append(true).open(console)?;
+    command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+    Ok(command)
+}
+
+/// For each file in the report locations, a value that changes when it is written.
+fn stamps(root: &Path, locations: &[String]) -> BTreeMap<PathBuf, (u64, u64, i64, i64)> {
+    let mut stamps = BTreeMap::new();
+    let mut paths: Vec<_> = locations.iter().map(|location| root.join(location)).collect();
+    while let Some(path) = paths.pop() {
+        match fs::symlink_metadata(&path) {
+            Ok(meta) if meta.is_dir() => {
+                paths.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()))
+            }
+            Ok(meta) if meta.is_file() => {
+                drop(stamps.insert(path, (meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec())))
+            }
+            _ => {}
+        }
+    }
+    stamps
+}
+
+/// The last whole lines of a file, up to `limit` bytes. Empty if it cannot be read.
+pub(super) fn read_tail(path: &Path, limit: u64) -> String {
+    let read = || -> io::Result<_> {
+        let mut file = File::open(path)?;
+        let start = file.metadata()?.len().saturating_sub(limit);
+        file.seek(SeekFrom::Start(start))?;
+        let mut bytes = Vec::new();
+        file.take(limit).read_to_end(&mut bytes)?;
+        let cut = bytes.iter().position(|byte| start > 0 && *byte == b'\n').map_or(0, |at| at + 1);
+        Ok(String::from_utf8_lossy(&bytes[cut..]).into_owned())
+    };
+    read().unwrap_or_default()
+}

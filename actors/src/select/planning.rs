@@ -1,0 +1,168 @@
+//! Gives each test its reasons, and writes the plan.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::{Answer, Merge, Suite};
+use crate::plan::{Fallback, Plan, Reason, ReasonKind, SCHEMA, Selected};
+use crate::protocol::{CERTAIN, Edge, TestItem};
+
+/// More reasons than this say nothing new, and make plans of large changes huge.
+const MOST_REASONS: usize = 5;
+
+impl Merge<'_> {
+    pub fn plan(&self) -> Plan {
+        let query = self.query;
+        let mut plan = Plan {
+            schema: SCHEMA,
+            base: query.base.clone(),
+            base_name: query.base_name.clone(),
+            head: query.head.clone(),
+            changed: query.changed.iter().cloned().collect(),
+            fallbacks: self.fallbacks(),
+            warnings: query.warnings.iter().chain(&self.accounts.warnings).cloned().collect(),
+            shadow: query.shadow,
+            ..Plan::default()
+        };
+        let causes = self.causes();
+        let mut files = BTreeSet::new();
+        for (index, (suite, answer)) in self.suites.iter().zip(self.answers).enumerate() {
+            let mut edge_reasons = self.edge_reasons(suite, answer, &causes);
+            let listed = answer.tests().iter().filter(|test| !query.rules.exclude.matches(&test.file));
+            let tests: BTreeMap<_, _> = listed.map(|test| (test.node_id.as_str(), test)).collect();
+            plan.total += tests.len();
+            for (id, test) in tests {
+                files.insert(if test.file.is_empty() { id } else { &test.file });
+                let past =
+                    query.history.tests.get(&suite.name).and_then(|tests| tests.get(id)).copied().unwrap_or_default();
+                let mut reasons = edge_reasons.remove(id).unwrap_or_default();
+                reasons.extend(past.failing.then(|| Reason::new(ReasonKind::Failed, None)));
+                let reasons = self.complete_reasons(index, test, reasons);
+                if reasons.is_empty() {
+                    plan.skipped_ms = plan.skipped_ms.saturating_add(past.duration_ms.unwrap_or(0));
+                    continue;
+                }
+                plan.selected.push(Selected {
+                    id: id.into(),
+                    file: test.file.clone(),
+                    adapter: suite.name.clone(),
+                    component: self.accounts.component_of(test).into(),
+                    reasons,
+                    group: test.group.clone(),
+                    duration_ms: past.duration_ms,
+                });
+            }
+            for row in &answer.fingerprints {
+                plan.fingerprints
+                    .entry(suite.name.clone())
+                    .or_default()
+                    .insert(row.file.clone(), row.fingerprint.clone());
+            }
+        }
+        plan.total_files = files.len();
+        plan.selected.sort_by(|a, b| (&a.adapter, &a.id).cmp(&(&b.adapter, &b.id)));
+        let blamed: BTreeSet<_> =
+            plan.selected.iter().flat_map(|test| &test.reasons).filter_map(|reason| reason.path.as_deref()).collect();
+        plan.inert =
+            self.accounts.inert.iter().filter(|path| !blamed.contains(**path)).map(|path| (*path).into()).collect();
+        plan
+    }
+
+    fn edge_reasons<'s>(
+        &'s self,
+        suite: &Suite,
+        answer: &'s Answer,
+        causes: &BTreeMap<&str, &str>,
+    ) -> HashMap<&'s str, Vec<Reason>> {
+        let mut reasons: HashMap<_, Vec<_>> = HashMap::new();
+        for edge in answer.edges() {
+            reasons.entry(edge.from.as_str()).or_default().extend(self.trace(edge, answer, causes));
+        }
+        for edge in &self.query.history.edges {
+            if edge.adapter == suite.name && self.query.changed.contains(&edge.path) {
+                reasons.entry(&edge.test).or_default().push(Reason::new(ReasonKind::Runtime, Some(&edge.path)));
+            }
+        }
+        reasons
+    }
+
+    /// Follows an edge back, across adapters, to the changed file behind it.
+    fn trace(&self, edge: &Edge, answer: &Answer, causes: &BTreeMap<&str, &str>) -> Option<Reason> {
+        let (mut path, mut via) = (edge.to.as_str(), edge.via.clone());
+        while !self.query.changed.contains(path) {
+            match causes.get(path) {
+                Some(cause) if !via.iter().any(|step| step == path) => {
+                    via.insert(0, path.into());
+                    path = cause;
+                }
+                // A plain adapter may describe more of its graph than was asked for.
+                _ if !answer.cross_language => return None,
+                _ => {
+                    return Some(Reason {
+                        via,
+                        ..Reason::new(ReasonKind::Fallback, self.accounts.components.get(path).copied())
+                    });
+                }
+            }
+        }
+        let kind = if edge.origin == "runtime" { ReasonKind::Runtime } else { ReasonKind::Static };
+        Some(Reason {
+            kind,
+            path: Some(path.into()),
+            via,
+            confidence: f64::from(edge.weight.min(CERTAIN)) / f64::from(CERTAIN),
+        })
+    }
+
+    fn complete_reasons(&self, adapter: usize, test: &TestItem, mut reasons: Vec<Reason>) -> Vec<Reason> {
+        let (query, accounts) = (self.query, &self.accounts);
+        if query.changed.contains(&test.file) {
+            reasons.retain(|reason| reason.path.as_ref() != Some(&test.file));
+            reasons.push(Reason::new(ReasonKind::Changed, Some(&test.file)));
+        }
+        let naming = accounts.rules.iter().filter(|(rule, _)| rule.run.matches_test(&test.node_id, &test.file));
+        reasons.extend(naming.map(|(_, path)| Reason::new(ReasonKind::Rule, Some(path))));
+        if query.rules.always_run.matches_test(&test.node_id, &test.file) {
+            reasons.push(Reason::new(ReasonKind::AlwaysRun, None));
+        }
+        if let Some(path) = accounts.components.get(accounts.component_of(test)) {
+            reasons.push(Reason::new(ReasonKind::Fallback, Some(path)));
+        }
+        if reasons.is_empty() {
+            let widened = !accounts.everything.is_empty() || accounts.suites[adapter].is_some();
+            let last_resorts =
+                [(query.all, ReasonKind::All), (widened, ReasonKind::Fallback), (query.shadow, ReasonKind::Shadow)];
+            reasons.extend(last_resorts.iter().find(|(applies, _)| *applies).map(|(_, kind)| Reason::new(*kind, None)));
+        }
+        reasons.sort_by(|a, b| (a.kind, &a.path, a.via.len(), &a.via).cmp(&(b.kind, &b.path, b.via.len(), &b.via)));
+        reasons.dedup_by(|a, b| (a.kind, &a.path) == (b.kind, &b.path));
+        // The scheduler looks for a past failure, so that reason survives the cut.
+        let mut seen = 0;
+        reasons.retain(|reason| {
+            seen += 1;
+            seen <= MOST_REASONS || reason.kind == ReasonKind::Failed
+        });
+        reasons
+    }
+
+    fn fallbacks(&self) -> Vec<Fallback> {
+        let accounts = &self.accounts;
+        let general = |reason: String| Fallback { adapter: None, component: None, reason, unlisted: false };
+        let mut fallbacks: Vec<_> = accounts.everything.iter().cloned().map(general).collect();
+        fallbacks.extend(accounts.components.iter().map(|(component, path)| Fallback {
+            component: Some((*component).into()),
+            ..general(format!("nothing shows which tests depend on {path}"))
+        }));
+        let needs_all = self.query.all || self.query.shadow || !accounts.everything.is_empty();
+        for ((suite, answer), doubt) in self.suites.iter().zip(self.answers).zip(&accounts.suites) {
+            let (lists_none, names_unlisted) = (answer.tests().is_empty(), answer.unlisted_test().is_some());
+            let may_lack_tests = answer.dialect.may_overlook_tests() || lists_none || names_unlisted;
+            let by_command = may_lack_tests && suite.has_fallback_command && (needs_all || doubt.is_some());
+            let unlisted = answer.tests.is_none() || by_command || (lists_none && names_unlisted);
+            if let Some(reason) = doubt.clone().or(unlisted.then(|| "its list of tests may be incomplete".into())) {
+                fallbacks.push(Fallback { adapter: Some(suite.name.clone()), unlisted, ..general(reason) });
+            }
+        }
+        fallbacks.sort();
+        fallbacks
+    }
+}
