@@ -25,7 +25,7 @@ impl Patterns {
                 None => format!("**/{body}"),
             };
             for glob in [format!("{anchored}/**"), anchored] {
-                let glob = GlobBuilder::new(&glob).literal_separator(true).build();
+                let glob = GlobBuilder::new(&glob).literal_separator(true).empty_alternates(true).build();
                 globs.add(glob.map_err(|e| format!("`{source}` is not a valid glob: {}", e.kind()))?);
             }
         }

@@ -120,11 +120,9 @@ pub(super) async fn jobs(work: Vec<Work>, estimates: &Estimates, context: &Arc<C
             }
         }
         // A command that ignores the list of tests would only run them all several times.
+        let is_plain = matches!(job.source, Source::Text(_));
         let differ = |parts: &Vec<Job>| {
-            parts.windows(2).all(|pair| {
-                (&pair[0].invocation.argv, &pair[0].invocation.env)
-                    != (&pair[1].invocation.argv, &pair[1].invocation.env)
-            })
+            !is_plain || parts.windows(2).all(|pair| pair[0].invocation.argv != pair[1].invocation.argv)
         };
         replacements.extend(parts.ok().filter(differ).map(|parts| (index, parts)));
     }

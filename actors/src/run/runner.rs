@@ -90,7 +90,7 @@ fn stamps(root: &Path, locations: &[String]) -> BTreeMap<PathBuf, (u64, u64, i64
                 paths.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path()))
             }
             Ok(meta) if meta.is_file() => {
-                drop(stamps.insert(path, (meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec())))
+                stamps.extend([(path, (meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec()))])
             }
             _ => {}
         }

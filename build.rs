@@ -1,0 +1,25 @@
+//! Derives the version of the parse caches from the code that fills them, so that it cannot be forgotten.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::{fs, io};
+
+fn main() -> io::Result<()> {
+    let mut hasher = DefaultHasher::new();
+    for input in ["src/adapters", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={input}");
+        hash(Path::new(input), &mut hasher)?;
+    }
+    println!("cargo::rustc-env=TAMIZ_CACHE_VERSION={:016x}", hasher.finish());
+    Ok(())
+}
+
+fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+    if path.is_dir() {
+        let mut entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        entries.sort();
+        entries.iter().try_for_each(|entry| hash(entry, hasher))
+    } else {
+        fs::read(path).map(|content| content.hash(hasher))
+    }
+}

@@ -1,0 +1,373 @@
+//! Links modules to what they import, and tests to what pytest loads for them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+
+use super::Python;
+use super::discovery::EXAMPLE_RUNNERS;
+use super::facts::{Facts, Import, OWN_NAME, OWN_PACKAGE};
+use super::modules::{Modules, is_standard};
+use super::requirements::{self, BYSTANDERS, Effect};
+use crate::adapters::shared::graph::{Graph, Node};
+use crate::adapters::shared::repo::Repo;
+use crate::adapters::shared::{Change, paths};
+
+/// What a file needs.
+#[derive(Default)]
+struct Needs<'a> {
+    files: Vec<&'a str>,
+    /// It imports something that cannot be named, so any module of its project may be meant.
+    whole_project: bool,
+}
+
+struct Linker<'a> {
+    python: &'a Python,
+    repo: &'a Repo,
+    modules: Modules<'a>,
+}
+
+pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
+    let linker = Linker { python, repo, modules: Modules::new(python, repo) };
+    let libraries = linker.link_projects(graph);
+    linker.link_files(&libraries, graph);
+    linker.link_tests(&libraries, graph);
+    for path in change.iter() {
+        if python.modules.get(path).is_some_and(|facts| facts.is_unparsed) {
+            graph.warn_unparsed(path);
+        }
+        if let Some(effect) = requirements::effect(repo, path) {
+            linker.link_manifest(path, &effect, graph);
+        }
+    }
+    let naming_modules =
+        python.documents.iter().filter(|(_, facts)| !facts.dotted_names.is_empty()).map(|(path, _)| path.as_str());
+    for path in change.possible_data().chain(naming_modules).filter(|path| !path.ends_with(".py")) {
+        linker.link_package_data(path, graph);
+    }
+}
+
+impl<'a> Linker<'a> {
+    /// Returns, for each project, a node that stands for all its modules.
+    fn link_projects(&self, graph: &mut Graph) -> BTreeMap<&'a str, Node> {
+        let projects = &self.python.projects;
+        let libraries: BTreeMap<_, _> = projects.keys().map(|folder| (folder.as_str(), graph.group())).collect();
+        let by_name: BTreeMap<_, _> =
+            projects.iter().map(|(folder, project)| (&project.name, libraries[folder.as_str()])).collect();
+        for file in self.modules.below("") {
+            let node = graph.analysed(file);
+            let is_test_module = self.python.tests.contains_key(file) && paths::name(file).contains("test");
+            if !is_test_module && !matches!(paths::name(file), "conftest.py" | "setup.py") {
+                graph.edge(libraries[self.python.project_of(file)], node);
+            }
+        }
+        for (folder, project) in projects {
+            for library in project.requires.iter().filter_map(|name| by_name.get(name)) {
+                graph.edge(libraries[folder.as_str()], *library);
+            }
+            for entry in project.entry_points.iter().filter(|entry| entry.group == "console_scripts") {
+                for file in self.named(&entry.module, &self.project_roots(folder)) {
+                    let node = graph.file(file);
+                    graph.program(node, &entry.name);
+                }
+            }
+            let unnamed =
+                project.crates.iter().flat_map(|source| self.modules.below(folder).map(move |file| (file, source)));
+            for (file, source) in project.extensions.iter().map(|(file, source)| (file.as_str(), source)).chain(unnamed)
+            {
+                let node = graph.file(file);
+                graph.uses_path(node, &paths::child(source, "src"));
+                graph.member(source, node);
+            }
+        }
+        libraries
+    }
+
+    fn link_files(&self, libraries: &BTreeMap<&str, Node>, graph: &mut Graph) {
+        let python = self.python;
+        let runs_examples = python.modules.values().any(|facts| facts.imports_any(&EXAMPLE_RUNNERS));
+        let files: Vec<_> = python.modules.iter().chain(&python.documents).collect();
+        let needs: Vec<_> = files
+            .par_iter()
+            .map(|(file, facts)| self.needs(file, facts, runs_examples || python.tests.contains_key(*file)))
+            .collect();
+        for ((file, facts), needs) in files.into_iter().zip(needs) {
+            let node = graph.file(file);
+            needs.files.iter().for_each(|used| graph.uses_file(node, used));
+            if needs.whole_project {
+                graph.edge(node, libraries[python.project_of(file)]);
+            }
+            graph.mentions(node, file, &facts.literals);
+            if facts.is_script || paths::name(file) == "__main__.py" {
+                let path = Modules::path_of(file).trim_end_matches("/__main__");
+                graph.program(node, &paths::within(self.modules.root_of(file), path).unwrap_or(path).replace('/', "."));
+            }
+        }
+    }
+
+    fn needs(&self, file: &str, facts: &Facts, with_examples: bool) -> Needs<'a> {
+        let near = self.roots_of(file);
+        let mut needs = Needs::default();
+        if file.ends_with(".py") {
+            let above =
+                paths::upwards(paths::parent(Modules::path_of(file))).find(|folder| self.modules.is_package(folder));
+            needs.files.extend(above.map_or(&[][..], |package| self.modules.files_at(package)));
+        }
+        for import in facts.imports.iter().chain(facts.example_imports.iter().filter(|_| with_examples)) {
+            self.add_import(file, import, &near, &mut needs);
+        }
+        for name in &facts.dotted_names {
+            // A string that only looks like a name proves nothing, so it never widens.
+            needs.files.extend(self.loaded(file, name, &near).files);
+        }
+        for name in facts.loaded.iter().chain(&facts.plugins) {
+            let loaded = self.loaded(file, name, &near);
+            needs.files.extend(loaded.files);
+            needs.whole_project |= loaded.whole_project;
+        }
+        if facts.reads_entry_points {
+            needs.files.extend(self.entry_points(|_, group| group != "console_scripts" && group != "pytest11"));
+        }
+        needs
+    }
+
+    fn add_import(&self, file: &str, import: &Import, near: &[&str], needs: &mut Needs<'a>) {
+        let bases = match import.level {
+            0 => self.modules.paths_of(&import.module, near),
+            level => Vec::from_iter(paths::join(
+                file,
+                &format!("{}{}", "../".repeat(level as usize), import.module.replace('.', "/")),
+            )),
+        };
+        for base in bases {
+            needs
+                .files
+                .extend(self.modules.nearest(&base, import.module.split('.').count() + usize::from(import.level > 0)));
+            for name in &import.names {
+                if name == "*" {
+                    // `__all__` may list submodules.
+                    needs.files.extend(
+                        self.modules.below(&base).filter(|module| paths::parent(Modules::path_of(module)) == base),
+                    );
+                } else {
+                    needs.files.extend(self.modules.files_at(&paths::child(&base, name)));
+                }
+            }
+        }
+        // With namespace portions in several roots, the package that is found first may lack the submodule.
+        for name in import.names.iter().filter(|_| import.level == 0) {
+            let paths = self.modules.paths_of(&format!("{}.{name}", import.module), near);
+            needs.files.extend(
+                paths
+                    .iter()
+                    .flat_map(|path| self.modules.files_at(path))
+                    .filter(|found| !near.iter().any(|root| *root == self.modules.root_of(found))),
+            );
+        }
+    }
+
+    /// What a name that is given as a string, perhaps with computed parts, can load.
+    fn loaded(&self, file: &str, name: &str, near: &[&str]) -> Needs<'a> {
+        let (known, is_computed) = name
+            .split_once(['*', '\u{2}'])
+            .map_or((name, false), |(start, _)| (start.rsplit_once('.').map_or("", |(package, _)| package), true));
+        let relative = |base: &str, rest: &str| Vec::from_iter(paths::join(base, &rest.replace('.', "/")));
+        let paths = match (known.strip_prefix(OWN_PACKAGE), known.strip_prefix(OWN_NAME)) {
+            (Some(rest), _) => relative(paths::parent(file), rest),
+            // `__name__` is often cut down to its package before use.
+            (_, Some(rest)) => [relative(Modules::path_of(file), rest), relative(paths::parent(file), rest)].concat(),
+            _ => self.modules.paths_of(known, near),
+        };
+        let mut needs = Needs { whole_project: is_computed && known.is_empty(), ..Needs::default() };
+        for path in &paths {
+            needs.files.extend(self.modules.nearest(path, known.split('.').count()));
+            needs.files.extend(self.modules.below(path).take_while(|_| is_computed));
+        }
+        needs
+    }
+
+    fn named(&self, name: &str, near: &[&str]) -> Vec<&'a str> {
+        self.loaded("", name, near).files
+    }
+
+    fn entry_points(&self, is_wanted: impl Fn(&str, &str) -> bool) -> Vec<&'a str> {
+        let mut files = Vec::new();
+        for (folder, project) in &self.python.projects {
+            let wanted = project.entry_points.iter().filter(|entry| is_wanted(folder, &entry.group));
+            files.extend(wanted.flat_map(|entry| self.named(&entry.module, &self.project_roots(folder))));
+        }
+        files
+    }
+
+    fn project_roots(&self, project: &str) -> Vec<&'a str> {
+        self.python.projects[project].roots.iter().map(String::as_str).collect()
+    }
+
+    /// The folders that are likely to be on `sys.path` when the file runs.
+    fn roots_of<'f>(&self, file: &'f str) -> Vec<&'f str>
+    where
+        'a: 'f,
+    {
+        let configured =
+            paths::nearest(&self.python.configs, file).into_iter().flat_map(|(_, config)| &config.pythonpath);
+        let of_conftests = paths::upwards(paths::parent(file))
+            .filter(|folder| self.repo.has_in(folder, "conftest.py") && !self.modules.is_package(folder));
+        let own = self.project_roots(self.python.project_of(file));
+        own.into_iter()
+            .chain(configured.map(String::as_str))
+            .chain(of_conftests)
+            .chain([self.modules.root_of(file)])
+            .collect()
+    }
+
+    fn link_tests(&self, libraries: &BTreeMap<&str, Node>, graph: &mut Graph) {
+        let python = self.python;
+        let django_users: BTreeSet<_> = python
+            .modules
+            .iter()
+            .filter(|(_, facts)| facts.imports_any(&["django"]))
+            .map(|(file, _)| python.project_of(file))
+            .collect();
+        let mut sessions = BTreeMap::new();
+        for (test, cwd) in &python.tests {
+            let (node, project) = (graph.file(test), python.project_of(test));
+            let session = *sessions.entry((cwd, project)).or_insert_with(|| self.link_session(cwd, project, graph));
+            // Only the test's own run loads these; another module that imports it does not.
+            let run = graph.group();
+            graph.test(run, test);
+            graph.edge(run, node);
+            graph.edge(run, session);
+            for conftest in paths::upwards(paths::parent(test))
+                .map(|folder| paths::child(folder, "conftest.py"))
+                .filter(|path| self.repo.has(path))
+            {
+                graph.uses_file(run, &conftest);
+            }
+            // Django imports settings, models, migrations and commands by convention.
+            if django_users.contains(project) {
+                graph.edge(run, libraries[project]);
+            }
+            if paths::name(test) == "conftest.py" {
+                graph.uses_path(run, paths::parent(test));
+            }
+        }
+    }
+
+    /// A node for the plugins that are active in all tests of one project.
+    fn link_session(&self, cwd: &str, project: &str, graph: &mut Graph) -> Node {
+        let python = self.python;
+        let inside = paths::child(cwd, "conftest.py");
+        let near = self.roots_of(&inside);
+        let requires = |owner: &str| {
+            python.projects.iter().any(|(folder, user)| {
+                paths::contains(folder, project) && user.requires.contains(&python.projects[owner].name)
+            })
+        };
+        let mut files = self.entry_points(|owner, group| group == "pytest11" && (owner == project || requires(owner)));
+        files.extend(
+            paths::nearest(&python.configs, &inside)
+                .into_iter()
+                .flat_map(|(_, config)| &config.plugins)
+                .flat_map(|name| self.named(name, &near)),
+        );
+        for file in self.modules.below(cwd).filter(|file| python.project_of(file) == project) {
+            let plugins = python.modules.get(file).into_iter().flat_map(|facts| &facts.plugins);
+            files.extend(plugins.flat_map(|name| self.loaded(file, name, &self.roots_of(file)).files));
+            files.extend((paths::name(file) == "sitecustomize.py").then_some(file));
+        }
+        let session = graph.group();
+        files.iter().for_each(|file| graph.uses_file(session, file));
+        session
+    }
+
+    /// Any code of a package may read a file that is shipped in it.
+    fn link_package_data(&self, path: &str, graph: &mut Graph) {
+        let project = self.python.project_of(path);
+        let packages = paths::upwards(paths::parent(path))
+            .filter(|folder| folder.len() > project.len() && self.modules.is_package(folder));
+        if let Some(package) =
+            packages.last().filter(|_| !paths::is_among_tests(paths::within(project, path).unwrap_or(path)))
+        {
+            let node = graph.file(&paths::child(package, "__init__.py"));
+            graph.uses_analysed(node, path);
+        }
+    }
+
+    fn link_manifest(&self, path: &str, effect: &Effect, graph: &mut Graph) {
+        let manifest = graph.analysed(path);
+        let mut scopes = vec![if requirements::is_requirement_list(path) {
+            self.python.project_of(path)
+        } else {
+            paths::parent(path)
+        }];
+        if requirements::is_requirement_list(path) {
+            scopes.retain(|_| !paths::parent(path).split('/').any(|folder| matches!(folder, "doc" | "docs")));
+            let includes_it = |list: &&str| {
+                let text = self.repo.read(list).unwrap_or_default();
+                text.split_whitespace().any(|word| paths::join(paths::parent(list), word).as_deref() == Some(path))
+            };
+            scopes.extend(
+                self.repo
+                    .files()
+                    .filter(|list| requirements::is_requirement_list(list))
+                    .filter(includes_it)
+                    .map(|list| self.python.project_of(list)),
+            );
+        }
+        for scope in scopes {
+            for file in self.users_of(scope, effect) {
+                let node = graph.file(file);
+                graph.edge(node, manifest);
+            }
+        }
+    }
+
+    /// The files below `scope` that a changed manifest can affect.
+    fn users_of(&self, scope: &str, effect: &Effect) -> Vec<&'a str> {
+        let files = || {
+            self.python.modules.iter().chain(&self.python.documents).filter(|(file, _)| paths::contains(scope, file))
+        };
+        let everything = || files().map(|(file, _)| file.as_str()).collect();
+        let Effect::Bump { names, is_closed } = effect else { return everything() };
+        let third_party = |facts: &'a Facts| {
+            let is_foreign = |name: &&str| {
+                !is_standard(name) && name.starts_with(char::is_alphabetic) && !self.modules.is_top_level(name)
+            };
+            facts.top_level_imports().filter(is_foreign).map(requirements::normalise).collect::<Vec<_>>()
+        };
+        let imported: BTreeSet<_> = files().flat_map(|(_, facts)| third_party(facts)).collect();
+        let projects = || self.python.projects.iter().filter(|(folder, _)| paths::contains(scope, folder));
+        let names: BTreeSet<_> = names
+            .iter()
+            .filter(|name| {
+                imported.contains(*name) || !(BYSTANDERS.contains(&name.as_str()) || name.starts_with("types-"))
+            })
+            .collect();
+        let is_declared = |name: &str| projects().any(|(_, project)| project.requires.contains(name));
+        // A distribution that is asked for but not imported by its name is a plugin, a driver, or imported as something else.
+        let is_unseen = |name: &&String| name.starts_with("pytest") || !imported.contains(*name);
+        let unseen: Vec<_> = names.iter().copied().filter(is_unseen).collect();
+        if unseen.iter().any(|name| {
+            !is_closed || name.starts_with("pytest") || !projects().any(|(_, project)| !project.requires.is_empty())
+        }) {
+            return everything();
+        }
+        let askers: Vec<_> = projects()
+            .filter(|(_, project)| unseen.iter().any(|name| project.requires.contains(*name)))
+            .map(|(folder, _)| folder)
+            .collect();
+        // Without the dependency graph, any other distribution may be built on a changed one.
+        let is_affected = |module: &String| {
+            names.contains(module)
+                || (module != "pytest"
+                    && !names.is_empty()
+                    && (!is_closed || (!unseen.is_empty() && !is_declared(module))))
+        };
+        let uses = |(file, facts): &(&'a String, &'a Facts)| {
+            askers.iter().any(|folder| paths::contains(folder, file))
+                || third_party(facts).iter().any(is_affected)
+                || (!names.is_empty() && facts.literals.spawns)
+        };
+        files().filter(uses).map(|(file, _)| file.as_str()).collect()
+    }
+}

@@ -1,0 +1,116 @@
+//! Python: imports by Ruff's parser, run with pytest or unittest.
+
+mod dependencies;
+mod discovery;
+mod facts;
+mod modules;
+mod project;
+mod pytest_config;
+mod requirements;
+mod results;
+mod runner;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+
+use super::BuiltIn;
+use super::shared::graph::Graph;
+use super::shared::repo::Repo;
+use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
+use facts::Facts;
+use project::Project;
+use pytest_config::PytestConfig;
+
+pub const ADAPTER: BuiltIn = BuiltIn {
+    name: "python",
+    files: &["*.py"],
+    manifests: &["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "pytest.ini", "tox.ini"],
+    needs_manifest: false,
+    by_products: &[
+        "__pycache__/",
+        ".pytest_cache/",
+        ".venv/",
+        "/venv/",
+        ".tox/",
+        ".nox/",
+        "*.egg-info/",
+        ".coverage",
+        ".hypothesis/",
+    ],
+    variables: &[
+        "VIRTUAL_ENV",
+        "CONDA_PREFIX",
+        "PYENV_*",
+        "PYTHONPATH",
+        "PYTHONHOME",
+        "PYTHONUSERBASE",
+        "PYTHONDONTWRITEBYTECODE",
+    ],
+    start: server::start::<Python>,
+};
+
+struct Python {
+    modules: BTreeMap<String, Facts>,
+    /// Prose and settings files that hold examples or name modules.
+    documents: BTreeMap<String, Facts>,
+    /// By folder. The root is always among them.
+    projects: BTreeMap<String, Project>,
+    configs: BTreeMap<String, PytestConfig>,
+    /// Each test file, with the folder that its runner starts in.
+    tests: BTreeMap<String, String>,
+    runner_probes: runner::Probes,
+}
+
+impl Language for Python {
+    fn load(repo: &Repo) -> Self {
+        let modules = index::facts(repo, "python", repo.files().filter(|path| path.ends_with(".py")), |_, text| {
+            facts::of_module(text)
+        });
+        let configs = pytest_config::find_all(repo);
+        let documents =
+            index::facts(repo, "python-documents", discovery::documents(repo, &modules, &configs), facts::of_document);
+        let mut python = Self {
+            modules,
+            documents,
+            projects: project::find_all(repo),
+            configs,
+            tests: BTreeMap::new(),
+            runner_probes: Default::default(),
+        };
+        python.note_pytest_users();
+        python.tests = python.discover(repo);
+        python
+    }
+
+    fn tests(&self) -> Vec<TestItem> {
+        self.tests.keys().map(|file| test_item(file, file, self.project_of(file))).collect()
+    }
+
+    fn components(&self) -> Vec<&str> {
+        self.projects.iter().filter(|(_, project)| project.is_declared).map(|(folder, _)| folder.as_str()).collect()
+    }
+
+    fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {
+        dependencies::link(self, repo, change, graph);
+    }
+
+    fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
+        let invocations = request
+            .by(|id| self.tests.get(id))
+            .into_iter()
+            .map(|(folder, tests)| self.invocation(repo, folder, tests, request));
+        Ok(RunArgs { invocations: invocations.collect::<Result<_>>()?, ..RunArgs::default() })
+    }
+
+    fn results(&self, _: &Repo, run: &Run) -> Ingested {
+        results::read(self, run)
+    }
+}
+
+impl Python {
+    fn project_of(&self, path: &str) -> &str {
+        paths::nearest(&self.projects, path).map_or("", |(folder, _)| folder)
+    }
+}

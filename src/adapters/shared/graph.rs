@@ -1,0 +1,122 @@
+//! What depends on what, built for one change.
+
+use std::collections::HashMap;
+
+use super::literals::Literals;
+use super::mentions::Mentions;
+use super::paths;
+use super::repo::Repo;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Node(pub(super) usize);
+
+#[derive(Default)]
+pub(super) struct Entry {
+    /// The file that the node is, or that shows it in chains and to other languages.
+    pub path: Option<String>,
+    pub users: Vec<Node>,
+    pub tests: Vec<String>,
+    pub programs: Vec<String>,
+    /// Every user of this file is known.
+    pub is_analysed: bool,
+}
+
+pub struct Graph {
+    pub(super) nodes: Vec<Entry>,
+    pub(super) files: HashMap<String, Node>,
+    pub(super) mentions: Mentions,
+    /// Nodes to count as changed when their component is widened, besides its files.
+    pub(super) members: Vec<(String, Node)>,
+    pub(super) warnings: Vec<String>,
+}
+
+impl Graph {
+    pub(super) fn new(repo: &Repo, components: &[&str]) -> Self {
+        Self {
+            nodes: Vec::new(),
+            files: HashMap::new(),
+            mentions: Mentions::new(repo, components),
+            members: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    /// A node that is no file, such as a package.
+    pub fn group(&mut self) -> Node {
+        self.nodes.push(Entry::default());
+        Node(self.nodes.len() - 1)
+    }
+
+    /// A group that makes the file `path` count as affected, such as a program and its entry point.
+    pub fn stand_in(&mut self, path: &str) -> Node {
+        let node = self.group();
+        self.nodes[node.0].path = Some(path.into());
+        node
+    }
+
+    pub fn file(&mut self, path: &str) -> Node {
+        if let Some(node) = self.files.get(path) {
+            return *node;
+        }
+        let node = self.stand_in(path);
+        self.files.insert(path.into(), node);
+        node
+    }
+
+    /// A file whose users are all in the graph, so that having none means that it affects nothing.
+    pub fn analysed(&mut self, path: &str) -> Node {
+        let node = self.file(path);
+        self.nodes[node.0].is_analysed = true;
+        node
+    }
+
+    pub fn edge(&mut self, user: Node, used: Node) {
+        if user != used {
+            self.nodes[used.0].users.push(user);
+        }
+    }
+
+    pub fn uses_file(&mut self, user: Node, path: &str) {
+        let file = self.file(path);
+        self.edge(user, file);
+    }
+
+    pub fn uses_analysed(&mut self, user: Node, path: &str) {
+        let file = self.analysed(path);
+        self.edge(user, file);
+    }
+
+    /// `user` depends on the file at `path`, or on everything in the folder at `path`.
+    pub fn uses_path(&mut self, user: Node, path: &str) {
+        self.mentions.add_exact(user, path);
+    }
+
+    /// `user` depends on whatever the literals of `file` name.
+    pub fn mentions(&mut self, user: Node, file: &str, literals: &Literals) {
+        self.mentions.add(user, paths::parent(file), literals);
+    }
+
+    pub fn test(&mut self, node: Node, id: &str) {
+        self.nodes[node.0].tests.push(id.into());
+    }
+
+    /// A test that is affected whenever `used` is, without passing that on.
+    pub fn test_of(&mut self, used: Node, id: &str) {
+        let node = self.group();
+        self.test(node, id);
+        self.edge(node, used);
+    }
+
+    /// The node, which must have a path, can be started under this name.
+    pub fn program(&mut self, node: Node, name: &str) {
+        self.nodes[node.0].programs.push(name.into());
+    }
+
+    pub fn member(&mut self, component: &str, node: Node) {
+        self.members.push((component.into(), node));
+    }
+
+    pub fn warn_unparsed(&mut self, path: &str) {
+        self.warnings.push(format!("{path} does not parse, so it is taken to depend on its whole package"));
+    }
+}

@@ -1,0 +1,138 @@
+//! String literals that may name a file, a folder or a program.
+//!
+//! Each language folds an expression that builds a path into one text, using the marks below.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+/// Stands for a part that is computed.
+pub const UNKNOWN: &str = "*";
+/// Starts a path that begins at the folder of the source file.
+pub const HERE: &str = "\u{1}";
+/// Starts a path in a temporary folder, which is no file of the repository.
+const TEMPORARY: &str = "\u{2}";
+const LONGEST: usize = 300;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Usage {
+    #[default]
+    Plain,
+    /// Given to something that takes paths.
+    Path,
+    /// Given to something that starts programs.
+    Command,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Literals {
+    found: BTreeSet<(Usage, String)>,
+    /// The file can start programs, so any of its literals may be a command.
+    pub spawns: bool,
+}
+
+impl Literals {
+    pub fn add(&mut self, text: &str, usage: Usage) {
+        let is_telling = text.contains(char::is_alphanumeric) || (usage == Usage::Path && text.contains(HERE));
+        if is_telling && text.len() <= LONGEST && !text.contains(['\n', '\u{2}']) && !text.contains("://") {
+            self.found.insert((usage, text.replace('\\', "/")));
+        }
+    }
+
+    /// Drops sentences, unless they may be commands. Call it once the whole file is read.
+    pub fn finish(mut self) -> Self {
+        for (usage, text) in std::mem::take(&mut self.found) {
+            if self.spawns || usage == Usage::Command {
+                let words = text
+                    .split([' ', '\t', '=', ';', '&', '|', '"', '\''])
+                    .filter(|word| word.contains(char::is_alphanumeric));
+                self.found
+                    .extend(words.filter(|word| !word.starts_with('-')).map(|word| (Usage::Command, word.into())));
+            }
+            if usage == Usage::Path || !text.contains(' ') || text.contains(['/', '.']) {
+                self.found.insert((if usage == Usage::Path { usage } else { Usage::Plain }, text));
+            }
+        }
+        self
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Usage, &str)> {
+        self.found.iter().map(|(usage, text)| (*usage, text.as_str()))
+    }
+}
+
+/// What a variable or call of this name folds to when nothing else is known of it.
+pub fn opaque(name: &str) -> String {
+    let is_temporary = name_words(name)
+        .iter()
+        .any(|word| matches!(word.as_str(), "tmp" | "temp" | "tmpdir" | "tempdir" | "mkdtemp" | "gettempdir"));
+    if is_temporary { TEMPORARY } else { UNKNOWN }.into()
+}
+
+/// How a function, method or key of this name uses the strings that it is given.
+pub fn usage_of(name: &str) -> Usage {
+    let words = name_words(name);
+    let any = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
+    if any(&[
+        "exec", "execa", "spawn", "popen", "system", "command", "cmd", "shell", "sh", "process", "which", "bin", "cli",
+    ]) || name == "run"
+    {
+        Usage::Command
+    } else if any(&[
+        "path",
+        "paths",
+        "dir",
+        "dirs",
+        "directory",
+        "folder",
+        "file",
+        "files",
+        "open",
+        "glob",
+        "rglob",
+        "iglob",
+        "globby",
+        "walk",
+        "listdir",
+        "scandir",
+        "readdir",
+        "chdir",
+        "copytree",
+        "cp",
+        "cwd",
+        "root",
+        "fixture",
+        "fixtures",
+        "resource",
+        "resources",
+    ]) {
+        Usage::Path
+    } else {
+        Usage::Plain
+    }
+}
+
+/// Whether a call of this name lists a folder.
+pub fn lists_folder(name: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace('_', "");
+    matches!(
+        name.trim_end_matches("sync"),
+        "iterdir" | "listdir" | "scandir" | "walk" | "walkdir" | "readdir" | "opendir"
+    )
+}
+
+/// Splits `readFileSync` and `read_file` alike.
+fn name_words(name: &str) -> Vec<String> {
+    let mut words = vec![String::new()];
+    let mut was_lower = false;
+    for c in name.chars() {
+        if !c.is_alphabetic() || (c.is_uppercase() && was_lower) {
+            words.push(String::new());
+        }
+        was_lower = c.is_lowercase();
+        if let Some(word) = words.last_mut().filter(|_| c.is_alphabetic()) {
+            word.push(c.to_ascii_lowercase());
+        }
+    }
+    words
+}

@@ -1,0 +1,212 @@
+//! Finds the code whose string literals name a given file, a folder above it, or a program.
+
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::graph::Node;
+use super::literals::{HERE, Literals, Usage};
+use super::paths;
+use super::repo::Repo;
+
+const WILDCARDS: [char; 6] = ['*', '?', '[', '{', '%', '$'];
+
+struct Mention {
+    user: Node,
+    /// The folder of the file that holds the literal.
+    origin: String,
+    /// The leading names that are spelled out, without `..`. Empty if there are none.
+    head: String,
+    /// How the rest of a matching path starts and ends, if the literal has a computed part.
+    rest: Option<(String, String)>,
+    is_surely_a_path: bool,
+}
+
+pub(super) struct Hit {
+    pub user: Node,
+    /// The literal can hardly mean another file, so it accounts for this one.
+    pub is_firm: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Mentions {
+    /// Every file and folder name in the repository. Most literals are none of them.
+    names: HashSet<String>,
+    components: BTreeSet<String>,
+    by_last_name: HashMap<String, Vec<Mention>>,
+    headless: Vec<Mention>,
+    /// Paths from the root, with whether each covers code too.
+    exact: HashMap<String, Vec<(Node, bool)>>,
+    commands: HashMap<String, Vec<Node>>,
+    data_folders: RefCell<HashMap<String, bool>>,
+}
+
+impl Mentions {
+    pub fn new(repo: &Repo, components: &[&str]) -> Self {
+        let names: HashSet<_> = repo.files().flat_map(|path| path.split('/')).collect();
+        let components = components.iter().map(|folder| (*folder).into()).collect();
+        Self { names: names.into_iter().map(String::from).collect(), components, ..Self::default() }
+    }
+
+    pub fn add_exact(&mut self, user: Node, path: &str) {
+        self.exact.entry(path.into()).or_default().push((user, true));
+    }
+
+    pub fn add(&mut self, user: Node, origin: &str, literals: &Literals) {
+        for (usage, text) in literals.iter() {
+            if usage == Usage::Command {
+                self.commands.entry(paths::name(text).trim_end_matches(".exe").into()).or_default().push(user);
+            }
+            self.add_path(user, origin, text, usage);
+        }
+    }
+
+    fn add_path(&mut self, user: Node, origin: &str, text: &str, usage: Usage) {
+        let is_dots = |part: &str| part.chars().all(|c| c == '.' || c == '*') || part == HERE;
+        if text.split('/').all(is_dots) {
+            // Only a computed name below a known folder is left: data in that folder may be read.
+            let folder = text.strip_prefix(HERE).and_then(|rest| paths::join(origin, rest.split_once('*')?.0));
+            return folder.into_iter().for_each(|folder| self.exact.entry(folder).or_default().push((user, false)));
+        }
+        if !text.contains(['/', '*', '?', '[', '{', '%']) && !self.names.contains(text) {
+            return;
+        }
+        let mut parts: Vec<&str> = Vec::new();
+        for part in text.split('/').skip_while(|part| is_dots(part) || (part.starts_with('$') && !part.contains('.'))) {
+            match part {
+                "" | "." => {}
+                ".." => drop(parts.pop()),
+                _ => parts.push(part),
+            }
+        }
+        let is_spelled_out = |part: &&&str| !part.contains(WILDCARDS) || self.names.contains(**part);
+        let (head, tail) = parts.split_at(parts.iter().take_while(is_spelled_out).count());
+        let rest = tail.first().zip(tail.last()).map(|(first, last)| {
+            // After `%`, one more letter belongs to the placeholder.
+            let end = last.rsplit(['*', '?', ']', '}']).next().unwrap_or_default();
+            let end = end.rsplit_once(['%', '$']).map_or(end, |(_, end)| end.trim_start_matches(char::is_alphanumeric));
+            (first.split(WILDCARDS).next().unwrap_or_default().to_owned(), end.to_owned())
+        });
+        // "/api/users" is far more often a route than a folder.
+        let is_surely_a_path = usage == Usage::Path || (text.contains('/') && !text.starts_with('/'));
+        let mention = Mention { user, origin: origin.into(), head: head.join("/"), rest, is_surely_a_path };
+        match (head.last(), &mention.rest) {
+            (Some(name), _) if self.names.contains(*name) => {
+                self.by_last_name.entry((*name).into()).or_default().push(mention)
+            }
+            (None, Some((_, end))) if is_surely_a_path && end.contains('.') => self.headless.push(mention),
+            _ => {}
+        }
+    }
+
+    pub fn starters(&self, program: &str) -> impl Iterator<Item = Node> {
+        self.commands.get(program).into_iter().flatten().copied()
+    }
+
+    pub fn all_starters(&self) -> BTreeSet<Node> {
+        self.commands.values().flatten().copied().collect()
+    }
+
+    pub fn is_named(&self, name: &str) -> bool {
+        self.by_last_name.contains_key(name)
+    }
+
+    pub fn component_of<'a>(&self, folder: &'a str) -> Option<&'a str> {
+        paths::upwards(folder).find(|folder| self.components.contains(*folder))
+    }
+
+    pub fn hits(&self, repo: &Repo, path: &str) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for prefix in paths::upwards(path) {
+            let covering = self.exact.get(prefix).into_iter().flatten();
+            let is_data = || !paths::is_code(path) && !paths::is_about_the_project(path);
+            hits.extend(covering.filter(|(_, any)| *any || is_data()).map(|&(user, is_firm)| Hit { user, is_firm }));
+            for mention in self.by_last_name.get(paths::name(prefix)).into_iter().flatten() {
+                hits.extend(
+                    self.firmness(repo, mention, prefix, path).map(|is_firm| Hit { user: mention.user, is_firm }),
+                );
+            }
+        }
+        let globbing =
+            self.headless.iter().filter(|mention| mention.fits(paths::name(path)) && self.is_near(mention, path));
+        hits.extend(globbing.map(|mention| Hit { user: mention.user, is_firm: false }));
+        hits
+    }
+
+    /// `None` if the mention does not mean `prefix`, which is `path` or a folder above it.
+    fn firmness(&self, repo: &Repo, mention: &Mention, prefix: &str, path: &str) -> Option<bool> {
+        let anchor = prefix.strip_suffix(&mention.head)?;
+        let anchor = if anchor.is_empty() { anchor } else { anchor.strip_suffix('/')? };
+        // Code finds its files from its own folder, its package or the root: all lie above it.
+        let is_anchored = paths::contains(anchor, &mention.origin);
+        let is_specific = mention.head.contains('/');
+        if prefix == path {
+            let is_plausible =
+                is_anchored || is_specific || (mention.head.contains('.') && self.is_near(mention, path));
+            return (mention.rest.is_none() && is_plausible).then_some(is_anchored);
+        }
+        if !mention.fits(paths::within(prefix, path)?) || !(is_anchored || is_specific) {
+            return None;
+        }
+        let is_data = self.is_data_folder(repo, prefix);
+        let is_own_data = is_data && self.component_of(anchor) == self.component_of(&mention.origin);
+        let has_ending = mention.rest.as_ref().is_some_and(|(_, end)| !end.is_empty());
+        let is_path = mention.is_surely_a_path || has_ending;
+        (is_path || is_own_data).then_some(is_path && is_anchored && (is_data || has_ending))
+    }
+
+    /// Whether the file is in the mention's own package, or in none beside it.
+    fn is_near(&self, mention: &Mention, path: &str) -> bool {
+        self.component_of(paths::parent(path)).is_none_or(|component| paths::contains(component, &mention.origin))
+    }
+
+    fn is_data_folder(&self, repo: &Repo, folder: &str) -> bool {
+        let holds_no_code = || repo.below(folder).all(|path| !paths::is_code(path) || paths::is_fixture(path));
+        *self.data_folders.borrow_mut().entry(folder.into()).or_insert_with(holds_no_code)
+    }
+}
+
+impl Mention {
+    fn fits(&self, rest: &str) -> bool {
+        self.rest.as_ref().is_none_or(|(start, end)| rest.starts_with(start) && rest.ends_with(end))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How a literal in `app/tests/` relates to `path`: not at all, loosely or firmly.
+    fn relation(text: &str, usage: Usage, path: &str) -> Option<bool> {
+        let repo = Repo::of(&[
+            "app/src/main.py",
+            "app/tests/data/a.json",
+            "app/docs/[id].md",
+            "other/x/a.json",
+            "spec/v1/b.txt",
+        ]);
+        let mut mentions = Mentions::new(&repo, &["app", "other"]);
+        mentions.add_path(Node(0), "app/tests", text, usage);
+        mentions.hits(&repo, path).iter().map(|hit| hit.is_firm).max()
+    }
+
+    #[test]
+    fn literals_name_files_folders_and_patterns() {
+        let cases = [
+            ("../../spec/v1/b.txt", Usage::Plain, "spec/v1/b.txt", Some(true)),
+            ("*/spec", Usage::Path, "spec/v1/b.txt", Some(true)),
+            ("spec/%s/b.txt", Usage::Plain, "spec/v1/b.txt", Some(true)),
+            ("spec/*.json", Usage::Path, "spec/v1/b.txt", None),
+            ("docs/[id].md", Usage::Plain, "app/docs/[id].md", Some(true)),
+            ("a.json", Usage::Plain, "app/tests/data/a.json", Some(false)),
+            ("a.json", Usage::Plain, "other/x/a.json", None),
+            ("**/*.md", Usage::Path, "app/docs/[id].md", Some(false)),
+            ("data", Usage::Plain, "app/tests/data/a.json", Some(false)),
+            ("src", Usage::Plain, "app/src/main.py", None),
+            ("src", Usage::Path, "app/src/main.py", Some(false)),
+            ("\u{1}/*", Usage::Path, "app/tests/data/a.json", Some(false)),
+        ];
+        for (text, usage, path, expected) in cases {
+            assert_eq!(relation(text, usage, path), expected, "{text} and {path}");
+        }
+    }
+}

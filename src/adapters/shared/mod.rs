@@ -1,0 +1,148 @@
+//! What the languages have in common. A language supplies facts; this code turns them into answers.
+
+pub mod graph;
+pub mod index;
+pub mod junit;
+pub mod literals;
+pub mod lockfile;
+mod mentions;
+pub mod paths;
+mod plain_host;
+pub mod repo;
+mod scripts;
+pub mod server;
+mod spread;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tamiz_actors::protocol::{CaseResult, Ingested, Outcome, RunArgs, RunArgsParams, TestItem};
+
+use graph::Graph;
+use repo::Repo;
+
+pub trait Language: Send + 'static {
+    /// Reads the repository. What cannot be read or parsed must widen the selection, not fail.
+    fn load(repo: &Repo) -> Self;
+
+    fn tests(&self) -> Vec<TestItem>;
+
+    /// The folders of its packages; the root is the empty string.
+    fn components(&self) -> Vec<&str>;
+
+    /// Adds what depends on what. Here `repo` also lists the deleted files.
+    fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph);
+
+    fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs>;
+
+    fn results(&self, repo: &Repo, run: &Run) -> Ingested;
+}
+
+#[derive(Default)]
+pub struct Change {
+    pub files: BTreeSet<String>,
+    pub declared_inert: BTreeSet<String>,
+}
+
+impl Change {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(String::as_str)
+    }
+
+    /// The changed files that a package may read without naming them.
+    pub fn possible_data(&self) -> impl Iterator<Item = &str> {
+        self.iter().filter(|path| {
+            !self.declared_inert.contains(*path) && (paths::is_fixture(path) || !paths::is_about_the_project(path))
+        })
+    }
+}
+
+pub struct RunRequest {
+    pub params: RunArgsParams,
+    pub scratch: PathBuf,
+}
+
+impl RunRequest {
+    /// The selected tests, gathered by whatever `key` gives for each known one.
+    pub fn by<K: Ord>(&self, key: impl Fn(&str) -> Option<K>) -> BTreeMap<K, Vec<String>> {
+        let mut groups: BTreeMap<K, Vec<String>> = BTreeMap::new();
+        for id in &self.params.selected {
+            if let Some(key) = key(id) {
+                groups.entry(key).or_default().push(id.clone());
+            }
+        }
+        groups
+    }
+
+    /// A new folder for one invocation's helpers and reports.
+    pub fn new_folder(&self) -> Result<Scratch> {
+        let folder = tempfile::tempdir_in(&self.scratch)
+            .with_context(|| format!("cannot write in {}", self.scratch.display()))?;
+        Ok(Scratch(folder.keep()))
+    }
+}
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn path(&self, name: &str) -> String {
+        self.0.join(name).to_string_lossy().into()
+    }
+
+    pub fn write(&self, name: &str, content: &str) -> Result<String> {
+        std::fs::write(self.0.join(name), content).with_context(|| format!("cannot write {}", self.path(name)))?;
+        Ok(self.path(name))
+    }
+}
+
+/// What one invocation left behind.
+pub struct Run {
+    pub tests: Vec<String>,
+    pub console: String,
+    /// Each report's path and content.
+    pub reports: Vec<(String, String)>,
+    pub exit_code: Option<i32>,
+}
+
+impl Run {
+    /// Gives each test that has no result a skipped one, where the runner is known to have passed it over.
+    pub fn skip_rest(&self, results: &mut Vec<CaseResult>, was_passed_over: impl Fn(&str) -> bool) {
+        let reported: BTreeSet<_> = results.iter().filter_map(|result| result.node_id.clone()).collect();
+        let rest = self.tests.iter().filter(|test| !reported.contains(*test) && was_passed_over(test));
+        results.extend(rest.map(|test| case(test, "", Outcome::Skipped)));
+    }
+}
+
+/// The result of the case `name` of a test; with no name, of the test as a whole.
+pub fn case(test: &str, name: &str, outcome: Outcome) -> CaseResult {
+    let test_id = if name.is_empty() { test.into() } else { format!("{test}::{name}") };
+    CaseResult { test_id, outcome, node_id: Some(test.into()), ..CaseResult::default() }
+}
+
+pub fn ingested(per_test_results: Vec<CaseResult>) -> Ingested {
+    Ingested { per_test_results, ..Ingested::default() }
+}
+
+pub fn test_item(id: &str, file: &str, component: &str) -> TestItem {
+    TestItem {
+        node_id: id.into(),
+        suite_kind: "unit".into(),
+        file: file.into(),
+        component: Some(paths::or_dot(component).into()),
+        group: None,
+    }
+}
+
+pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
+    words.map(String::from).into()
+}
+
+pub fn is_on_path(program: &str) -> bool {
+    std::env::var_os("PATH")
+        .is_some_and(|path| std::env::split_paths(&path).any(|folder| Path::new(&folder).join(program).is_file()))
+}
+
+pub fn json_lines(text: &str) -> impl Iterator<Item = serde_json::Value> {
+    text.lines().filter_map(|line| serde_json::from_str(line).ok())
+}

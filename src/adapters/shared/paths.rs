@@ -1,0 +1,188 @@
+//! Paths relative to the root, with `/`. The root itself is the empty string.
+
+const FIXTURE_FOLDERS: [&str; 11] = [
+    "fixtures",
+    "fixture",
+    "__fixtures__",
+    "test-fixtures",
+    "test_fixtures",
+    "testdata",
+    "test-data",
+    "test_data",
+    "__snapshots__",
+    "node_modules",
+    "site-packages",
+];
+const TEST_FOLDERS: [&str; 4] = ["test", "tests", "__tests__", "testing"];
+
+pub fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+pub fn name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
+/// The name up to its first dot.
+pub fn stem(path: &str) -> &str {
+    name(path).split('.').next().unwrap_or_default()
+}
+
+pub fn extension(path: &str) -> &str {
+    name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+}
+
+pub fn or_dot(folder: &str) -> &str {
+    if folder.is_empty() { "." } else { folder }
+}
+
+pub fn child(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
+}
+
+/// Resolves `.` and `..`. `None` if the result would lie outside the root.
+pub fn join(folder: &str, relative: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()?),
+            _ => parts.push(part),
+        }
+    }
+    Some(parts.join("/"))
+}
+
+/// `path` as seen from `folder`, if it is that folder or lies in it.
+pub fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    match path.strip_prefix(folder)? {
+        rest if folder.is_empty() || rest.is_empty() => Some(rest),
+        rest => rest.strip_prefix('/'),
+    }
+}
+
+pub fn contains(folder: &str, path: &str) -> bool {
+    within(folder, path).is_some()
+}
+
+/// The folder, then each one above it, ending with the root.
+pub fn upwards(folder: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder), |folder| (!folder.is_empty()).then(|| parent(folder)))
+}
+
+/// The entry of the nearest folder above `path`.
+pub fn nearest<'a, T>(folders: &'a std::collections::BTreeMap<String, T>, path: &str) -> Option<(&'a str, &'a T)> {
+    upwards(parent(path))
+        .find_map(|folder| folders.get_key_value(folder))
+        .map(|(folder, entry)| (folder.as_str(), entry))
+}
+
+/// Whether it lies in a folder of test data, where a manifest or a test is only a sample.
+pub fn is_fixture(path: &str) -> bool {
+    let mut previous = "";
+    parent(path).split('/').any(|part| {
+        // A package may well be called `fixtures`.
+        let is_package = matches!(std::mem::replace(&mut previous, part), "packages" | "crates" | "libs" | "apps");
+        (FIXTURE_FOLDERS.contains(&part) && !is_package)
+            || (part == "resources" && path.contains("src/test/resources/"))
+    })
+}
+
+pub fn is_among_tests(path: &str) -> bool {
+    parent(path).split('/').any(|part| TEST_FOLDERS.contains(&part))
+}
+
+/// A README, a licence and their like.
+pub fn is_about_the_project(path: &str) -> bool {
+    let is_known = matches!(
+        stem(path).split('-').next(),
+        Some(
+            "README"
+                | "CHANGELOG"
+                | "CHANGES"
+                | "HISTORY"
+                | "NEWS"
+                | "LICENSE"
+                | "LICENCE"
+                | "COPYING"
+                | "NOTICE"
+                | "AUTHORS"
+                | "CONTRIBUTING"
+                | "CODEOWNERS"
+        )
+    );
+    (is_known && !is_code(path)) || name(path) == ".gitignore"
+}
+
+pub fn is_prose(path: &str) -> bool {
+    matches!(extension(path), "md" | "markdown" | "rst" | "adoc" | "asciidoc")
+}
+
+pub fn is_code(path: &str) -> bool {
+    matches!(
+        extension(path),
+        "py" | "pyx"
+            | "js"
+            | "jsx"
+            | "mjs"
+            | "cjs"
+            | "ts"
+            | "tsx"
+            | "mts"
+            | "cts"
+            | "vue"
+            | "svelte"
+            | "rs"
+            | "go"
+            | "java"
+            | "kt"
+            | "scala"
+            | "groovy"
+            | "clj"
+            | "cs"
+            | "fs"
+            | "vb"
+            | "c"
+            | "cc"
+            | "cpp"
+            | "cxx"
+            | "h"
+            | "hpp"
+            | "m"
+            | "swift"
+            | "rb"
+            | "php"
+            | "pl"
+            | "lua"
+            | "ex"
+            | "exs"
+            | "erl"
+            | "hs"
+            | "ml"
+            | "dart"
+            | "jl"
+            | "R"
+            | "zig"
+            | "nim"
+            | "bats"
+    )
+}
+
+/// Compiles a glob in which `*` stays within one name. A bad one gives `None`.
+pub fn glob(pattern: &str) -> Option<globset::GlobMatcher> {
+    let glob = globset::GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();
+    Some(glob.ok()?.compile_matcher())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn joins_and_compares_by_whole_names() {
+        assert_eq!(join("a/b", "../c/./d").as_deref(), Some("a/c/d"));
+        assert_eq!(join("a", "../.."), None);
+        assert!(contains("", "a") && contains("a", "a/b") && !contains("a", "ab"));
+        assert_eq!(Vec::from_iter(upwards("a/b")), ["a/b", "a", ""]);
+    }
+}

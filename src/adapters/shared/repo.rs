@@ -1,0 +1,149 @@
+//! The repository as an adapter sees it: a list of files, and their content now and at the base.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::Value;
+use tamiz_actors::protocol::HandshakeParams;
+
+use super::paths;
+use crate::git::Git;
+
+#[derive(Clone)]
+pub struct Repo {
+    pub root: PathBuf,
+    base: Option<String>,
+    /// Sorted.
+    files: Vec<String>,
+}
+
+impl Repo {
+    pub fn open(context: &HandshakeParams) -> Result<Self> {
+        let root = std::env::current_dir()?.canonicalize()?;
+        let mut files: Vec<String> = match context.listing.as_ref().and_then(|path| std::fs::read_to_string(path).ok())
+        {
+            Some(listing) => listing.split_terminator('\0').filter(|path| !path.is_empty()).map(String::from).collect(),
+            None => Git::at(&root).listing()?.files.into_iter().filter(|path| root.join(path).exists()).collect(),
+        };
+        files.sort();
+        Ok(Self { root, base: context.base.clone(), files })
+    }
+
+    #[cfg(test)]
+    pub fn of(files: &[&str]) -> Self {
+        Self { root: PathBuf::new(), base: None, files: Vec::new() }.with_files(files.iter().copied())
+    }
+
+    pub fn with_files<'a>(&self, more: impl Iterator<Item = &'a str>) -> Self {
+        let mut repo = self.clone();
+        repo.files.extend(more.map(String::from));
+        repo.files.sort();
+        repo
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(String::as_str)
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.files.binary_search_by(|file| file.as_str().cmp(path)).is_ok()
+    }
+
+    pub fn has_in(&self, folder: &str, name: &str) -> bool {
+        self.has(&paths::child(folder, name))
+    }
+
+    /// Every file in the folder, at any depth.
+    pub fn below<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let prefix = paths::child(folder, "");
+        let start = self.files.partition_point(|file| *file < prefix);
+        self.files[start..].iter().map(String::as_str).take_while(move |file| file.starts_with(&prefix))
+    }
+
+    pub fn is_folder(&self, folder: &str) -> bool {
+        self.below(folder).next().is_some()
+    }
+
+    /// The files that match a glob relative to the root.
+    pub fn glob(&self, pattern: &str) -> Vec<&str> {
+        let fixed = paths::parent(pattern.split(['*', '?', '[', '{']).next().unwrap_or_default());
+        paths::glob(pattern)
+            .map(|glob| self.below(fixed).filter(|path| glob.is_match(path)).collect())
+            .unwrap_or_default()
+    }
+
+    /// The files of this name that are not test data.
+    pub fn manifests<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {
+        self.files().filter(move |path| paths::name(path) == name && !paths::is_fixture(path))
+    }
+
+    pub fn absolute(&self, path: &str) -> String {
+        self.root.join(path).to_string_lossy().trim_end_matches('/').into()
+    }
+
+    /// A path that a runner reported, relative to the root.
+    pub fn relative(&self, path: &str) -> Option<String> {
+        let inside = |path: &Path| paths::join("", path.strip_prefix(&self.root).ok()?.to_str()?);
+        inside(Path::new(path)).or_else(|| inside(&Path::new(path).canonicalize().ok()?))
+    }
+
+    pub fn read(&self, path: &str) -> Option<String> {
+        std::fs::read(self.root.join(path)).ok().map(decode_text)
+    }
+
+    /// A file's content at the base and now, parsed. `None` if either cannot be had.
+    pub fn before_and_after<T>(&self, path: &str, parse: impl Fn(&str) -> Option<T>) -> Option<(T, T)> {
+        let before =
+            Git::at(&self.root).output(&["cat-file", "blob", &format!("{}:./{path}", self.base.as_ref()?)]).ok()?;
+        Some((parse(&decode_text(before))?, parse(&self.read(path)?)?))
+    }
+}
+
+/// Text as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one.
+pub fn decode_text(bytes: Vec<u8>) -> String {
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>())
+    };
+    match &bytes[..] {
+        [0xef, 0xbb, 0xbf, rest @ ..] => String::from_utf8_lossy(rest).into(),
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()),
+    }
+}
+
+/// Manifests of every syntax become JSON values, which can be indexed without checks.
+pub fn parse_toml(text: &str) -> Option<Value> {
+    toml::from_str(text).ok()
+}
+
+/// Also accepts comments and trailing commas.
+pub fn parse_json(text: &str) -> Option<Value> {
+    serde_json::from_str(text).ok().or_else(|| jsonc_parser::parse_to_serde_value(text, &Default::default()).ok())
+}
+
+/// A string, or the strings of an array.
+pub fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
+}
+
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+pub fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    value.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+}
+
+/// Removes and returns what a path such as `tool/black` names.
+pub fn take(value: &mut Value, path: &str) -> Value {
+    let parent = paths::parent(path);
+    let table = if parent.is_empty() { Some(&mut *value) } else { value.pointer_mut(&format!("/{parent}")) };
+    let Some(table) = table.and_then(Value::as_object_mut) else { return Value::Null };
+    let taken = table.remove(paths::name(path)).unwrap_or_default();
+    // An emptied table must compare equal to one that was never there.
+    if table.is_empty() && !parent.is_empty() {
+        take(value, parent);
+    }
+    taken
+}

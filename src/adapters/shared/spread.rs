@@ -1,0 +1,183 @@
+//! Follows a change through the graph to the tests that it reaches.
+
+use std::collections::{HashSet, VecDeque};
+
+use tamiz_actors::protocol::{Affected, AffectedKind, Edge, Reached, StaticDeps, StaticDepsParams};
+
+use super::graph::{Graph, Node};
+use super::paths;
+use super::repo::Repo;
+
+/// A test is selected by its first cause. Keeping them all would cost changes × tests.
+const CAUSES_PER_NODE: usize = 3;
+
+struct Visit<'a> {
+    node: Node,
+    cause: &'a str,
+    previous: Option<usize>,
+}
+
+impl Graph {
+    pub(super) fn spread(&self, repo: &Repo, params: &StaticDepsParams) -> StaticDeps {
+        let mut queue = VecDeque::new();
+        for path in &params.changed_files {
+            queue.extend(self.first_users(repo, path).into_iter().map(|node| Visit {
+                node,
+                cause: path,
+                previous: None,
+            }));
+        }
+        for affected in &params.affected {
+            queue.extend(self.affected_nodes(repo, affected).into_iter().map(|node| Visit {
+                node,
+                cause: &affected.path,
+                previous: None,
+            }));
+        }
+        let mut causes: Vec<Vec<&str>> = vec![Vec::new(); self.nodes.len()];
+        let mut users: Vec<Option<Vec<Node>>> = vec![None; self.nodes.len()];
+        let mut visits = Vec::new();
+        let mut deps = StaticDeps::default();
+        while let Some(visit) = queue.pop_front() {
+            let (node, cause) = (visit.node, visit.cause);
+            let (entry, known) = (&self.nodes[node.0], &mut causes[node.0]);
+            if known.len() == CAUSES_PER_NODE || known.contains(&cause) {
+                continue;
+            }
+            let news =
+                entry.path.as_ref().filter(|path| known.is_empty() && (*path != cause || !entry.programs.is_empty()));
+            if let Some(path) = news.filter(|_| params.report_reached) {
+                deps.reached.push(Reached {
+                    path: path.clone(),
+                    cause: cause.into(),
+                    programs: entry.programs.clone(),
+                });
+            }
+            known.push(cause);
+            deps.edges.extend(
+                entry
+                    .tests
+                    .iter()
+                    .map(|test| Edge { via: self.chain(&visits, &visit, test), ..Edge::new(test, cause) }),
+            );
+            let next = users[node.0].get_or_insert_with(|| self.users(repo, node));
+            queue.extend(next.iter().map(|&node| Visit { node, cause, previous: Some(visits.len()) }));
+            visits.push(visit);
+        }
+        (deps.analysed, deps.unresolved) =
+            params.changed_files.iter().cloned().partition(|path| self.accounts_for(repo, path));
+        deps
+    }
+
+    fn first_users(&self, repo: &Repo, path: &str) -> Vec<Node> {
+        match self.files.get(path) {
+            Some(node) => vec![*node],
+            None => self.mentions.hits(repo, path).iter().map(|hit| hit.user).collect(),
+        }
+    }
+
+    fn affected_nodes(&self, repo: &Repo, affected: &Affected) -> Vec<Node> {
+        let users_of = |files: &mut dyn Iterator<Item = &str>| {
+            files.flat_map(|path| self.first_users(repo, path)).collect::<Vec<_>>()
+        };
+        match affected.kind {
+            AffectedKind::Component => {
+                let folder = if affected.path == "." { "" } else { &affected.path };
+                let is_own = |path: &&str| {
+                    self.mentions.component_of(paths::parent(path)).is_none_or(|nearest| nearest.len() <= folder.len())
+                };
+                let members = self.members.iter().filter(|(component, _)| component == folder).map(|(_, node)| *node);
+                members
+                    .chain(repo.below(folder).filter(is_own).filter_map(|path| self.files.get(path).copied()))
+                    .collect()
+            }
+            AffectedKind::File => {
+                let starters = affected.programs.iter().flat_map(|program| self.mentions.starters(program));
+                starters.chain(self.first_users(repo, &affected.path)).collect()
+            }
+            _ => {
+                let files = repo.glob(&format!("**/{}", affected.path.trim_start_matches('/')));
+                users_of(&mut files.into_iter()).into_iter().chain(self.mentions.all_starters()).collect()
+            }
+        }
+    }
+
+    fn users(&self, repo: &Repo, node: Node) -> Vec<Node> {
+        let entry = &self.nodes[node.0];
+        let naming = entry.path.iter().flat_map(|path| self.mentions.hits(repo, path)).map(|hit| hit.user);
+        let starting = entry.programs.iter().flat_map(|program| self.mentions.starters(program));
+        entry.users.iter().copied().chain(naming).chain(starting).collect()
+    }
+
+    /// The files between a visit's cause and its test.
+    fn chain(&self, visits: &[Visit], last: &Visit, test: &str) -> Vec<String> {
+        let steps = std::iter::successors(Some(last), |visit| visit.previous.map(|index| &visits[index]));
+        let files = steps.filter_map(|visit| self.nodes[visit.node.0].path.as_deref());
+        let mut chain: Vec<String> =
+            files.filter(|path| *path != last.cause && *path != test).map(String::from).collect();
+        chain.reverse();
+        chain.dedup();
+        chain
+    }
+
+    /// Whether the file's whole effect is known: it was analysed, or a test surely uses it.
+    fn accounts_for(&self, repo: &Repo, path: &str) -> bool {
+        let own = self.files.get(path).copied();
+        // Source code among fixtures is mostly read as data, in ways that no import shows.
+        if own.is_some_and(|node| self.nodes[node.0].is_analysed) && !paths::is_fixture(path) {
+            return true;
+        }
+        let mut pending: Vec<_> =
+            self.mentions.hits(repo, path).iter().filter(|hit| hit.is_firm).map(|hit| hit.user).collect();
+        if let Some(entry) = own.map(|node| &self.nodes[node.0]) {
+            if !entry.tests.is_empty() {
+                return true;
+            }
+            pending.extend(&entry.users);
+        }
+        let mut seen = HashSet::new();
+        while let Some(node) = pending.pop() {
+            if !self.nodes[node.0].tests.is_empty() {
+                return true;
+            }
+            if seen.insert(node) {
+                pending.extend(self.users(repo, node));
+            }
+        }
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn selects_exactly_what_the_change_reaches(
+            edges in prop::collection::vec((0..20u8, 0..20u8), 0..50),
+            changed in prop::collection::btree_set(0..20u8, 0..8),
+        ) {
+            let repo = Repo::of(&[]);
+            let mut graph = Graph::new(&repo, &[]);
+            let nodes: Vec<_> = (0..20u8).map(|file| graph.analysed(&file.to_string())).collect();
+            nodes.iter().enumerate().for_each(|(file, node)| graph.test(*node, &file.to_string()));
+            edges.iter().for_each(|&(user, used)| graph.edge(nodes[user as usize], nodes[used as usize]));
+
+            let mut expected = changed.clone();
+            while let Some((user, _)) = edges.iter().find(|(user, used)| expected.contains(used) && !expected.contains(user)) {
+                expected.insert(*user);
+            }
+            let params = StaticDepsParams { changed_files: changed.iter().map(u8::to_string).collect(), ..Default::default() };
+            let selected: BTreeSet<u8> = graph.spread(&repo, &params).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
+            prop_assert_eq!(selected, expected);
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Finds tests that no adapter answers for, so that they are never passed over in silence.
+
+use std::collections::BTreeMap;
+
+use tamiz_actors::internal::{Patterns, Suite};
+
+use super::paths;
+
+pub fn unknown_tests(files: &[String], suites: &[Suite], exclude: &Patterns) -> Vec<String> {
+    let mut by_extension: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+    for path in files.iter().filter(|path| paths::is_code(path) && looks_like_test(path)) {
+        if !paths::is_fixture(path) && !suites.iter().any(|suite| suite.files.matches(path)) && !exclude.matches(path) {
+            by_extension.entry(paths::extension(path)).or_default().push(paths::parent(path));
+        }
+    }
+    let describe = |(extension, mut folders): (&str, Vec<&str>)| {
+        folders.sort_unstable();
+        folders.dedup_by(|inner, outer| paths::contains(outer, inner));
+        let named: Vec<_> = folders.iter().take(5).map(|folder| paths::or_dot(folder)).collect();
+        let more = if folders.len() > named.len() { " and more" } else { "" };
+        format!(
+            "no adapter knows the .{extension} tests in {}{more}, so they are not run; add an adapter, or `exclude` them, in tamiz.toml",
+            named.join(", ")
+        )
+    };
+    by_extension.into_iter().map(describe).collect()
+}
+
+fn looks_like_test(path: &str) -> bool {
+    let stem = paths::name(path).rsplit_once('.').map_or("", |(stem, _)| stem);
+    match paths::extension(path) {
+        "bats" => true,
+        // Mostly these start other tests, or are included by them.
+        "sh" | "bash" | "h" | "hpp" | "sql" | "proto" => false,
+        _ => {
+            [
+                "_test",
+                "_tests",
+                "_unittest",
+                "_spec",
+                ".test",
+                ".spec",
+                "-test",
+                "Test",
+                "Tests",
+                "Spec",
+                "Suite",
+                "_SUITE",
+            ]
+            .iter()
+            .any(|end| stem.ends_with(end))
+                || ["test_", "test-", "runtests"].iter().any(|start| stem.starts_with(start))
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+
+/// Selects the tests that a git change can affect, and runs them.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// Work as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub directory: Option<PathBuf>,
+    /// The form of the result on stdout
+    #[arg(long, global = true, default_value = "text")]
+    pub format: Format,
+    /// The same as --format json
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", num_args = 0..=1, default_missing_value = "always")]
+    pub color: ColorChoice,
+    /// Show failures and the summary only
+    #[arg(short, long, global = true)]
+    pub quiet: bool,
+    /// Show every reason and each runner's command
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print the tests that the change can affect
+    Select(SelectArgs),
+    /// Select the affected tests, run them and record the results
+    #[command(alias = "exec")]
+    Run(Box<RunArgs>),
+    /// Join the shards' run records, and check that they are complete
+    Merge(MergeArgs),
+    /// Say why a test is or is not selected, or what a file reaches
+    Explain(ExplainArgs),
+    /// Print a GitHub Actions matrix of shards for a saved plan
+    Matrix(MatrixArgs),
+    /// Show time saved, fallbacks, misses, and the flakiest and slowest tests
+    Stats,
+    /// Export or import the history
+    #[command(subcommand)]
+    Store(StoreCommand),
+    /// Serve a built-in adapter on stdin and stdout
+    Adapter { name: String },
+    /// Check an adapter against the protocol, and explain each deviation
+    CheckAdapter(CheckAdapterArgs),
+    /// Print the JSON Schema of a protocol message, the plan or the run record
+    Schema { name: String },
+    /// Run a command with no network but loopback
+    #[command(hide = true)]
+    Isolate {
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
+}
+
+#[derive(Args, Default)]
+pub struct ChangeArgs {
+    /// Compare with the merge base of REV and HEAD [default: the pull request's base, else the default branch]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// Accepted if it names the commit that is checked out
+    #[arg(long, value_name = "REV")]
+    pub head: Option<String>,
+    /// Alone: what if these changed? With --base: limit the change to these
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    pub files: Vec<String>,
+    /// Select every test
+    #[arg(long)]
+    pub all: bool,
+    /// Select every test, and report what selection would have skipped and missed
+    #[arg(long, conflicts_with = "all")]
+    pub shadow: bool,
+    /// Record every exchange with the adapters in FILE
+    #[arg(long, value_name = "FILE")]
+    pub transcript: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct SelectArgs {
+    #[command(flatten)]
+    pub change: ChangeArgs,
+    /// Exit 10 if everything must run, and 20 if nothing must
+    #[arg(long)]
+    pub exit_code: bool,
+    /// Save the plan in FILE, for `run --plan`
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Print a plain list, one entry a line
+    #[arg(long, value_name = "WHAT")]
+    pub list: Option<Listing>,
+    /// End the entries of --list with NUL
+    #[arg(short = 'z', requires = "list")]
+    pub null: bool,
+    /// Select from a transcript, with no repository and no adapter
+    #[arg(long, value_name = "FILE", conflicts_with = "ChangeArgs")]
+    pub replay: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Listing {
+    Tests,
+    Files,
+    Components,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    #[command(flatten)]
+    pub change: ChangeArgs,
+    /// Run a plan that `select` saved
+    #[arg(long, value_name = "FILE", conflicts_with = "ChangeArgs")]
+    pub plan: Option<PathBuf>,
+    /// Run part I of N, counting from 1; `auto` or `auto/N` reads the CI's variables
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<String>,
+    /// Also record what each test executed, where its adapter can
+    #[arg(long)]
+    pub record: bool,
+    /// How many cores all runners together may use [default: all]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Stop all runners once one has failed
+    #[arg(long)]
+    pub fail_fast: bool,
+    /// End a runner, with its descendants, after this long, such as 10m
+    #[arg(long, value_name = "DURATION", value_parser = crate::config::parse_duration)]
+    pub timeout: Option<Duration>,
+    /// Run failed tests up to N more times; one that then passes is flaky
+    #[arg(long, value_name = "N")]
+    pub retries: Option<u32>,
+    /// Pass ARG to the runners of one adapter
+    #[arg(long, value_name = "ADAPTER=ARG")]
+    pub runner_arg: Vec<String>,
+    #[command(flatten)]
+    pub outputs: Outputs,
+    /// Arguments for the runner, when the tests belong to one adapter
+    #[arg(last = true, value_name = "RUNNER_ARGS")]
+    pub passed_through: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Outputs {
+    /// Save the run record in FILE
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Write one JUnit XML report for all languages
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Append a Markdown summary to FILE
+    #[arg(long, value_name = "FILE")]
+    pub summary: Option<PathBuf>,
+    /// Annotate failures for GitHub Actions, and append to its step summary
+    #[arg(long)]
+    pub github: bool,
+}
+
+#[derive(Args)]
+pub struct MergeArgs {
+    /// The plan that the shards ran
+    #[arg(long, value_name = "FILE")]
+    pub plan: PathBuf,
+    /// The shards' run records
+    #[arg(value_name = "RUN.json")]
+    pub records: Vec<PathBuf>,
+    #[command(flatten)]
+    pub outputs: Outputs,
+}
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    #[arg(value_name = "TEST_OR_PATH")]
+    pub subject: String,
+    #[command(flatten)]
+    pub change: ChangeArgs,
+}
+
+#[derive(Args)]
+pub struct MatrixArgs {
+    /// A plan that `select` saved
+    #[arg(long, value_name = "FILE")]
+    pub plan: PathBuf,
+    /// How much recorded test time one shard should hold
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = crate::config::parse_duration)]
+    pub target: Duration,
+    /// The most shards to use
+    #[arg(long, value_name = "N", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub max: u16,
+}
+
+#[derive(Subcommand)]
+pub enum StoreCommand {
+    /// Write the history to a new file
+    Export { file: PathBuf },
+    /// Add an exported history to this one
+    Import { file: PathBuf },
+}
+
+#[derive(Args)]
+pub struct CheckAdapterArgs {
+    /// The deadline for each request
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = crate::config::parse_duration)]
+    pub timeout: Duration,
+    /// The adapter's command
+    #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+    pub command: Vec<String>,
+}

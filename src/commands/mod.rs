@@ -1,0 +1,55 @@
+//! One module for each command, or family of commands.
+
+mod authoring;
+mod explain;
+mod history;
+mod run;
+mod select;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use serde::de::DeserializeOwned;
+
+use crate::cli::{Cli, Command};
+use crate::report::Console;
+use crate::{Status, adapters, repeatable, state};
+
+pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
+    if let Some(directory) = &cli.global.directory {
+        std::env::set_current_dir(directory)
+            .with_context(|| format!("cannot enter {}, given with -C", directory.display()))?;
+    }
+    match cli.command {
+        Command::Select(args) => select::select(&args, console),
+        Command::Matrix(args) => select::matrix(&args, console),
+        Command::Run(args) => run::run(&args, console),
+        Command::Merge(args) => run::merge(&args, console),
+        Command::Explain(args) => explain::explain(&args, console),
+        Command::Stats => history::stats(console),
+        Command::Store(command) => history::transfer(&command, console),
+        Command::CheckAdapter(args) => authoring::check_adapter(&args, console),
+        Command::Schema { name } => authoring::schema(&name, console),
+        Command::Adapter { name } => adapters::serve(&name).map(|()| Status::Success),
+        Command::Isolate { command } => repeatable::network::isolate(&command).map(|()| Status::Success),
+    }
+}
+
+/// Reads a plan or a run record; `what` says which, and what writes one.
+fn read_document<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
+    let name = path.display();
+    let text = adapters::decode_text(std::fs::read(path).with_context(|| format!("cannot read {name}"))?);
+    let document: serde_json::Value = serde_json::from_str(&text).with_context(|| format!("{name} is not {what}"))?;
+    if document["schema"].as_u64().is_some_and(|schema| schema > 1) {
+        bail!("{name} comes from a newer release of tamiz; use the same release on every machine");
+    }
+    serde_json::from_value(document).with_context(|| format!("{name} is not {what}"))
+}
+
+fn read_plan(path: &Path) -> Result<tamiz_actors::Plan> {
+    read_document(path, "a plan, as `tamiz select --output` writes it")
+}
+
+fn write_file(path: &Path, content: &str) -> Result<()> {
+    state::replace(path, content.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,202 @@
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use tamiz_actors::Plan;
+use tamiz_actors::internal::{self, RunOptions, RunOutcome, RunRecord, RunnerSettings};
+
+use super::{read_document, read_plan, write_file};
+use crate::cli::{MergeArgs, Outputs, RunArgs};
+use crate::config::Config;
+use crate::project::Project;
+use crate::report::{self, Console, github, junit};
+use crate::session::{self, Session};
+use crate::store::{self, Store};
+use crate::{Status, adapters, ci, query, state};
+
+const DEFAULT_KEEP_RUNS: usize = 500;
+
+pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
+    let project = Project::open()?;
+    let mut options = options(args, &project.config)?;
+    let receipts = project.config.repeatable.apply(&mut options)?;
+    let (session, source) = match &args.plan {
+        Some(path) => {
+            let plan = saved_plan(path, &project)?;
+            let specs = project.adapters(|_| true)?.into_iter().map(|(_, spec)| spec).collect();
+            (Session::new(&project.root, specs), Source::Saved(plan.into()))
+        }
+        None => {
+            let Outputs { output, junit, summary, .. } = &args.outputs;
+            let (mut query, listing) = query::gather(&project, &args.change, &[output, junit, summary])?;
+            (
+                Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?,
+                Source::Selected(query.into()),
+            )
+        }
+    };
+    let mut record = session.run(console, async |engine, interrupt| {
+        let plan = match source {
+            Source::Saved(plan) => *plan,
+            Source::Selected(query) => session::select(engine, interrupt, *query).await?,
+        };
+        pass_through(&args.passed_through, &plan, &mut options)?;
+        // Lets the selection's own events be shown before the plan.
+        tokio::task::yield_now().await;
+        report::plan::announce(&plan, options.shard, console);
+        Ok(engine.run(&plan, options, interrupt.happened()).await)
+    })?;
+    record.receipts = receipts;
+    record.filtered = !(args.passed_through.is_empty() && args.runner_arg.is_empty());
+    // The shards of a saved plan are ingested by `merge`, on the machine that keeps the history.
+    let to_ingest = if args.plan.is_some() && record.shard.is_some() { Vec::new() } else { vec![&record] };
+    conclude(&project, &record, &to_ingest, &args.outputs, console)
+}
+
+enum Source {
+    Saved(Box<Plan>),
+    Selected(Box<tamiz_actors::Query>),
+}
+
+pub fn merge(args: &MergeArgs, console: &Console) -> Result<Status> {
+    let project = Project::open()?;
+    let plan = read_plan(&args.plan)?;
+    let read = |path: &PathBuf| {
+        Ok((path.display().to_string(), read_document(path, "a run record, as `tamiz run --output` writes it")?))
+    };
+    let records: Vec<(String, RunRecord)> = args.records.iter().map(read).collect::<Result<_>>()?;
+    let merged = internal::merge(&plan, &records).map_err(|error| anyhow!(error))?;
+    report::run::show_failures(&merged.results, &merged.problems, console);
+    let status = conclude(
+        &project,
+        &merged,
+        &records.iter().map(|(_, record)| record).collect::<Vec<_>>(),
+        &args.outputs,
+        console,
+    )?;
+    // Shard by shard, the store cannot tell that together they made a full run.
+    if store::is_full_run(&merged) {
+        let _ = Store::with(&project.root, &mut Vec::new(), |store| store.note_full_run(merged.started_at));
+    }
+    Ok(status)
+}
+
+fn saved_plan(path: &Path, project: &Project) -> Result<Plan> {
+    let plan = read_plan(path)?;
+    let head = project.git.commit("HEAD");
+    if plan.head != head {
+        let name = |commit: &Option<String>| commit.clone().unwrap_or_else(|| "none".into());
+        bail!(
+            "{} was made for commit {}, but {} is checked out; check that commit out, or select again",
+            path.display(),
+            name(&plan.head),
+            name(&head)
+        );
+    }
+    match Store::with_existing(&project.root, &mut Vec::new(), |_| Ok(())) {
+        Err(error) if error.is::<store::Newer>() => Err(error),
+        _ => Ok(plan),
+    }
+}
+
+fn options(args: &RunArgs, config: &Config) -> Result<RunOptions> {
+    let mut options = RunOptions {
+        jobs: args
+            .jobs
+            .or(config.run.jobs)
+            .or_else(|| std::thread::available_parallelism().ok())
+            .map_or(1, usize::from),
+        timeout: args.timeout.or(config.run.timeout.map(|span| span.0)),
+        retries: args.retries.unwrap_or(config.run.retries),
+        fail_fast: args.fail_fast,
+        record: args.record,
+        quarantine: config.quarantine.clone(),
+        shard: args.shard.as_deref().map(|text| ci::shard(text, ci::variable)).transpose()?,
+        shared_plan: args.plan.is_some(),
+        ..RunOptions::default()
+    };
+    for (name, adapter) in &config.adapters {
+        let settings = RunnerSettings {
+            args: adapter.args.clone(),
+            max_jobs: adapter.max_jobs.map(usize::from),
+            build_command: adapter.build_command.clone().map(|words| words.0),
+            fallback_command: adapter.fallback_command.clone().map(|words| words.0),
+        };
+        options.runners.insert(name.clone(), settings);
+    }
+    for pair in &args.runner_arg {
+        let is_known = |(name, _): &(&str, &str)| config.adapters.contains_key(*name) || adapters::find(name).is_some();
+        let (name, arg) = pair
+            .split_once('=')
+            .filter(is_known)
+            .with_context(|| format!("--runner-arg {pair} does not start with an adapter's name; write ADAPTER=ARG"))?;
+        options.runners.entry(name.into()).or_default().args.push(arg.into());
+    }
+    Ok(options)
+}
+
+fn pass_through(args: &[String], plan: &Plan, options: &mut RunOptions) -> Result<()> {
+    let adapters: BTreeSet<_> = plan.selected.iter().map(|test| test.adapter.as_str()).collect();
+    if adapters.len() > 1 && !args.is_empty() {
+        bail!(
+            "the arguments after -- suit one runner, but the tests belong to {}; use --runner-arg ADAPTER=ARG",
+            Vec::from_iter(adapters).join(", ")
+        );
+    }
+    for adapter in adapters {
+        options.runners.entry(adapter.into()).or_default().args.extend_from_slice(args);
+    }
+    Ok(())
+}
+
+/// Stores and reports a run. One output that cannot be written costs none of the others.
+fn conclude(
+    project: &Project,
+    record: &RunRecord,
+    to_ingest: &[&RunRecord],
+    outputs: &Outputs,
+    console: &Console,
+) -> Result<Status> {
+    let mut errors = Vec::new();
+    let mut warnings = Vec::new();
+    let keep_runs = project.config.keep_runs.map_or(DEFAULT_KEEP_RUNS, usize::from);
+    if !to_ingest.is_empty() {
+        match Store::with(&project.root, &mut warnings, |store| store.ingest(to_ingest, keep_runs)) {
+            Err(error) if error.is::<store::Newer>() => errors.push(error),
+            Err(error) => warnings.push(format!("this run was not added to the history: {error:#}")),
+            Ok(()) => {}
+        }
+    }
+    let document = report::json(record)?;
+    let last_run = state::create(&project.root)
+        .and_then(|folder| state::replace(&folder.join("last-run.json"), document.as_bytes()));
+    warnings.extend(last_run.err().map(|error| format!("cannot write .tamiz/last-run.json: {error}")));
+    warnings.iter().for_each(|warning| console.warning(warning));
+
+    let step_summary = ci::variable("GITHUB_STEP_SUMMARY").filter(|_| outputs.github).map(PathBuf::from);
+    errors.extend(outputs.output.iter().filter_map(|path| write_file(path, &document).err()));
+    errors.extend(
+        outputs.junit.iter().filter_map(|path| junit::xml(record).and_then(|xml| write_file(path, &xml)).err()),
+    );
+    errors.extend(
+        outputs.summary.iter().chain(&step_summary).filter_map(|path| append(path, &github::summary(record)).err()),
+    );
+    if outputs.github {
+        console.raw_note(&github::annotations(record, &project.prefix()));
+    }
+    errors.extend(console.print(&if console.json { document } else { report::run::summary(record, console) }).err());
+    errors.iter().for_each(|error| console.error(&format!("{error:#}")));
+    Ok(match record.outcome {
+        RunOutcome::Failed => Status::Failed,
+        RunOutcome::Incomplete => Status::Incomplete,
+        RunOutcome::Passed if errors.is_empty() => Status::Success,
+        RunOutcome::Passed => Status::BadInput,
+    })
+}
+
+fn append(path: &Path, text: &str) -> Result<()> {
+    let file = std::fs::File::options().create(true).append(true).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,161 @@
+//! `tamiz.toml`, and the default rules.
+
+mod testaruda;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use tamiz_actors::internal::{Patterns, Rule, Rules};
+
+use crate::adapters;
+use crate::repeatable::Repeatable;
+
+pub const FILE_NAMES: [&str; 2] = ["tamiz.toml", "testaruda.toml"];
+const DEFAULTS: &str = include_str!("defaults.toml");
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub always_run: Patterns,
+    pub inert: Patterns,
+    pub exclude: Patterns,
+    pub quarantine: Patterns,
+    pub rules: Vec<Rule>,
+    pub full_run_every: Option<Span>,
+    pub keep_runs: Option<NonZeroUsize>,
+    pub run: RunConfig,
+    pub repeatable: Repeatable,
+    pub adapters: BTreeMap<String, AdapterConfig>,
+    checks: Checks,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunConfig {
+    pub jobs: Option<NonZeroUsize>,
+    pub timeout: Option<Span>,
+    pub retries: u32,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AdapterConfig {
+    pub command: Option<Words>,
+    pub files: Option<Patterns>,
+    pub timeout: Option<Span>,
+    pub fallback_command: Option<Words>,
+    pub build_command: Option<Words>,
+    pub args: Vec<String>,
+    pub max_jobs: Option<NonZeroUsize>,
+    pub pass_env: Vec<String>,
+    pub direct_imports_only: Option<bool>,
+    pub enabled: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Checks {
+    size: Option<SizeCheck>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SizeCheck {
+    #[serde(rename = "max_lines")]
+    _max_lines: NonZeroUsize,
+}
+
+/// A duration such as `30s`.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Span(pub Duration);
+
+impl TryFrom<String> for Span {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        parse_duration(&text).map(Self)
+    }
+}
+
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
+    duration.ok_or_else(|| format!("`{text}` is not a duration above zero; write it like 500ms, 30s or 10m"))
+}
+
+/// A command, split like shell words.
+#[derive(Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Words(pub Vec<String>);
+
+impl TryFrom<String> for Words {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match shell_words::split(&text) {
+            Ok(words) if words.is_empty() => Err("the command is empty".into()),
+            Ok(words) => Ok(Self(words)),
+            Err(error) => Err(format!("the command cannot be split into words: {error}")),
+        }
+    }
+}
+
+impl Config {
+    pub fn load(root: &Path) -> Result<Self> {
+        let [own, foreign] = FILE_NAMES;
+        if let Some(text) = read(root, own)? {
+            return Self::parse(&text).with_context(|| format!("{own} is not valid"));
+        }
+        let converted = read(root, foreign)?
+            .map(|text| testaruda::convert(&text).with_context(|| format!("{foreign} is not valid")));
+        converted.unwrap_or_else(|| Ok(Self::default()))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        let mut config: Self = toml::from_str(text)?;
+        #[derive(Deserialize)]
+        struct Names {
+            #[serde(default)]
+            adapters: BTreeMap<toml::Spanned<String>, toml::Value>,
+        }
+        for name in toml::from_str::<Names>(text)?.adapters.into_keys() {
+            if config.adapters[name.get_ref()].command.is_none() && adapters::find(name.get_ref()).is_none() {
+                let line = text[..name.span().start].matches('\n').count() + 1;
+                return Err(anyhow!(
+                    "line {line}: adapter `{name}` needs a `command`, since it is none of the built-in ones: {}",
+                    adapters::names()
+                ));
+            }
+        }
+        if config.checks.size.is_some() {
+            config.warnings.push("[checks] in tamiz.toml has no effect in this release".into());
+        }
+        Ok(config)
+    }
+
+    pub fn selection_rules(&self) -> Result<Rules> {
+        let defaults: Self = toml::from_str(DEFAULTS)?;
+        Ok(Rules {
+            always_run: self.always_run.clone(),
+            inert: self.inert.clone(),
+            rules: self.rules.clone(),
+            exclude: self.exclude.clone(),
+            default_inert: defaults.inert,
+            default_rules: defaults.rules,
+        })
+    }
+}
+
+fn read(root: &Path, name: &str) -> Result<Option<String>> {
+    match std::fs::read(root.join(name)) {
+        Ok(bytes) => Ok(Some(adapters::decode_text(bytes))),
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
+    }
+}

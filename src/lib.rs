@@ -1,0 +1,51 @@
+//! The `tamiz` command. To embed selection in another program, use the `tamiz-actors` crate.
+
+mod adapters;
+mod ci;
+mod cli;
+mod commands;
+mod config;
+mod git;
+mod project;
+mod query;
+mod repeatable;
+mod report;
+mod session;
+mod state;
+mod store;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::fmt::format::FmtSpan;
+
+/// The exit statuses, which other programs rely on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Success = 0,
+    Failed = 1,
+    BadInput = 2,
+    Incomplete = 3,
+    RunEverything = 10,
+    NothingToRun = 20,
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = cli::Cli::parse();
+    if let Ok(filter) = EnvFilter::try_from_env("TAMIZ_LOG") {
+        tracing_subscriber::fmt()
+            .with_env_filter(filter)
+            .with_span_events(FmtSpan::CLOSE)
+            .with_writer(std::io::stderr)
+            .init();
+    }
+    let console = report::Console::new(&cli.global);
+    let status = commands::dispatch(cli, &console).unwrap_or_else(|error| {
+        let status = if error.is::<session::Interrupted>() { Status::Incomplete } else { Status::BadInput };
+        console.error(&format!("{error:#}"));
+        status
+    });
+    ExitCode::from(status as u8)
+}

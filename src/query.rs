@@ -1,0 +1,191 @@
+//! Gathers all that selection needs before any adapter is asked: the change, the rules, the history.
+
+use std::collections::BTreeSet;
+use std::os::fd::AsFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use tamiz_actors::Query;
+
+use crate::adapters::{self, paths};
+use crate::cli::ChangeArgs;
+use crate::git::{Base, Git, Listing};
+use crate::project::Project;
+use crate::store::{self, Store};
+
+/// `outputs` are files that this command writes, and so are no part of the change.
+#[tracing::instrument(skip_all)]
+pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]) -> Result<(Query, Listing)> {
+    let mut query = Query::default();
+    query.rules = project.config.selection_rules()?;
+    query.warnings.clone_from(&project.config.warnings);
+    (query.all, query.shadow) = (args.all, args.shadow);
+    let (listing, tracked) = std::thread::scope(|scope| {
+        let listing = scope.spawn(|| project.git.listing());
+        let tracked = tracked_change(project, args, &mut query);
+        (listing.join(), tracked)
+    });
+    let mut listing = listing.map_err(|_| anyhow!("listing the files failed"))??;
+    let written = written_files(outputs.iter().copied().chain([&args.transcript]).flatten());
+    listing.untracked.retain(|path| {
+        !project.root.join(path).metadata().is_ok_and(|meta| written.contains(&(meta.dev(), meta.ino())))
+    });
+
+    let named = named_files(project, &args.files, &listing)?;
+    match tracked? {
+        Some(tracked) => {
+            let prefix = project.prefix();
+            let (inside, outside): (Vec<_>, Vec<_>) = tracked.into_iter().partition(|path| path.starts_with(&prefix));
+            query.changed =
+                inside.iter().map(|path| path[prefix.len()..].into()).chain(listing.untracked.clone()).collect();
+            if args.files.is_empty() {
+                weigh_outside_changes(project, outside, &mut query)?;
+            } else {
+                query.changed.retain(|path| named.iter().any(|name| paths::contains(name, path)));
+            }
+        }
+        None => {
+            let below = |name: &String| {
+                listing.files.iter().filter(|path| paths::contains(name, path)).cloned().collect::<Vec<_>>()
+            };
+            query.changed = named
+                .iter()
+                .flat_map(|name| if project.root.join(name).is_dir() { below(name) } else { vec![name.clone()] })
+                .collect();
+        }
+    }
+    follow_symlinks(project, &listing, &mut query.changed);
+    query.absent = query.changed.iter().filter(|path| !project.root.join(path).is_file()).cloned().collect();
+    if args.base.is_none() {
+        let unknown = named.iter().filter(|name| query.absent.contains(*name) && !listing.submodules.contains(name));
+        query.warnings.extend(unknown.map(|name| format!("{name} does not exist, so it is taken as deleted")));
+    }
+    listing.files.retain(|path| !query.absent.contains(path));
+    add_doubts(&listing, &mut query);
+    add_history(project, &mut query)?;
+    Ok((query, listing))
+}
+
+/// The tracked files that changed, relative to the top level; `None` if nothing is compared.
+fn tracked_change(project: &Project, args: &ChangeArgs, query: &mut Query) -> Result<Option<Vec<String>>> {
+    let git = &project.git;
+    query.head = git.commit("HEAD");
+    if let Some(head) = &args.head
+        && git.commit(head).is_none_or(|commit| Some(commit) != query.head)
+    {
+        bail!(
+            "--head {head} is not the commit that is checked out; tamiz reads the working tree, so check it out first"
+        );
+    }
+    if !args.files.is_empty() && args.base.is_none() {
+        return Ok(None);
+    }
+    match git.base(args.base.as_deref(), query.head.as_deref())? {
+        Base::Found { commit, name } => {
+            let changed = git.changed_since(&commit)?;
+            (query.base, query.base_name) = (Some(commit), Some(name));
+            Ok(Some(changed))
+        }
+        Base::Unknown(reason) => {
+            query.doubts.extend((!args.all).then_some(reason));
+            Ok(None)
+        }
+    }
+}
+
+/// The identities of the output files, and of wherever stdout and stderr were redirected.
+fn written_files<'a>(outputs: impl Iterator<Item = &'a PathBuf>) -> Vec<(u64, u64)> {
+    let streams = [std::io::stdout().as_fd().try_clone_to_owned(), std::io::stderr().as_fd().try_clone_to_owned()];
+    let streams = streams.into_iter().flatten().map(|stream| std::fs::File::from(stream).metadata());
+    outputs.map(std::fs::metadata).chain(streams).flatten().map(|meta| (meta.dev(), meta.ino())).collect()
+}
+
+fn named_files(project: &Project, names: &[String], listing: &Listing) -> Result<Vec<String>> {
+    let mut named = Vec::new();
+    for name in names {
+        let is_one_path = project.cwd.join(name).exists() || listing.files.binary_search(name).is_ok();
+        for part in name.split(|c| c == ',' && !is_one_path).filter(|part| !part.is_empty()) {
+            named.push(from_root(project, part)?);
+        }
+    }
+    Ok(named)
+}
+
+/// Reads a path from the current folder or, if it exists only there, from the root.
+pub fn from_root(project: &Project, name: &str) -> Result<String> {
+    let start =
+        if !project.cwd.join(name).exists() && project.root.join(name).exists() { &project.root } else { &project.cwd };
+    let full = start.join(name);
+    let relative = |full: &Path| paths::join("", &full.strip_prefix(&project.root).ok()?.to_string_lossy());
+    let inside = relative(&full).or_else(|| relative(&full.canonicalize().ok()?));
+    inside.with_context(|| format!("{name} is outside the root, {}", project.root.display()))
+}
+
+/// No adapter sees beyond the root, so a change out there widens if the project may use it.
+fn weigh_outside_changes(project: &Project, mut outside: Vec<String>, query: &mut Query) -> Result<()> {
+    let prefix = project.prefix();
+    if prefix.is_empty() {
+        return Ok(());
+    }
+    outside.extend(Git::at(&project.top_level).untracked()?.into_iter().filter(|path| !path.starts_with(&prefix)));
+    outside.retain(|path| !query.rules.is_inert(path));
+    let Some(first) = outside.first() else { return Ok(()) };
+    let names: BTreeSet<_> = outside.iter().flat_map(|path| path.split('/')).map(paths::stem).collect();
+    let names: Vec<_> = names.into_iter().filter(|name| !["", "src", "lib", "test", "tests"].contains(name)).collect();
+    let mut above = project.root.ancestors().skip(1).take_while(|folder| folder.starts_with(&project.top_level));
+    let is_pinned = |path: &String| query.rules.default_rules.iter().any(|rule| rule.when.matches(path));
+    if above.any(adapters::has_manifest) || outside.iter().any(is_pinned) || project.git.mentions_any(&names) {
+        query.doubts.push(format!("{first} changed outside the root, and the project may use it; run tamiz from the top of the work tree to narrow this"));
+    } else {
+        query.warnings.push(format!("{first} changed outside the root; nothing in the root names it"));
+    }
+    Ok(())
+}
+
+/// A changed file is also changed under each name that a link gives it.
+fn follow_symlinks(project: &Project, listing: &Listing, changed: &mut BTreeSet<String>) {
+    for link in &listing.symlinks {
+        let Ok(target) = project.root.join(link).canonicalize() else { continue };
+        let Some(target) = target.strip_prefix(&project.root).ok().and_then(Path::to_str) else { continue };
+        let behind = changed.iter().filter(|path| !target.is_empty() && paths::contains(target, path));
+        let aliases: Vec<_> = behind.map(|path| format!("{link}{}", &path[target.len()..])).collect();
+        changed.extend(aliases);
+    }
+}
+
+fn add_doubts(listing: &Listing, query: &mut Query) {
+    let is_declared =
+        |path: &str| query.rules.inert.matches(path) || query.rules.rules.iter().any(|rule| rule.when.matches(path));
+    for path in query.absent.iter().filter(|path| !is_declared(path)) {
+        if listing.submodules.contains(path) {
+            query.doubts.push(format!("the submodule {path} changed, and its files are not analysed"));
+        } else if path.contains(char::REPLACEMENT_CHARACTER) {
+            query.doubts.push(format!("the name of {path} is not UTF-8, so it cannot be analysed"));
+        }
+    }
+}
+
+fn add_history(project: &Project, query: &mut Query) -> Result<()> {
+    let mut last_full_run = None;
+    match Store::with_existing(&project.root, &mut query.warnings, |store| store.past(&query.changed)) {
+        Ok(None) => {}
+        Ok(Some(past)) => {
+            query.history = past.history;
+            last_full_run = past.last_full_run;
+            query
+                .doubts
+                .extend(past.was_lost.then(|| {
+                    "the history was damaged, so which tests were failing is unknown until a full run".into()
+                }));
+        }
+        Err(error) if error.is::<store::Newer>() => return Err(error),
+        Err(error) => query.doubts.push(format!("which tests were failing is unknown: {error:#}")),
+    }
+    if let Some(interval) = project.config.full_run_every
+        && last_full_run.is_none_or(|time| time.elapsed().is_ok_and(|age| age >= interval.0))
+    {
+        query.doubts.push(format!("a full run is due every {}", humantime::format_duration(interval.0)));
+    }
+    Ok(())
+}

@@ -1,0 +1,133 @@
+//! The time during which adapters and runners may be alive. However it ends, none is left.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tamiz_actors::internal::{Events, Recorder, Secrets, Setup, orphans};
+use tamiz_actors::{AdapterSpec, Engine, Plan, Query};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::watch;
+
+use crate::adapters;
+use crate::git::Listing;
+use crate::project::Project;
+use crate::report::{Console, progress};
+
+#[derive(Debug)]
+pub struct Interrupted;
+
+impl std::fmt::Display for Interrupted {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("interrupted")
+    }
+}
+
+impl std::error::Error for Interrupted {}
+
+/// Ctrl-C, SIGTERM or a closed terminal. Children lead their own groups, and so hear none of them.
+pub struct Interrupt(watch::Receiver<bool>);
+
+impl Interrupt {
+    fn listen() -> Result<Self> {
+        let (sender, receiver) = watch::channel(false);
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            let (mut signals, sender) = (signal(kind)?, sender.clone());
+            tokio::spawn(async move {
+                signals.recv().await;
+                sender.send_replace(true);
+            });
+        }
+        Ok(Self(receiver))
+    }
+
+    pub async fn happened(&self) {
+        let _ = self.0.clone().wait_for(|happened| *happened).await;
+    }
+
+    pub async fn unless<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            done = work => Ok(done),
+            () = self.happened() => Err(Interrupted.into()),
+        }
+    }
+}
+
+/// Runs `work` on a runtime, and then ends whatever processes it left.
+pub fn supervised<T>(work: impl AsyncFnOnce(&Interrupt) -> Result<T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let _entered = runtime.enter();
+    let _adoption = orphans::Adoption::begin();
+    runtime.block_on(async { work(&Interrupt::listen()?).await })
+}
+
+pub fn secrets() -> Secrets {
+    Secrets::from_variables(
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))),
+    )
+}
+
+pub struct Session {
+    root: PathBuf,
+    adapters: Vec<AdapterSpec>,
+    setup: Setup,
+    /// Kept until the end, for adapters that restart.
+    _listing: Option<tempfile::NamedTempFile>,
+}
+
+impl Session {
+    pub fn new(root: &Path, adapters: Vec<AdapterSpec>) -> Self {
+        Self { root: root.into(), adapters, setup: Setup { secrets: secrets(), ..Setup::default() }, _listing: None }
+    }
+
+    /// Starts only the built-in adapters whose languages the project has.
+    pub fn for_selection(
+        project: &Project,
+        query: &mut Query,
+        listing: &Listing,
+        transcript: Option<&Path>,
+    ) -> Result<Self> {
+        let (suites, specs): (Vec<_>, _) =
+            project.adapters(|built_in| built_in.has_work_in(&listing.files))?.into_iter().unzip();
+        query.warnings.extend(adapters::unknown_tests(&listing.files, &suites, &query.rules.exclude));
+        let mut session = Self::new(&project.root, specs);
+        // Without the file, each adapter asks git itself.
+        session._listing = write_listing(&listing.files).ok();
+        session.setup.handshake.listing = session._listing.as_ref().map(|file| file.path().to_string_lossy().into());
+        session.setup.handshake.base.clone_from(&query.base);
+        let create = |path: &Path| {
+            Recorder::create(path).with_context(|| format!("cannot write the transcript {}", path.display()))
+        };
+        session.setup.recorder = transcript.map(create).transpose()?;
+        Ok(session)
+    }
+
+    pub fn run<T>(mut self, console: &Console, work: impl AsyncFnOnce(&Engine, &Interrupt) -> Result<T>) -> Result<T> {
+        let recorder = self.setup.recorder.clone();
+        let outcome = supervised(async |interrupt| {
+            let (events, inbox) = Events::channel();
+            self.setup.events = events;
+            let engine = Engine::start_with(self.root, self.adapters, self.setup).await?;
+            let finished = async {
+                let outcome = work(&engine, interrupt).await;
+                engine.shutdown().await;
+                outcome
+            };
+            progress::show_during(finished, inbox, console).await
+        });
+        if let Some(error) = recorder.and_then(|recorder| recorder.error()) {
+            console.warning(&format!("the transcript is incomplete: {error}"));
+        }
+        outcome
+    }
+}
+
+pub async fn select(engine: &Engine, interrupt: &Interrupt, query: Query) -> Result<Plan> {
+    Ok(interrupt.unless(engine.select(query)).await??)
+}
+
+fn write_listing(files: &[String]) -> std::io::Result<tempfile::NamedTempFile> {
+    let mut file = tempfile::NamedTempFile::with_prefix("tamiz-listing-")?;
+    file.write_all((files.join("\0") + "\0").as_bytes())?;
+    Ok(file)
+}

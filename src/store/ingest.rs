@@ -1,0 +1,129 @@
+//! Adds runs to the store.
+
+use anyhow::Result;
+use rusqlite::{Connection, params};
+use tamiz_actors::internal::{RunOutcome, RunRecord, TestResult};
+use tamiz_actors::protocol::Outcome;
+
+use super::{Store, integer};
+
+pub fn is_full_run(record: &RunRecord) -> bool {
+    let is_whole = record.shard.is_none() && !record.filtered && record.plan.selected.len() == record.plan.total;
+    is_whole
+        && record.outcome != RunOutcome::Incomplete
+        && record.results.iter().all(|result| result.outcome != Outcome::Missing)
+}
+
+impl Store {
+    /// Adds the records that are new, all or none, and keeps the latest `keep_runs`.
+    #[tracing::instrument(skip_all)]
+    pub fn ingest(&mut self, records: &[&RunRecord], keep_runs: usize) -> Result<()> {
+        self.write(|connection| {
+            for record in records {
+                if add_run(connection, record)? {
+                    add_tests(connection, record)?;
+                    add_evidence(connection, record)?;
+                }
+            }
+            let oldest =
+                "DELETE FROM runs WHERE id IN (SELECT id FROM runs ORDER BY started_at DESC LIMIT -1 OFFSET ?1)";
+            connection.execute(oldest, [integer(keep_runs)])?;
+            Ok(())
+        })
+    }
+
+    pub fn note_full_run(&mut self, time: u64) -> Result<()> {
+        self.write(|connection| note_milestone(connection, "full_run", time))
+    }
+}
+
+pub(super) fn note_milestone(connection: &Connection, name: &str, time: u64) -> Result<()> {
+    let upsert = "INSERT INTO milestones VALUES (?1, ?2) ON CONFLICT DO UPDATE SET time = max(time, excluded.time)";
+    connection.execute(upsert, params![name, integer(time)])?;
+    Ok(())
+}
+
+/// Returns whether the run is new.
+fn add_run(connection: &Connection, record: &RunRecord) -> Result<bool> {
+    let plan = &record.plan;
+    let shard = record.shard.map_or(1, |shard| shard.index);
+    // Every shard carries the whole plan, so only the first counts its saving.
+    let saved_ms =
+        record.shadow.as_ref().map_or(if shard == 1 { plan.skipped_ms } else { 0 }, |shadow| shadow.saved_ms);
+    let row = params![
+        record.id,
+        integer(record.started_at),
+        integer(record.duration_ms),
+        record.outcome.as_str(),
+        plan.head,
+        integer(shard),
+        integer(plan.total),
+        integer(plan.selected.iter().filter(|test| !test.is_shadow()).count()),
+        integer(plan.fallbacks.len()),
+        integer(saved_ms),
+        plan.shadow,
+    ];
+    if is_full_run(record) {
+        note_milestone(connection, "full_run", record.started_at)?;
+    }
+    Ok(connection.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)? == 1)
+}
+
+fn add_tests(connection: &Connection, record: &RunRecord) -> Result<()> {
+    let mut outcomes = connection.prepare("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?)")?;
+    // A null leaves the stored value as it is. An older run can mark a test as failing but not as mended.
+    let mut tests = connection.prepare(
+        "INSERT INTO tests VALUES (?1, ?2, coalesce(?3, 0), ?4, ?5) ON CONFLICT DO UPDATE
+         SET failing = coalesce(?3, failing), duration_ms = coalesce(?4, duration_ms), updated_at = max(updated_at, ?5)
+         WHERE ?5 >= updated_at OR ?3",
+    )?;
+    for ((adapter, test), results) in record.by_test() {
+        let outcome = results.iter().map(|result| result.outcome).max().unwrap_or_default();
+        let duration = integer(results.iter().map(|result| u128::from(result.duration_ms)).sum::<u128>());
+        let is_whole = !record.filtered && results.iter().all(|result| result.outcome != Outcome::Missing);
+        // A test that a crash left without a result may be what crashed.
+        let crashed = || {
+            record
+                .problems
+                .iter()
+                .any(|problem| problem.outcome == RunOutcome::Failed && problem.adapter.as_deref() == Some(adapter))
+        };
+        let failed = results.iter().any(|result| result.fails_the_run()) || (outcome == Outcome::Missing && crashed());
+        outcomes.execute(params![record.id, adapter, test, outcome.as_str(), duration])?;
+        tests.execute(params![
+            adapter,
+            test,
+            (failed || is_whole).then_some(failed),
+            is_whole.then_some(duration),
+            integer(record.started_at)
+        ])?;
+    }
+    Ok(())
+}
+
+fn add_evidence(connection: &Connection, record: &RunRecord) -> Result<()> {
+    let mut incidents = connection.prepare("INSERT OR IGNORE INTO incidents VALUES (?, ?, ?, ?)")?;
+    let mut incident =
+        |kind: &str, result: &TestResult| incidents.execute(params![record.id, kind, result.adapter, result.id]);
+    let mut edges = connection.prepare("INSERT OR IGNORE INTO edges VALUES (?, ?, ?, ?)")?;
+    for result in record.results.iter().filter(|result| result.outcome == Outcome::Flaky) {
+        incident("flaky", result)?;
+    }
+    for miss in record.shadow.iter().flat_map(|shadow| &shadow.misses) {
+        incident("miss", miss)?;
+        // Any of the changed files may be the one that broke it.
+        for path in &record.plan.changed {
+            edges.execute(params![path, miss.adapter, miss.test, "miss"])?;
+        }
+    }
+    for edge in &record.runtime_edges {
+        edges.execute(params![edge.path, edge.adapter, edge.test, "runtime"])?;
+    }
+    let mut fingerprints = connection.prepare("INSERT INTO fingerprints VALUES (?, ?, ?, ?)")?;
+    for (adapter, files) in &record.plan.fingerprints {
+        for (file, fingerprint) in files {
+            fingerprints.execute(params![record.id, adapter, file, fingerprint])?;
+        }
+    }
+    Ok(())
+}
