@@ -1,6 +1,11 @@
 //! The built-in adapters. This registry is the one place to touch when adding a language.
 
+mod dotnet;
+mod go;
+mod jvm;
+mod node;
 mod python;
+mod rust;
 mod shared;
 mod unknown;
 
@@ -13,7 +18,8 @@ pub use shared::paths;
 pub use shared::repo::decode_text;
 pub use unknown::unknown_tests;
 
-pub const BUILT_IN: &[BuiltIn] = &[python::ADAPTER];
+pub const BUILT_IN: &[BuiltIn] =
+    &[dotnet::ADAPTER, go::ADAPTER, jvm::ADAPTER, node::ADAPTER, python::ADAPTER, rust::ADAPTER];
 
 /// Variables in which runners and their plugins look for a seed.
 pub const SEED_VARIABLES: &[&str] = &["PYTHONHASHSEED", "PROPTEST_RNG_SEED"];

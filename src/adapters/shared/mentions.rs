@@ -19,6 +19,8 @@ struct Mention {
     /// How the rest of a matching path starts and ends, if the literal has a computed part.
     rest: Option<(String, String)>,
     is_surely_a_path: bool,
+    /// `head` starts at the root, and can start nowhere else.
+    is_placed: bool,
 }
 
 pub(super) struct Hit {
@@ -29,6 +31,7 @@ pub(super) struct Hit {
 
 #[derive(Default)]
 pub(super) struct Mentions {
+    pub repo: Repo,
     /// Every file and folder name in the repository. Most literals are none of them.
     names: HashSet<String>,
     components: BTreeSet<String>,
@@ -44,7 +47,7 @@ impl Mentions {
     pub fn new(repo: &Repo, components: &[&str]) -> Self {
         let names: HashSet<_> = repo.files().flat_map(|path| path.split('/')).collect();
         let components = components.iter().map(|folder| (*folder).into()).collect();
-        Self { names: names.into_iter().map(String::from).collect(), components, ..Self::default() }
+        Self { repo: repo.clone(), names: names.into_iter().map(String::from).collect(), components, ..Self::default() }
     }
 
     pub fn add_exact(&mut self, user: Node, path: &str) {
@@ -87,8 +90,23 @@ impl Mentions {
             (first.split(WILDCARDS).next().unwrap_or_default().to_owned(), end.to_owned())
         });
         // "/api/users" is far more often a route than a folder.
-        let is_surely_a_path = usage == Usage::Path || (text.contains('/') && !text.starts_with('/'));
-        let mention = Mention { user, origin: origin.into(), head: head.join("/"), rest, is_surely_a_path };
+        let is_surely_a_path = usage == Usage::Path
+            || (text.trim_start_matches(HERE).trim_start_matches('/').contains('/') && !text.starts_with('/'));
+        let steps_up = text
+            .strip_prefix(HERE)
+            .map(|rest| rest.split('/').take_while(|part| is_dots(part)).collect::<Vec<_>>().join("/"));
+        let placed = steps_up
+            .filter(|steps| !steps.contains('*') && !head.is_empty())
+            .and_then(|steps| paths::join(origin, &format!("{steps}/{}", head.join("/"))));
+        let placed = placed.filter(|path| self.repo.has(path) || self.repo.is_folder(path));
+        let mention = Mention {
+            user,
+            origin: origin.into(),
+            is_placed: placed.is_some(),
+            head: placed.unwrap_or_else(|| head.join("/")),
+            rest,
+            is_surely_a_path,
+        };
         match (head.last(), &mention.rest) {
             (Some(name), _) if self.names.contains(*name) => {
                 self.by_last_name.entry((*name).into()).or_default().push(mention)
@@ -114,16 +132,14 @@ impl Mentions {
         paths::upwards(folder).find(|folder| self.components.contains(*folder))
     }
 
-    pub fn hits(&self, repo: &Repo, path: &str) -> Vec<Hit> {
+    pub fn hits(&self, path: &str) -> Vec<Hit> {
         let mut hits = Vec::new();
         for prefix in paths::upwards(path) {
             let covering = self.exact.get(prefix).into_iter().flatten();
             let is_data = || !paths::is_code(path) && !paths::is_about_the_project(path);
             hits.extend(covering.filter(|(_, any)| *any || is_data()).map(|&(user, is_firm)| Hit { user, is_firm }));
             for mention in self.by_last_name.get(paths::name(prefix)).into_iter().flatten() {
-                hits.extend(
-                    self.firmness(repo, mention, prefix, path).map(|is_firm| Hit { user: mention.user, is_firm }),
-                );
+                hits.extend(self.firmness(mention, prefix, path).map(|is_firm| Hit { user: mention.user, is_firm }));
             }
         }
         let globbing =
@@ -133,8 +149,8 @@ impl Mentions {
     }
 
     /// `None` if the mention does not mean `prefix`, which is `path` or a folder above it.
-    fn firmness(&self, repo: &Repo, mention: &Mention, prefix: &str, path: &str) -> Option<bool> {
-        let anchor = prefix.strip_suffix(&mention.head)?;
+    fn firmness(&self, mention: &Mention, prefix: &str, path: &str) -> Option<bool> {
+        let anchor = prefix.strip_suffix(&mention.head).filter(|anchor| anchor.is_empty() || !mention.is_placed)?;
         let anchor = if anchor.is_empty() { anchor } else { anchor.strip_suffix('/')? };
         // Code finds its files from its own folder, its package or the root: all lie above it.
         let is_anchored = paths::contains(anchor, &mention.origin);
@@ -147,8 +163,8 @@ impl Mentions {
         if !mention.fits(paths::within(prefix, path)?) || !(is_anchored || is_specific) {
             return None;
         }
-        let is_data = self.is_data_folder(repo, prefix);
-        let is_own_data = is_data && self.component_of(anchor) == self.component_of(&mention.origin);
+        let is_data = self.is_data_folder(prefix);
+        let is_own_data = is_data && self.component_of(paths::parent(prefix)) == self.component_of(&mention.origin);
         let has_ending = mention.rest.as_ref().is_some_and(|(_, end)| !end.is_empty());
         let is_path = mention.is_surely_a_path || has_ending;
         (is_path || is_own_data).then_some(is_path && is_anchored && (is_data || has_ending))
@@ -159,8 +175,8 @@ impl Mentions {
         self.component_of(paths::parent(path)).is_none_or(|component| paths::contains(component, &mention.origin))
     }
 
-    fn is_data_folder(&self, repo: &Repo, folder: &str) -> bool {
-        let holds_no_code = || repo.below(folder).all(|path| !paths::is_code(path) || paths::is_fixture(path));
+    fn is_data_folder(&self, folder: &str) -> bool {
+        let holds_no_code = || self.repo.below(folder).all(|path| !paths::is_code(path) || paths::is_fixture(path));
         *self.data_folders.borrow_mut().entry(folder.into()).or_insert_with(holds_no_code)
     }
 }
@@ -186,7 +202,7 @@ mod tests {
         ]);
         let mut mentions = Mentions::new(&repo, &["app", "other"]);
         mentions.add_path(Node(0), "app/tests", text, usage);
-        mentions.hits(&repo, path).iter().map(|hit| hit.is_firm).max()
+        mentions.hits(path).iter().map(|hit| hit.is_firm).max()
     }
 
     #[test]

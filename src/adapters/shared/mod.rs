@@ -12,12 +12,14 @@ pub mod repo;
 mod scripts;
 pub mod server;
 mod spread;
+pub mod syntax;
+pub mod xml;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tamiz_actors::protocol::{CaseResult, Ingested, Outcome, RunArgs, RunArgsParams, TestItem};
+use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, Outcome, RunArgs, RunArgsParams, TestItem};
 
 use graph::Graph;
 use repo::Repo;
@@ -73,6 +75,13 @@ impl RunRequest {
             }
         }
         groups
+    }
+
+    /// How many workers the runner must keep to, if that is fewer than it would take by itself.
+    pub fn worker_limit(&self) -> Option<usize> {
+        self.params
+            .workers
+            .filter(|workers| *workers < std::thread::available_parallelism().map_or(usize::MAX, usize::from))
     }
 
     /// A new folder for one invocation's helpers and reports.
@@ -132,6 +141,13 @@ pub fn test_item(id: &str, file: &str, component: &str) -> TestItem {
         component: Some(paths::or_dot(component).into()),
         group: None,
     }
+}
+
+/// An invocation of a runner that is parallel by itself, or the reason why it cannot start.
+pub fn invocation(argv: Vec<String>, cwd: &str, tests: Vec<String>) -> Invocation {
+    let program = argv.first().filter(|program| !program.contains('/') && !is_on_path(program));
+    let unavailable = program.map(|program| format!("{program} is not on PATH; install it"));
+    Invocation { argv, cwd: cwd.into(), tests, parallel: true, unavailable, ..Invocation::default() }
 }
 
 pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {

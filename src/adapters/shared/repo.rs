@@ -1,6 +1,7 @@
 //! The repository as an adapter sees it: a list of files, and their content now and at the base.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -9,12 +10,12 @@ use tamiz_actors::protocol::HandshakeParams;
 use super::paths;
 use crate::git::Git;
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Repo {
     pub root: PathBuf,
     base: Option<String>,
     /// Sorted.
-    files: Vec<String>,
+    files: Arc<Vec<String>>,
 }
 
 impl Repo {
@@ -26,18 +27,22 @@ impl Repo {
             None => Git::at(&root).listing()?.files.into_iter().filter(|path| root.join(path).exists()).collect(),
         };
         files.sort();
-        Ok(Self { root, base: context.base.clone(), files })
+        Ok(Self { root, base: context.base.clone(), files: files.into() })
     }
 
     #[cfg(test)]
     pub fn of(files: &[&str]) -> Self {
-        Self { root: PathBuf::new(), base: None, files: Vec::new() }.with_files(files.iter().copied())
+        Self::default().with_files(files.iter().copied())
     }
 
     pub fn with_files<'a>(&self, more: impl Iterator<Item = &'a str>) -> Self {
         let mut repo = self.clone();
-        repo.files.extend(more.map(String::from));
-        repo.files.sort();
+        for file in more {
+            Arc::make_mut(&mut repo.files).push(file.into());
+        }
+        if repo.files.len() > self.files.len() {
+            Arc::make_mut(&mut repo.files).sort();
+        }
         repo
     }
 
@@ -55,7 +60,10 @@ impl Repo {
 
     /// Every file in the folder, at any depth.
     pub fn below<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-        let prefix = paths::child(folder, "");
+        self.starting_with(paths::child(folder, ""))
+    }
+
+    pub fn starting_with(&self, prefix: String) -> impl Iterator<Item = &str> {
         let start = self.files.partition_point(|file| *file < prefix);
         self.files[start..].iter().map(String::as_str).take_while(move |file| file.starts_with(&prefix))
     }

@@ -22,7 +22,7 @@ struct Server<L> {
     context: HandshakeParams,
     loaded: Option<(Repo, L)>,
     /// The graph of the latest change, for the questions that follow it up.
-    linked: Option<(Repo, Graph)>,
+    linked: Option<Graph>,
 }
 
 impl<L: Language> Server<L> {
@@ -38,7 +38,7 @@ impl<L: Language> Server<L> {
     }
 
     #[tracing::instrument(skip_all)]
-    fn link(&mut self, params: &StaticDepsParams) -> Result<(Repo, Graph)> {
+    fn link(&mut self, params: &StaticDepsParams) -> Result<Graph> {
         let (repo, language) = self.loaded()?;
         let change = Change {
             files: params.changed_files.iter().cloned().collect(),
@@ -48,7 +48,7 @@ impl<L: Language> Server<L> {
         let mut graph = Graph::new(&with_deleted, &language.components());
         language.link(&with_deleted, &change, &mut graph);
         scripts::link(&with_deleted, &mut graph);
-        Ok((with_deleted, graph))
+        Ok(graph)
     }
 
     fn read_run(&mut self, run: FinishedRun) -> Result<Ingested> {
@@ -73,18 +73,18 @@ impl<L: Language> Adapter for Server<L> {
     }
 
     fn static_deps(&mut self, params: StaticDepsParams) -> AdapterResult<StaticDeps> {
-        let (repo, mut graph) = match self.linked.take() {
+        let mut graph = match self.linked.take() {
             Some(linked) if params.changed_files.is_empty() => linked,
             _ => self.link(&params)?,
         };
-        let mut deps = tracing::info_span!("spread").in_scope(|| graph.spread(&repo, &params));
+        let mut deps = tracing::info_span!("spread").in_scope(|| graph.spread(&params));
         deps.warnings = std::mem::take(&mut graph.warnings);
         deps.components =
             self.loaded()?.1.components().into_iter().map(|folder| paths::or_dot(folder).into()).collect();
         deps.candidates = deps.edges.iter().map(|edge| edge.from.clone()).collect();
         deps.candidates.sort();
         deps.candidates.dedup();
-        self.linked = Some((repo, graph));
+        self.linked = Some(graph);
         Ok(deps)
     }
 
@@ -120,8 +120,17 @@ impl<L: Language> Adapter for Server<L> {
             return Ok(self.read_run(run)?);
         }
         let mut all = super::ingested(plain_host::junit_results(&params.run_output));
-        for run in plain_host::finished_runs(&params.run_output) {
-            all.per_test_results.extend(self.read_run(run)?.per_test_results);
+        let mut runs = plain_host::finished_runs(&params.run_output);
+        if runs.is_empty() && params.trx_path.is_some() {
+            runs.push(FinishedRun {
+                reports: params.trx_path.into_iter().chain(params.cobertura_path).collect(),
+                ..FinishedRun::default()
+            });
+        }
+        for run in runs {
+            let part = self.read_run(run)?;
+            all.per_test_results.extend(part.per_test_results);
+            all.runtime_edges.extend(part.runtime_edges);
         }
         Ok(all)
     }

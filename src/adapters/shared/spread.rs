@@ -6,7 +6,6 @@ use tamiz_actors::protocol::{Affected, AffectedKind, Edge, Reached, StaticDeps, 
 
 use super::graph::{Graph, Node};
 use super::paths;
-use super::repo::Repo;
 
 /// A test is selected by its first cause. Keeping them all would cost changes × tests.
 const CAUSES_PER_NODE: usize = 3;
@@ -18,17 +17,13 @@ struct Visit<'a> {
 }
 
 impl Graph {
-    pub(super) fn spread(&self, repo: &Repo, params: &StaticDepsParams) -> StaticDeps {
+    pub(super) fn spread(&self, params: &StaticDepsParams) -> StaticDeps {
         let mut queue = VecDeque::new();
         for path in &params.changed_files {
-            queue.extend(self.first_users(repo, path).into_iter().map(|node| Visit {
-                node,
-                cause: path,
-                previous: None,
-            }));
+            queue.extend(self.first_users(path).into_iter().map(|node| Visit { node, cause: path, previous: None }));
         }
         for affected in &params.affected {
-            queue.extend(self.affected_nodes(repo, affected).into_iter().map(|node| Visit {
+            queue.extend(self.affected_nodes(affected).into_iter().map(|node| Visit {
                 node,
                 cause: &affected.path,
                 previous: None,
@@ -60,26 +55,25 @@ impl Graph {
                     .iter()
                     .map(|test| Edge { via: self.chain(&visits, &visit, test), ..Edge::new(test, cause) }),
             );
-            let next = users[node.0].get_or_insert_with(|| self.users(repo, node));
+            let next = users[node.0].get_or_insert_with(|| self.users(node));
             queue.extend(next.iter().map(|&node| Visit { node, cause, previous: Some(visits.len()) }));
             visits.push(visit);
         }
         (deps.analysed, deps.unresolved) =
-            params.changed_files.iter().cloned().partition(|path| self.accounts_for(repo, path));
+            params.changed_files.iter().cloned().partition(|path| self.accounts_for(path));
         deps
     }
 
-    fn first_users(&self, repo: &Repo, path: &str) -> Vec<Node> {
+    fn first_users(&self, path: &str) -> Vec<Node> {
         match self.files.get(path) {
             Some(node) => vec![*node],
-            None => self.mentions.hits(repo, path).iter().map(|hit| hit.user).collect(),
+            None => self.mentions.hits(path).iter().map(|hit| hit.user).collect(),
         }
     }
 
-    fn affected_nodes(&self, repo: &Repo, affected: &Affected) -> Vec<Node> {
-        let users_of = |files: &mut dyn Iterator<Item = &str>| {
-            files.flat_map(|path| self.first_users(repo, path)).collect::<Vec<_>>()
-        };
+    fn affected_nodes(&self, affected: &Affected) -> Vec<Node> {
+        let users_of =
+            |files: &mut dyn Iterator<Item = &str>| files.flat_map(|path| self.first_users(path)).collect::<Vec<_>>();
         match affected.kind {
             AffectedKind::Component => {
                 let folder = if affected.path == "." { "" } else { &affected.path };
@@ -88,23 +82,29 @@ impl Graph {
                 };
                 let members = self.members.iter().filter(|(component, _)| component == folder).map(|(_, node)| *node);
                 members
-                    .chain(repo.below(folder).filter(is_own).filter_map(|path| self.files.get(path).copied()))
+                    .chain(
+                        self.mentions
+                            .repo
+                            .below(folder)
+                            .filter(is_own)
+                            .filter_map(|path| self.files.get(path).copied()),
+                    )
                     .collect()
             }
             AffectedKind::File => {
                 let starters = affected.programs.iter().flat_map(|program| self.mentions.starters(program));
-                starters.chain(self.first_users(repo, &affected.path)).collect()
+                starters.chain(self.first_users(&affected.path)).collect()
             }
             _ => {
-                let files = repo.glob(&format!("**/{}", affected.path.trim_start_matches('/')));
+                let files = self.mentions.repo.glob(&format!("**/{}", affected.path.trim_start_matches('/')));
                 users_of(&mut files.into_iter()).into_iter().chain(self.mentions.all_starters()).collect()
             }
         }
     }
 
-    fn users(&self, repo: &Repo, node: Node) -> Vec<Node> {
+    fn users(&self, node: Node) -> Vec<Node> {
         let entry = &self.nodes[node.0];
-        let naming = entry.path.iter().flat_map(|path| self.mentions.hits(repo, path)).map(|hit| hit.user);
+        let naming = entry.path.iter().flat_map(|path| self.mentions.hits(path)).map(|hit| hit.user);
         let starting = entry.programs.iter().flat_map(|program| self.mentions.starters(program));
         entry.users.iter().copied().chain(naming).chain(starting).collect()
     }
@@ -121,14 +121,14 @@ impl Graph {
     }
 
     /// Whether the file's whole effect is known: it was analysed, or a test surely uses it.
-    fn accounts_for(&self, repo: &Repo, path: &str) -> bool {
+    fn accounts_for(&self, path: &str) -> bool {
         let own = self.files.get(path).copied();
         // Source code among fixtures is mostly read as data, in ways that no import shows.
         if own.is_some_and(|node| self.nodes[node.0].is_analysed) && !paths::is_fixture(path) {
             return true;
         }
         let mut pending: Vec<_> =
-            self.mentions.hits(repo, path).iter().filter(|hit| hit.is_firm).map(|hit| hit.user).collect();
+            self.mentions.hits(path).iter().filter(|hit| hit.is_firm).map(|hit| hit.user).collect();
         if let Some(entry) = own.map(|node| &self.nodes[node.0]) {
             if !entry.tests.is_empty() {
                 return true;
@@ -141,7 +141,7 @@ impl Graph {
                 return true;
             }
             if seen.insert(node) {
-                pending.extend(self.users(repo, node));
+                pending.extend(self.users(node));
             }
         }
         false
@@ -156,6 +156,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::adapters::shared::repo::Repo;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Default::default() })]
@@ -176,7 +177,7 @@ mod tests {
                 expected.insert(*user);
             }
             let params = StaticDepsParams { changed_files: changed.iter().map(u8::to_string).collect(), ..Default::default() };
-            let selected: BTreeSet<u8> = graph.spread(&repo, &params).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
+            let selected: BTreeSet<u8> = graph.spread(&params).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
             prop_assert_eq!(selected, expected);
         }
     }

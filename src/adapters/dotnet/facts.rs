@@ -1,0 +1,73 @@
+//! What one C# file says.
+
+use serde::{Deserialize, Serialize};
+use tree_sitter::Node;
+
+use crate::adapters::shared::literals::Literals;
+use crate::adapters::shared::syntax::{Source, children, simple_name};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Class {
+    /// As the runtime has it, with `+` before a nested class.
+    pub qualified: String,
+    pub is_abstract: bool,
+    pub bases: Vec<String>,
+    pub test_methods: Vec<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Facts {
+    pub classes: Vec<Class>,
+    pub literals: Literals,
+}
+
+pub fn of(text: &str) -> Facts {
+    let Some(source) = Source::parse(tree_sitter_c_sharp::LANGUAGE, text) else { return Facts::default() };
+    let mut facts = Facts {
+        classes: Vec::new(),
+        literals: source.literals("", text.contains("ProcessStartInfo") || text.contains("Process.Start")),
+    };
+    read_members(&source, source.root(), String::new(), None, &mut facts.classes);
+    facts
+}
+
+/// `class` is the index of the class whose members these are.
+fn read_members(source: &Source, parent: Node, mut prefix: String, class: Option<usize>, classes: &mut Vec<Class>) {
+    for node in children(parent) {
+        let name = source.field(node, "name");
+        match node.kind() {
+            "file_scoped_namespace_declaration" => prefix = format!("{name}."),
+            "namespace_declaration" => read_members(source, node, format!("{prefix}{name}."), None, classes),
+            "class_declaration" | "record_declaration" => {
+                let parts = children(node);
+                let bases = parts.iter().filter(|part| part.kind() == "base_list").flat_map(|list| children(*list));
+                classes.push(Class {
+                    qualified: format!("{prefix}{name}"),
+                    is_abstract: parts.iter().any(|part| source.text(*part) == "abstract"),
+                    bases: bases.map(|base| simple_name(source.text(base)).into()).collect(),
+                    test_methods: Vec::new(),
+                });
+                read_members(source, node, format!("{prefix}{name}+"), Some(classes.len() - 1), classes);
+            }
+            "method_declaration" => {
+                let mut attributes =
+                    children(node).into_iter().filter(|part| part.kind() == "attribute_list").flat_map(children);
+                if let Some(class) =
+                    class.filter(|_| attributes.any(|attribute| marks_test(source.field(attribute, "name"))))
+                {
+                    classes[class].test_methods.push(name.trim_start_matches('@').into());
+                }
+            }
+            kind if kind == "declaration_list" || kind == "ERROR" || kind.starts_with("preproc") => {
+                read_members(source, node, prefix.clone(), class, classes)
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The attributes of xUnit, NUnit and MSTest, and those named after them.
+fn marks_test(attribute: &str) -> bool {
+    let name = simple_name(attribute).trim_end_matches("Attribute");
+    ["Fact", "Theory", "Test", "TestCase", "TestCaseSource", "TestMethod"].iter().any(|known| name.ends_with(known))
+}

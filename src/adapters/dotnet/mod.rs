@@ -1,0 +1,87 @@
+//! .NET: MSBuild's project graph, with tests listed by method and run with `dotnet test`.
+
+mod dependencies;
+mod discovery;
+mod facts;
+mod project;
+mod results;
+mod runner;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+
+use super::BuiltIn;
+use super::shared::graph::Graph;
+use super::shared::repo::Repo;
+use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
+use discovery::Test;
+use facts::Facts;
+use project::Project;
+
+pub const ADAPTER: BuiltIn = BuiltIn {
+    name: "dotnet",
+    files: &["*.cs", "*.fs", "*.vb"],
+    manifests: &["*.csproj", "*.fsproj", "*.vbproj", "*.sln", "*.slnx"],
+    needs_manifest: true,
+    by_products: &[
+        "**/bin/Debug/",
+        "**/bin/Release/",
+        "**/obj/Debug/",
+        "**/obj/Release/",
+        "**/obj/project.*",
+        "**/obj/*.nuget.*",
+        "TestResults/",
+    ],
+    variables: &["DOTNET_ROOT", "DOTNET_CLI_HOME", "NUGET_PACKAGES"],
+    start: server::start::<Dotnet>,
+};
+
+struct Dotnet {
+    sources: BTreeMap<String, Facts>,
+    /// By the path of the project file.
+    projects: BTreeMap<String, Project>,
+    /// By id: the project file and the method's qualified name.
+    tests: BTreeMap<String, Test>,
+}
+
+impl Language for Dotnet {
+    fn load(repo: &Repo) -> Self {
+        let files = repo.files().filter(|path| {
+            super::has_name(ADAPTER.manifests, path) && path.ends_with("proj") && !paths::is_fixture(path)
+        });
+        let projects = files.map(|path| (path.to_owned(), Project::evaluate(repo, path))).collect();
+        let sources =
+            index::facts(repo, "dotnet", repo.files().filter(|path| path.ends_with(".cs")), |_, text| facts::of(text));
+        let mut dotnet = Self { sources, projects, tests: BTreeMap::new() };
+        dotnet.tests = dotnet.discover(repo);
+        dotnet
+    }
+
+    fn tests(&self) -> Vec<TestItem> {
+        let item = |(id, test): (&String, &Test)| TestItem {
+            group: Some(test.project.clone()),
+            ..test_item(id, &test.file, paths::parent(&test.project))
+        };
+        self.tests.iter().map(item).collect()
+    }
+
+    fn components(&self) -> Vec<&str> {
+        self.projects.keys().map(|path| paths::parent(path)).collect()
+    }
+
+    fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {
+        dependencies::link(self, repo, change, graph);
+    }
+
+    fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
+        let by_project = request.by(|id| Some(self.tests.get(id)?.project.as_str()));
+        let invocations = by_project.into_iter().map(|(project, tests)| self.invocation(repo, project, tests, request));
+        Ok(RunArgs { invocations: invocations.collect::<Result<_>>()?, ..RunArgs::default() })
+    }
+
+    fn results(&self, repo: &Repo, run: &Run) -> Ingested {
+        results::read(self, repo, run)
+    }
+}

@@ -1,0 +1,151 @@
+//! Links each package to its files and imports. Its tests are a second node, which nothing imports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Go, module};
+use crate::adapters::shared::graph::{Graph, Node};
+use crate::adapters::shared::repo::Repo;
+use crate::adapters::shared::{Change, paths};
+
+const ALSO_COMPILED: [&str; 11] = ["s", "S", "c", "h", "cc", "cpp", "cxx", "hpp", "m", "syso", "swig"];
+
+#[derive(Clone, Copy)]
+struct Package {
+    code: Node,
+    tests: Node,
+}
+
+impl Package {
+    fn part_of(self, file: &str) -> Node {
+        if file.ends_with("_test.go") { self.tests } else { self.code }
+    }
+}
+
+pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
+    let mut packages: BTreeMap<&str, Package> = BTreeMap::new();
+    for file in repo.files().filter(|file| go.is_compiled(file)) {
+        let package = *packages
+            .entry(paths::parent(file))
+            .or_insert_with(|| Package { code: graph.group(), tests: graph.group() });
+        graph.uses_analysed(package.part_of(file), file);
+    }
+    for (folder, package) in &packages {
+        let module = go.module_of(&paths::child(folder, "_"));
+        graph.edge(package.tests, package.code);
+        // Shows the package in chains, and lets `go run ./folder` in any language find it.
+        if let Some((file, facts)) = go.files_in(folder).find(|(file, _)| !file.ends_with("_test.go"))
+            && facts.is_main
+        {
+            let program = graph.stand_in(file);
+            graph.edge(program, package.code);
+            let module_path = go.modules.get(module).map_or("", |manifest| &manifest.path);
+            graph.program(program, paths::name(if *folder == module { module_path } else { folder }));
+            if *folder == module {
+                graph.program(program, if folder.is_empty() { "go" } else { paths::name(folder) });
+            }
+        }
+    }
+    let roots: BTreeMap<_, _> = go.modules.keys().map(|module| (module.as_str(), import_roots(go, module))).collect();
+    for (file, facts) in &go.sources {
+        let (folder, module) = (paths::parent(file), go.module_of(file));
+        let user = packages[folder].part_of(file);
+        for import in &facts.imports {
+            let local = roots
+                .get(module)
+                .into_iter()
+                .flatten()
+                .filter_map(|(prefix, root)| paths::join(root, paths::within(prefix, import)?));
+            local.filter_map(|folder| packages.get(folder.as_str())).for_each(|used| graph.edge(user, used.code));
+        }
+        for pattern in facts.embeds.iter().filter_map(|pattern| paths::glob(pattern.trim_start_matches("all:"))) {
+            let is_embedded = |path: &&str| {
+                paths::upwards(paths::within(folder, path).unwrap_or_default())
+                    .any(|step| !step.is_empty() && pattern.is_match(step))
+            };
+            repo.below(folder).filter(is_embedded).for_each(|path| graph.uses_analysed(user, path));
+        }
+        graph.mentions(user, file, &facts.literals);
+    }
+    go.test_files().for_each(|file| graph.test_of(packages[paths::parent(file)].tests, file));
+
+    for path in change.iter() {
+        let owner = paths::upwards(path).find(|step| paths::name(step) == "testdata").map(paths::parent);
+        // Test data may serve the packages below its owner, when that has no tests of its own.
+        if let Some(package) = owner
+            .filter(|owner| go.files_in(owner).any(|(file, _)| file.ends_with("_test.go")))
+            .and_then(|owner| packages.get(owner))
+        {
+            graph.uses_file(package.tests, path);
+        } else if let Some(package) =
+            packages.get(paths::parent(path)).filter(|_| ALSO_COMPILED.contains(&paths::extension(path)))
+        {
+            graph.uses_file(package.code, path);
+        } else if matches!(paths::name(path), "go.mod" | "go.sum" | "go.work" | "go.work.sum")
+            && repo.read(path).is_some()
+            && owner.is_none()
+        {
+            link_manifest(go, repo, path, &packages, graph);
+        }
+    }
+}
+
+/// The import paths that a module finds in the repository, each with its folder.
+fn import_roots<'a>(go: &'a Go, module: &'a str) -> Vec<(&'a str, String)> {
+    let own = &go.modules[module];
+    let workspace = go.workspace_of(module);
+    // Replacements and workspaces belong to the main module, which may be any that uses this one.
+    let mut roots: Vec<_> = go
+        .modules
+        .iter()
+        .chain(&go.workspaces)
+        .flat_map(|(folder, file)| file.local_replacements(folder).map(move |pair| (folder, pair)))
+        .filter(|(folder, (name, _))| {
+            *folder == module
+                || go.workspaces.contains_key(*folder)
+                || (own.requires.contains_key(*name) && go.modules[*folder].replaces.contains_key(&own.path))
+        })
+        .map(|(_, pair)| pair)
+        .collect();
+    for (folder, other) in go.modules.iter().filter(|(_, other)| !other.path.is_empty()) {
+        // A sibling that is required by version comes from the proxy, not from the working tree.
+        if !own.requires.contains_key(&other.path)
+            || workspace.as_ref().is_some_and(|(_, members)| members.contains(folder))
+        {
+            roots.push((&other.path, folder.clone()));
+        }
+    }
+    roots.extend(
+        workspace.iter().map(|(folder, _)| *folder).chain([module]).map(|folder| ("", paths::child(folder, "vendor"))),
+    );
+    roots
+}
+
+fn link_manifest(go: &Go, repo: &Repo, path: &str, packages: &BTreeMap<&str, Package>, graph: &mut Graph) {
+    let (folder, manifest) = (paths::parent(path), graph.analysed(path));
+    let changed = module::changed_modules(repo, path);
+    let mut scope = BTreeSet::from([folder.to_owned()]);
+    // A workspace selects one version of each dependency for all its modules.
+    if changed.is_some() || paths::name(path).starts_with("go.work") {
+        scope.extend(go.workspace_of(folder).into_iter().flat_map(|(_, members)| members));
+    }
+    if changed.is_none() && paths::name(path) == "go.work" {
+        scope.extend(go.modules.keys().filter(|module| paths::contains(folder, module)).cloned());
+    }
+    let mut verdicts = BTreeMap::new();
+    for (file, facts) in go.sources.iter().filter(|(file, _)| scope.contains(go.module_of(file))) {
+        let (module, Some(own)) = (go.module_of(file), go.modules.get(go.module_of(file))) else { continue };
+        let mut is_affected = |changed: &BTreeSet<String>, import: &'_ String| {
+            let through = own.provider(import).filter(|provider| {
+                !changed.is_empty()
+                    && go.modules.values().all(|local| local.path != *provider || !own.replaces.contains_key(*provider))
+            });
+            changed.iter().any(|name| paths::contains(name, import))
+                || through.is_some_and(|provider| {
+                    *verdicts.entry((module, provider.to_owned())).or_insert_with(|| own.may_use(provider, changed))
+                })
+        };
+        if changed.as_ref().is_none_or(|changed| facts.imports.iter().any(|import| is_affected(changed, import))) {
+            graph.edge(packages[paths::parent(file)].part_of(file), manifest);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! What one file says, whatever its build tags.
+
+use serde::{Deserialize, Serialize};
+
+use crate::adapters::shared::literals::{HERE, Literals};
+use crate::adapters::shared::syntax::{Source, children, descendants};
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Facts {
+    pub imports: Vec<String>,
+    /// The patterns of `//go:embed`.
+    pub embeds: Vec<String>,
+    /// The names of the test, example and fuzz functions.
+    pub tests: Vec<String>,
+    /// A test file with no such function that may still hold tests: Ginkgo's specs, a suite's methods, or bad syntax.
+    pub hides_tests: bool,
+    pub is_main: bool,
+    pub has_constraint: bool,
+    pub literals: Literals,
+}
+
+pub fn of(path: &str, text: &str) -> Facts {
+    let mut facts = Facts::default();
+    let Some(source) = Source::parse(tree_sitter_go::LANGUAGE, text) else { return facts };
+    let is_test_file = path.ends_with("_test.go");
+    for node in children(source.root()) {
+        let name = source.field(node, "name");
+        match node.kind() {
+            "package_clause" => facts.is_main = source.text(node).ends_with(" main"),
+            "function_declaration" if is_test_file && is_test_name(name) => facts.tests.push(name.into()),
+            "method_declaration" => facts.hides_tests |= is_test_file && is_test_name(name),
+            _ => {}
+        }
+    }
+    for node in descendants(source.root()) {
+        match node.kind() {
+            "import_spec" => facts.imports.push(source.field(node, "path").trim_matches(['"', '`']).into()),
+            "comment" => {
+                let comment = source.text(node).trim();
+                facts.has_constraint |= comment.starts_with("//go:build") || comment.starts_with("// +build");
+                facts.embeds.extend(
+                    comment
+                        .strip_prefix("//go:embed")
+                        .and_then(|patterns| shell_words::split(&patterns.replace('`', "'")).ok())
+                        .into_iter()
+                        .flatten(),
+                );
+            }
+            _ => {}
+        }
+    }
+    facts.hides_tests |= is_test_file
+        && (source.root().has_error() || facts.imports.iter().any(|import| import.contains("onsi/ginkgo")));
+    // A test runs in its package's folder.
+    facts.literals =
+        source.literals(if is_test_file { HERE } else { "" }, facts.imports.iter().any(|import| import == "os/exec"));
+    facts
+}
+
+fn is_test_name(name: &str) -> bool {
+    let rest = ["Test", "Example", "Fuzz"].iter().find_map(|prefix| name.strip_prefix(prefix));
+    name != "TestMain" && rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+}

@@ -1,0 +1,131 @@
+//! Go: the package graph under all build tags, run with `go test -json`.
+
+mod dependencies;
+mod facts;
+mod module;
+mod results;
+mod runner;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+
+use super::BuiltIn;
+use super::shared::graph::Graph;
+use super::shared::repo::Repo;
+use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
+use facts::Facts;
+use module::ModFile;
+
+pub const ADAPTER: BuiltIn = BuiltIn {
+    name: "go",
+    files: &["*.go"],
+    manifests: &["go.mod", "go.work"],
+    needs_manifest: true,
+    by_products: &[],
+    variables: &[
+        "GOROOT",
+        "GOPATH",
+        "GOMODCACHE",
+        "GOCACHE",
+        "GOFLAGS",
+        "GOWORK",
+        "GOTOOLCHAIN",
+        "GOOS",
+        "GOARCH",
+        "CGO_ENABLED",
+    ],
+    start: server::start::<Go>,
+};
+
+struct Go {
+    sources: BTreeMap<String, Facts>,
+    /// Both by folder.
+    modules: BTreeMap<String, ModFile>,
+    workspaces: BTreeMap<String, ModFile>,
+}
+
+impl Language for Go {
+    fn load(repo: &Repo) -> Self {
+        let read_all = |name| {
+            let files = repo.files().filter(move |path| paths::name(path) == name && !path.contains("testdata/"));
+            files.filter_map(|path| Some((paths::parent(path).to_owned(), ModFile::parse(&repo.read(path)?)))).collect()
+        };
+        let mut go = Self { sources: BTreeMap::new(), modules: read_all("go.mod"), workspaces: read_all("go.work") };
+        go.sources = index::facts(repo, "go", repo.files().filter(|path| go.is_compiled(path)), facts::of);
+        go
+    }
+
+    fn tests(&self) -> Vec<TestItem> {
+        let item = |file: &str| TestItem {
+            group: Some(paths::or_dot(paths::parent(file)).into()),
+            ..test_item(file, file, self.module_of(file))
+        };
+        self.test_files().map(item).collect()
+    }
+
+    fn components(&self) -> Vec<&str> {
+        self.modules.keys().map(String::as_str).collect()
+    }
+
+    fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {
+        dependencies::link(self, repo, change, graph);
+    }
+
+    fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
+        let by_module = request.by(|id| self.sources.contains_key(id).then(|| self.module_of(id)));
+        Ok(RunArgs {
+            invocations: by_module
+                .into_iter()
+                .map(|(module, tests)| self.invocation(repo, module, tests, request))
+                .collect(),
+            ..RunArgs::default()
+        })
+    }
+
+    fn results(&self, _: &Repo, run: &Run) -> Ingested {
+        results::read(self, run)
+    }
+}
+
+impl Go {
+    fn module_of(&self, path: &str) -> &str {
+        paths::nearest(&self.modules, path).map_or("", |(folder, _)| folder)
+    }
+
+    /// The parts of the path below its module.
+    fn steps<'a>(&self, path: &'a str) -> impl Iterator<Item = &'a str> {
+        paths::within(self.module_of(path), path).unwrap_or(path).split('/')
+    }
+
+    fn is_compiled(&self, path: &str) -> bool {
+        let is_in_module = || paths::nearest(&self.modules, path).is_some() || path.contains("vendor/");
+        path.ends_with(".go")
+            && is_in_module()
+            && !paths::name(path).starts_with(['_', '.'])
+            && self.steps(path).all(|step| step != "testdata")
+    }
+
+    /// Those that `./...` matches.
+    fn test_files(&self) -> impl Iterator<Item = &str> {
+        let is_listed = |path: &&str| self.steps(path).all(|step| step != "vendor" && !step.starts_with(['_', '.']));
+        self.sources
+            .iter()
+            .filter(|(_, facts)| !facts.tests.is_empty() || facts.hides_tests)
+            .map(|(path, _)| path.as_str())
+            .filter(is_listed)
+    }
+
+    fn files_in<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = (&'a String, &'a Facts)> {
+        let below =
+            self.sources.range(paths::child(folder, "")..).take_while(move |(path, _)| paths::contains(folder, path));
+        below.filter(move |(path, _)| paths::parent(path) == folder)
+    }
+
+    /// The workspace that governs a module, with the folders of its modules.
+    fn workspace_of(&self, module: &str) -> Option<(&str, Vec<String>)> {
+        let (folder, work) = paths::nearest(&self.workspaces, &paths::child(module, "go.mod"))?;
+        Some((folder, work.uses.iter().filter_map(|used| paths::join(folder, used)).collect()))
+    }
+}

@@ -1,0 +1,237 @@
+//! Maven's POMs: inheritance, the reactor, and the dependencies between modules. All profiles count.
+
+use std::collections::BTreeMap;
+
+use globset::GlobMatcher;
+
+use super::{Module, Tool, Use};
+use crate::adapters::shared::paths;
+use crate::adapters::shared::repo::Repo;
+use crate::adapters::shared::xml::{self, Element};
+
+pub const SUREFIRE: &str = "maven-surefire-plugin";
+pub const FAILSAFE: &str = "maven-failsafe-plugin";
+
+pub struct Poms {
+    /// By folder.
+    pub all: BTreeMap<String, Element>,
+    parents: BTreeMap<String, String>,
+}
+
+pub struct TestFilter {
+    pub plugin: &'static str,
+    include: Vec<GlobMatcher>,
+    exclude: Vec<GlobMatcher>,
+}
+
+impl TestFilter {
+    /// `class` is its qualified name, with `/`.
+    pub fn takes(&self, class: &str) -> bool {
+        self.include.iter().any(|glob| glob.is_match(class)) && !self.exclude.iter().any(|glob| glob.is_match(class))
+    }
+}
+
+impl Poms {
+    pub fn read(repo: &Repo) -> Self {
+        // Projects below a `src` folder are inputs of an integration test or an archetype.
+        let own = repo
+            .manifests("pom.xml")
+            .filter(|path| !["src/it/", "src/test/", "src/main/"].iter().any(|inside| path.contains(inside)));
+        let all: BTreeMap<_, _> = own
+            .filter_map(|path| {
+                Some((paths::parent(path).to_owned(), Element::parse(&repo.read(path)?).unwrap_or_default()))
+            })
+            .collect();
+        let parent_of = |(folder, pom): (&String, &Element)| {
+            let is_it = |other: &&String| {
+                *other != folder
+                    && !pom.text_at("parent/artifactId").is_empty()
+                    && all[*other].text_at("artifactId") == pom.text_at("parent/artifactId")
+            };
+            let relative = Some(pom.text_at("parent/relativePath")).filter(|path| !path.is_empty()).unwrap_or("..");
+            let near = paths::join(folder, relative.trim_end_matches("pom.xml"))
+                .and_then(|near| Some(all.get_key_value(&near)?.0));
+            Some((folder.clone(), near.filter(is_it).or_else(|| all.keys().find(is_it))?.clone()))
+        };
+        Self { parents: all.iter().filter_map(parent_of).collect(), all }
+    }
+
+    /// The module's folder, then those of its parents.
+    pub fn lineage<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = &'a str> {
+        std::iter::successors(Some(folder), |child| self.parents.get(*child).map(String::as_str)).take(32)
+    }
+
+    pub fn inherited<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = &'a Element> {
+        self.lineage(folder).filter_map(|folder| self.all.get(folder))
+    }
+
+    /// Paths that start at a known folder come out starting with `/`, the root.
+    pub fn interpolate(&self, folder: &str, text: &str) -> String {
+        xml::interpolate(text, ("${", '}'), &|name| match name {
+            "basedir" | "project.basedir" => Some(format!("/{folder}")),
+            "project.parent.basedir" => Some(format!("/{}", self.parents.get(folder)?)),
+            "maven.multiModuleProjectDirectory" | "session.executionRootDirectory" | "project.rootDirectory" => {
+                Some(format!("/{}", self.reactor_root(folder)))
+            }
+            "project.artifactId" => Some(self.all[folder].text_at("artifactId").into()),
+            _ => self
+                .inherited(folder)
+                .flat_map(|pom| pom.at("properties"))
+                .flat_map(|list| &list.children)
+                .find(|property| property.name == name)
+                .map(|property| property.text.clone()),
+        })
+    }
+
+    fn locate(&self, folder: &str, text: &str) -> Option<String> {
+        let path = self.interpolate(folder, text);
+        paths::join(if path.starts_with('/') { "" } else { folder }, &path)
+    }
+
+    /// The outermost POM that lists the module, however indirectly.
+    fn reactor_root<'a>(&'a self, folder: &'a str) -> &'a str {
+        let lists = |pom: &Element, own: &str, member: &str| {
+            pom.at("modules/module")
+                .iter()
+                .any(|module| paths::join(own, module.text.trim_end_matches("pom.xml")).as_deref() == Some(member))
+        };
+        let aggregator = |member: &&'a str| {
+            self.all.iter().find(|(own, pom)| own != member && lists(pom, own, member)).map(|(own, _)| own.as_str())
+        };
+        std::iter::successors(Some(folder), aggregator).take(32).last().unwrap_or(folder)
+    }
+
+    /// The modules that an element with an `artifactId` can mean.
+    pub fn named_by(&self, folder: &str, element: &Element) -> Vec<&str> {
+        let [artifact, group] = ["artifactId", "groupId"].map(|field| self.interpolate(folder, element.text_at(field)));
+        let is_it = |(_, pom): &(&String, &Element)| {
+            !artifact.is_empty()
+                && pom.text_at("artifactId") == artifact
+                && (group.contains('$')
+                    || [pom.text_at("groupId"), pom.text_at("parent/groupId")]
+                        .iter()
+                        .any(|own| *own == group || own.contains('$')))
+        };
+        self.all.iter().filter(is_it).map(|(other, _)| other.as_str()).collect()
+    }
+
+    /// What the module really uses: dependencies, plugins, annotation processors. Managed entries only set versions.
+    pub fn used<'a>(&'a self, folder: &'a str) -> Vec<&'a Element> {
+        let sections = self.inherited(folder).flat_map(|pom| [vec![pom], pom.at("profiles/profile")].concat());
+        let parts = sections.flat_map(|section| [section.at("dependencies"), section.at("build")].concat());
+        parts
+            .flat_map(Element::all)
+            .filter(|element| !element.text_at("artifactId").is_empty() && element.name != "exclusion")
+            .collect()
+    }
+
+    pub fn modules(&self, repo: &Repo) -> Vec<(String, Module)> {
+        self.all.keys().map(|folder| (folder.clone(), self.module(repo, folder))).collect()
+    }
+
+    fn module(&self, repo: &Repo, folder: &str) -> Module {
+        let mut module = Module {
+            tool: Tool::Maven,
+            build_root: self.reactor_root(folder).into(),
+            main_folders: Vec::new(),
+            test_folders: Vec::new(),
+            uses: Vec::new(),
+            inputs: Vec::new(),
+        };
+        for element in self.used(folder) {
+            let of_tests = element.text_at("type") == "test-jar" || element.text_at("classifier").contains("test");
+            let by_tests = element.text_at("scope") == "test";
+            module.uses.extend(self.named_by(folder, element).into_iter().map(|other| Use {
+                module: other.into(),
+                by_tests,
+                of_tests,
+            }));
+        }
+        let builds: Vec<_> = self.inherited(folder).flat_map(|pom| pom.named("build")).collect();
+        let folders = |places: [&str; 2]| {
+            let named = builds.iter().flat_map(|build| places.iter().flat_map(|place| build.at(place)));
+            // A resource folder as wide as the module takes only the files that it lists.
+            named
+                .filter_map(|element| self.locate(folder, &element.text))
+                .filter(|path| !paths::contains(path, folder))
+                .collect()
+        };
+        module.main_folders = folders(["sourceDirectory", "resources/resource/directory"]);
+        module.test_folders = folders(["testSourceDirectory", "testResources/testResource/directory"]);
+        let settings = builds.iter().flat_map(|build| build.named("configuration")).flat_map(Element::all);
+        let is_input = |path: &String| {
+            !paths::contains(path, folder)
+                && (repo.has(path) || repo.is_folder(path))
+                && !paths::is_about_the_project(path)
+        };
+        module.inputs = settings
+            .filter_map(|element| self.locate(folder, &element.text))
+            .filter(|path| is_input(path) && !paths::contains(&paths::child(folder, "src"), path))
+            .collect();
+        module
+    }
+
+    pub fn test_filters(&self, folder: &str) -> Vec<TestFilter> {
+        let defaults =
+            [(SUREFIRE, &["Test*", "*Test", "*Tests", "*TestCase"][..]), (FAILSAFE, &["IT*", "*IT", "*ITCase"][..])];
+        let filter = |(plugin, default): (&'static str, &[&str])| {
+            let is_it = |element: &&Element| element.text_at("artifactId") == plugin;
+            let is_bound = plugin == SUREFIRE
+                || self.inherited(folder).flat_map(|pom| pom.at("build/plugins/plugin")).any(|element| is_it(&element));
+            let settings: Vec<_> = self
+                .inherited(folder)
+                .flat_map(|pom| pom.at("build"))
+                .flat_map(|build| build.named("plugin"))
+                .filter(is_it)
+                .collect();
+            let texts = |elements: Vec<&Element>| {
+                elements
+                    .iter()
+                    .flat_map(|element| {
+                        self.interpolate(folder, &element.text)
+                            .split(',')
+                            .map(|text| text.trim().to_owned())
+                            .collect::<Vec<_>>()
+                    })
+                    .collect::<Vec<_>>()
+            };
+            let mut include = texts(settings.iter().flat_map(|plugin| plugin.named("include")).collect());
+            if settings.iter().all(|plugin| plugin.at("configuration/includes").is_empty()) {
+                include.extend(default.iter().map(|glob| (*glob).into()));
+            }
+            // Another execution may run what the default one excludes.
+            let has_executions =
+                plugin == SUREFIRE && settings.iter().any(|plugin| !plugin.at("executions").is_empty());
+            let exclude = settings
+                .iter()
+                .map(|plugin| texts(plugin.at("configuration/excludes/exclude")))
+                .find(|list| !list.is_empty())
+                .filter(|_| !has_executions);
+            let compile = |glob: &str| {
+                paths::glob(&format!(
+                    "**/{}",
+                    glob.trim_end_matches(".java")
+                        .trim_end_matches(".class")
+                        .trim_end_matches(".*")
+                        .replace('.', "/")
+                        .trim_start_matches("**/")
+                ))
+            };
+            let is_unreadable = |glob: &str| glob.contains(['%', '#', '!']) || glob.contains("${");
+            is_bound.then(|| TestFilter {
+                plugin,
+                include: include
+                    .iter()
+                    .filter_map(|glob| compile(if is_unreadable(glob) { "*" } else { glob }))
+                    .collect(),
+                exclude: exclude
+                    .iter()
+                    .flatten()
+                    .filter(|glob| !is_unreadable(glob))
+                    .filter_map(|glob| compile(glob))
+                    .collect(),
+            })
+        };
+        defaults.into_iter().filter_map(filter).collect()
+    }
+}

@@ -1,0 +1,412 @@
+//! Links files to what they import, and tests to what their runner loads for them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rayon::prelude::*;
+use serde_json::Value;
+
+use super::discovery::{Project, Suite};
+use super::facts::Facts;
+use super::package::{Package, leaves};
+use super::resolve::{Resolver, Target};
+use super::script::{self, Runner};
+use super::{Node, is_source, lockfiles};
+use crate::adapters::shared::graph::{self, Graph};
+use crate::adapters::shared::literals::{HERE, UNKNOWN, Usage};
+use crate::adapters::shared::repo::{Repo, entries, items};
+use crate::adapters::shared::{Change, paths};
+
+/// Settings whose strings choose or redirect files, and load none.
+const NOT_LOADED: [&str; 17] = [
+    "include",
+    "exclude",
+    "includeSource",
+    "coverage",
+    "alias",
+    "projects",
+    "workspace",
+    "root",
+    "dir",
+    "build",
+    "rootDir",
+    "roots",
+    "moduleNameMapper",
+    "testMatch",
+    "collectCoverageFrom",
+    "modulePaths",
+    "spec",
+];
+const BUNDLERS: [&str; 9] = ["build", "tsup", "tsdown", "rollup", "rolldown", "webpack", "esbuild", "vite", "rslib"];
+/// Their configuration is read in every test run below it.
+const TRANSFORMERS: [&str; 6] = ["babel", "postcss", "svelte", "nuxt", "next", "tailwind"];
+/// With these, code uses modules that it does not import.
+const AUTO_IMPORTERS: [&str; 3] = ["nuxt", "unplugin-auto-import", "unplugin-vue-components"];
+
+struct Linker<'a, 'g> {
+    node: &'a Node,
+    repo: &'a Repo,
+    resolver: &'g Resolver<'a>,
+    graph: &'g mut Graph,
+    /// For each package: all its sources, and its build.
+    packages: BTreeMap<&'a str, (graph::Node, graph::Node)>,
+    /// Each file with a third-party package that it imports.
+    externals: Vec<(&'a str, String)>,
+    /// For each file, a node that its types' dependencies affect.
+    types: HashMap<String, graph::Node>,
+}
+
+pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
+    let resolver = Resolver::new(node, repo);
+    let folders = node.packages.keys().map(String::as_str).chain([""]);
+    let packages = folders.map(|folder| (folder, (graph.group(), graph.group()))).collect();
+    let mut linker =
+        Linker { node, repo, resolver: &resolver, graph, packages, externals: Vec::new(), types: HashMap::new() };
+    linker.link_files();
+    node.packages.values().for_each(|package| linker.link_package(package));
+    for (index, suite) in node.suites.iter().enumerate() {
+        linker.link_suite(index, suite, change);
+    }
+    change.iter().for_each(|path| linker.link_changed(path));
+}
+
+fn is_config(path: &str) -> bool {
+    let name = paths::name(path);
+    let is_runners = matches!(paths::stem(path), "vitest" | "jest" | "vite")
+        && name.matches('.').count() > 1
+        && !name.to_lowercase().contains("setup");
+    (name.contains(".config.") || name.starts_with(".mocharc") || is_runners)
+        && !name.contains(".test.")
+        && !name.contains(".spec.")
+}
+
+impl<'a> Linker<'a, '_> {
+    fn add(&mut self, user: graph::Node, file: &'a str, targets: Vec<Target>) {
+        for target in targets {
+            match target {
+                Target::File(path) => self.graph.uses_file(user, &path),
+                Target::Package(folder) => self.graph.edge(user, self.packages[folder].0),
+                Target::Build(folder) => self.graph.edge(user, self.packages[folder].1),
+                Target::External(name) => self.externals.push((file, name)),
+            }
+        }
+    }
+
+    fn types_of(&mut self, file: &str) -> graph::Node {
+        *self.types.entry(file.into()).or_insert_with(|| {
+            let types = self.graph.group();
+            self.graph.uses_file(types, file);
+            types
+        })
+    }
+
+    fn link_files(&mut self) {
+        let (node, resolver) = (self.node, self.resolver);
+        for file in self.repo.files().filter(|file| is_source(file) || node.sources.contains_key(*file)) {
+            // A file in no package may belong to a program in another language, such as a web server's script.
+            let source = if node.packages_above(file).next().is_some() {
+                self.graph.analysed(file)
+            } else {
+                self.graph.file(file)
+            };
+            if !node.tests.contains_key(file) {
+                self.graph.edge(self.packages[node.folder_of(file)].0, source);
+            }
+        }
+        let checks_types = node.suites.iter().flat_map(|suite| &suite.projects).any(|project| project.checks_types);
+        let resolve_all = |(file, facts): (&'a String, &'a Facts)| {
+            let keeps_inline = resolver.tsconfigs_above(file).any(|config| config.keeps_inline_type_imports);
+            let running = facts.imports.iter().chain(facts.inline_type_imports.iter().filter(|_| keeps_inline));
+            let mut targets: Vec<_> = running.flat_map(|specifier| resolver.resolve(file, specifier)).collect();
+            targets.extend(named_by_literals(node, resolver, file, facts));
+            let typing = facts.type_imports.iter().chain(&facts.inline_type_imports).filter(|_| checks_types);
+            (file, facts, targets, typing.flat_map(|specifier| resolver.resolve(file, specifier)).collect::<Vec<_>>())
+        };
+        for (file, facts, targets, type_targets) in node.sources.par_iter().map(resolve_all).collect::<Vec<_>>() {
+            if checks_types {
+                let types = self.types_of(file);
+                for target in targets.iter().chain(&type_targets) {
+                    if let Target::File(used) = target {
+                        let used = self.types_of(used);
+                        self.graph.edge(types, used);
+                    }
+                }
+                self.add(types, file, type_targets);
+            }
+            let source = self.graph.file(file);
+            self.add(source, file, targets);
+            if file.ends_with('x') {
+                // The compiler adds the import of the JSX runtime.
+                self.externals.extend(["react", "preact", "solid-js"].map(|name| (file.as_str(), name.into())));
+            }
+            // A configuration's globs and folders say where things are, not that it reads them.
+            if !(is_config(file) && self.is_beside_manifest(file)) {
+                self.graph.mentions(source, file, &facts.literals);
+            }
+        }
+    }
+
+    fn is_beside_manifest(&self, file: &str) -> bool {
+        self.node.packages.contains_key(paths::parent(file)) || !file.contains("src/")
+    }
+
+    fn link_package(&mut self, package: &'a Package) {
+        let (resolver, folder) = (self.resolver, package.folder.as_str());
+        let (all, build) = self.packages[folder];
+        for other in package.dependencies().flat_map(|(name, _)| resolver.workspace_packages(name)) {
+            self.graph.edge(all, self.packages[other.folder.as_str()].0);
+        }
+        for source in package.crates(self.repo) {
+            self.graph.uses_path(all, &paths::child(&source, "src"));
+        }
+        self.graph.member(folder, all);
+        self.graph.member(folder, build);
+        for (name, path) in package.bins() {
+            let program = self.graph.stand_in(&path);
+            self.graph.program(program, name);
+            self.add(program, folder, resolver.at(&path));
+        }
+        let configs = self.configs_in(folder).filter(|file| BUNDLERS.contains(&paths::stem(file)));
+        let exported: Vec<_> = leaves(&package.manifest["exports"])
+            .into_iter()
+            .filter_map(|path| paths::join(folder, path))
+            .chain(package.entry_points(""))
+            .flat_map(|path| resolver.sources_at(&path))
+            .collect();
+        for config in configs.collect::<Vec<_>>() {
+            self.graph.uses_file(build, config);
+            // An entry that no export's name leads to may be bundled under any of those names.
+            let named = self.node.sources.get(config).into_iter().flat_map(|facts| facts.literals.iter());
+            let entries = named
+                .filter_map(|(_, text)| paths::join(folder, text.trim_start_matches(HERE)))
+                .filter(|path| path.len() > folder.len())
+                .flat_map(|path| resolver.probe.files(&path));
+            let renamed = entries
+                .filter(|file| is_source(file) && !is_config(file))
+                .map(Target::File)
+                .filter(|entry| !exported.contains(entry))
+                .collect();
+            self.add(build, config, renamed);
+        }
+    }
+
+    fn configs_in(&self, folder: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.repo.below(folder).filter(move |file| {
+            paths::parent(file) == folder && (is_config(file) || paths::name(file).starts_with(".babelrc"))
+        })
+    }
+
+    fn link_suite(&mut self, index: usize, suite: &'a Suite, change: &Change) {
+        let node = self.node;
+        let tests: Vec<_> =
+            node.tests.iter().filter(|(_, suites)| suites.contains(&index)).map(|(test, _)| test.as_str()).collect();
+        if suite.command.runner == Runner::Script {
+            let unit = self.graph.group();
+            self.graph.test(unit, tests[0]);
+            self.graph.edge(unit, self.packages[suite.folder.as_str()].0);
+            let own = self.repo.below(&suite.folder).filter(|file| is_source(file));
+            own.chain(
+                change
+                    .possible_data()
+                    .filter(|file| paths::contains(&suite.folder, file) && paths::is_among_tests(file)),
+            )
+            .for_each(|file| self.graph.uses_file(unit, file));
+            return self.link_script(unit, &node.packages[&suite.folder], "test");
+        }
+        let mut transformers = HashMap::new();
+        for project in &suite.projects {
+            let session = self.link_session(suite, project, &tests);
+            for &test in tests.iter().filter(|test| project.collects(test, &node.sources[**test])) {
+                let run = self.graph.group();
+                self.graph.test(run, test);
+                self.graph.uses_file(run, test);
+                self.graph.edge(run, session);
+                let folder = node.folder_of(test);
+                let transformer = *transformers.entry(folder).or_insert_with(|| self.link_transformers(test));
+                self.graph.edge(run, transformer);
+                let is_isolated = suite.command.runner == Runner::Jest
+                    && self.resolver.tsconfigs_above(test).next().is_some_and(|config| config.isolates_modules);
+                if project.checks_types
+                    && !is_isolated
+                    && (suite.command.runner != Runner::Vitest
+                        || test.contains("-d.")
+                        || project.settings["test"]["typecheck"]["include"].is_array())
+                {
+                    let types = self.types_of(test);
+                    self.graph.edge(run, types);
+                }
+                let snapshots = [
+                    format!("{}/{}.snap", paths::child(paths::parent(test), "__snapshots__"), paths::name(test)),
+                    format!("{test}.snapshot"),
+                ];
+                snapshots
+                    .iter()
+                    .filter(|file| self.repo.has(file))
+                    .for_each(|file| self.graph.uses_analysed(run, file));
+            }
+        }
+    }
+
+    /// A node for all that the runner loads before any test of the project.
+    fn link_session(&mut self, suite: &'a Suite, project: &'a Project, tests: &[&str]) -> graph::Node {
+        let session = self.graph.group();
+        project.config_files.iter().for_each(|file| self.graph.uses_file(session, file));
+        let inside = paths::child(&project.root, "package.json");
+        let of_command = suite
+            .command
+            .flags
+            .iter()
+            .filter(|(flag, _)| !NOT_LOADED.contains(&flag.trim_start_matches('-')))
+            .filter_map(|(_, value)| value.as_deref());
+        let of_environment = suite.command.env.values().flat_map(|value| value.split([' ', '=']));
+        for text in loaded_strings(&project.settings)
+            .into_iter()
+            .chain(of_command)
+            .chain(of_environment)
+            .filter(|text| !text.contains(UNKNOWN))
+        {
+            let places = project.locate(text).into_iter().chain(paths::join(&suite.folder, text)).filter(|path| {
+                text.contains(['/', '.']) && path.len() > project.root.len()
+                    || !paths::contains(path, &project.root) && text.contains('/')
+            });
+            let mut targets: Vec<_> = places.flat_map(|path| self.resolver.sources_at(&path)).collect();
+            if text.starts_with('@') || text.contains(['-', '/']) && !text.starts_with(['.', '/']) {
+                targets.extend(self.resolver.known(&inside, text));
+            }
+            self.add(session, &suite.folder, targets);
+        }
+        if project.checks_types {
+            self.repo
+                .below(&project.root)
+                .filter(|file| file.ends_with(".d.ts"))
+                .for_each(|file| self.graph.uses_file(session, file));
+        }
+        for test in tests.iter().filter(|test| suite.command.runner == Runner::Mocha && self.node.sets_up_mocha(test)) {
+            self.graph.uses_file(session, test);
+        }
+        session
+    }
+
+    /// A node for the settings that shape how the files of the test's package are compiled.
+    fn link_transformers(&mut self, test: &str) -> graph::Node {
+        let transformers = self.graph.group();
+        for package in self.node.packages_above(test) {
+            let is_read =
+                |file: &&str| TRANSFORMERS.contains(&paths::stem(file)) || paths::name(file).starts_with(".babelrc");
+            self.configs_in(&package.folder).filter(is_read).for_each(|file| self.graph.uses_file(transformers, file));
+        }
+        if let Some(package) = self
+            .node
+            .packages_above(test)
+            .next()
+            .filter(|package| AUTO_IMPORTERS.iter().any(|name| package.declares(name)))
+        {
+            self.graph.edge(transformers, self.packages[package.folder.as_str()].0);
+        }
+        transformers
+    }
+
+    fn link_script(&mut self, user: graph::Node, package: &'a Package, name: &str) {
+        let targets = script_targets(self.resolver, package, name);
+        self.add(user, &package.folder, targets);
+    }
+
+    fn link_changed(&mut self, path: &str) {
+        if self.node.sources.get(path).is_some_and(|facts| facts.is_unparsed) {
+            self.graph.warn_unparsed(path);
+        }
+        let extending = self
+            .resolver
+            .tsconfigs
+            .iter()
+            .filter(|(_, configs)| configs.iter().any(|config| config.files.iter().any(|file| file == path)));
+        let mut folders: Vec<_> = extending.map(|(folder, _)| folder.as_str()).collect();
+        let mut files = Vec::new();
+        match lockfiles::effect(self.node, self.repo, path, &self.externals) {
+            Some(effect) => {
+                folders.extend(effect.folders);
+                files = effect.files;
+            }
+            None if folders.is_empty() => return,
+            None => {}
+        }
+        let changed = self.graph.analysed(path);
+        for file in
+            folders.iter().flat_map(|folder| self.repo.below(folder)).filter(|file| is_source(file)).chain(files)
+        {
+            let user = self.graph.file(file);
+            self.graph.edge(user, changed);
+        }
+        for folder in folders {
+            self.packages
+                .get(folder)
+                .iter()
+                .for_each(|(all, build)| [all, build].into_iter().for_each(|user| self.graph.edge(*user, changed)));
+        }
+    }
+}
+
+/// The strings of a runner's settings that may name a module for it to load.
+fn loaded_strings(settings: &Value) -> Vec<&str> {
+    let nested =
+        entries(settings).filter(|(key, _)| !NOT_LOADED.contains(key)).map(|(_, value)| value).chain(items(settings));
+    nested.flat_map(loaded_strings).chain(settings.as_str()).collect()
+}
+
+/// Scripts that a file starts or a configuration loads, named without their extension or by their built path.
+fn named_by_literals<'a>(node: &'a Node, resolver: &Resolver<'a>, file: &str, facts: &Facts) -> Vec<Target<'a>> {
+    let is_runner_config = is_config(file) && !BUNDLERS.contains(&paths::stem(file)) || paths::stem(file) == "vite";
+    let starts_programs = facts.literals.iter().any(|(usage, _)| usage == Usage::Command)
+        || facts.imports.iter().any(|name| name.ends_with("worker_threads"));
+    if !is_runner_config && !starts_programs {
+        return Vec::new();
+    }
+    let runs_scripts =
+        facts.literals.iter().any(|(usage, text)| usage == Usage::Command && matches!(text, "npm" | "pnpm" | "yarn"));
+    let mut targets = Vec::new();
+    for (usage, text) in facts.literals.iter().filter(|(_, text)| !text[text.len().min(1)..].contains(UNKNOWN)) {
+        if let Some(package) =
+            node.packages_above(file).next().filter(|_| runs_scripts && usage == Usage::Command && text != "test")
+        {
+            targets.extend(script_targets(resolver, package, text));
+        }
+        let relative =
+            text.trim_start_matches([HERE.chars().next().unwrap_or_default(), '*']).trim_start_matches("<rootDir>");
+        if !relative.contains('/') && !is_source(relative) {
+            continue;
+        }
+        for path in
+            [paths::parent(file), node.folder_of(file)].into_iter().filter_map(|base| paths::join(base, relative))
+        {
+            if is_runner_config {
+                let loaded = resolver
+                    .probe
+                    .files(&path)
+                    .into_iter()
+                    .filter(|found| paths::parent(found) != path && is_source(found) && !is_config(found));
+                targets.extend(
+                    loaded
+                        .filter(|found| {
+                            paths::stem(found) != "index"
+                                && !node.tests.contains_key(found)
+                                && !resolver.is_alias_target(found)
+                        })
+                        .map(Target::File),
+                );
+            } else {
+                targets.extend(resolver.at(&path));
+            }
+        }
+    }
+    targets
+}
+
+fn script_targets<'a>(resolver: &Resolver<'a>, package: &Package, name: &str) -> Vec<Target<'a>> {
+    let mut steps = Vec::new();
+    script::expand(package, name, &mut Vec::new(), &mut steps);
+    let named = steps
+        .iter()
+        .flatten()
+        .filter(|word| word.contains(['/', '.']))
+        .filter_map(|word| paths::join(&package.folder, word));
+    named.flat_map(|path| resolver.at(&path)).collect()
+}

@@ -1,0 +1,400 @@
+//! What one file says, from its text alone.
+
+use std::collections::{BTreeSet, HashMap};
+
+use oxc_allocator::Allocator;
+use oxc_ast::ast::{
+    Argument, BinaryOperator, CallExpression, ExportAllDeclaration, ExportFromDeclaration, Expression,
+    ImportDeclaration, ImportDeclarationSpecifier, ObjectProperty, Statement, TSExternalModuleReference, TSImportType,
+    TemplateLiteral, VariableDeclarator,
+};
+use oxc_ast_visit::{Visit, walk};
+use oxc_parser::{ParseOptions, Parser, ParserReturn};
+use oxc_span::SourceType;
+use serde::{Deserialize, Serialize};
+
+use crate::adapters::shared::literals::{self, HERE, Literals, UNKNOWN, Usage};
+use crate::adapters::shared::paths;
+
+/// Stands for the name of the file itself, which a step up removes.
+const OWN_FILE: &str = "...";
+const SPAWNING_MODULES: [&str; 8] =
+    ["child_process", "node:child_process", "execa", "cross-spawn", "zx", "tinyexec", "shelljs", "nano-spawn"];
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Facts {
+    /// Specifiers, with `*` for computed parts.
+    pub imports: BTreeSet<String>,
+    /// `import type`, which no compiler keeps.
+    pub type_imports: BTreeSet<String>,
+    /// `import { type A }`, which `verbatimModuleSyntax` keeps.
+    pub inline_type_imports: BTreeSet<String>,
+    pub literals: Literals,
+    pub defines_tests: bool,
+    /// It calls `before` or its like outside any suite.
+    pub has_root_hooks: bool,
+    /// It reads `import.meta.vitest`.
+    pub has_inline_tests: bool,
+    pub is_unparsed: bool,
+}
+
+pub fn parse<'a>(allocator: &'a Allocator, path: &str, text: &'a str) -> ParserReturn<'a> {
+    let source_type = match paths::extension(path) {
+        "ts" | "mts" | "cts" | "tsx" => SourceType::from_path(path).unwrap_or_else(|_| SourceType::ts()),
+        _ => SourceType::unambiguous().with_jsx(true),
+    };
+    let options =
+        ParseOptions { allow_return_outside_function: true, preserve_parens: false, ..ParseOptions::default() };
+    Parser::new(allocator, text, source_type).with_options(options).parse()
+}
+
+pub fn of(path: &str, text: &str) -> Facts {
+    let mut reader = Reader::default();
+    match paths::extension(path) {
+        framework @ ("vue" | "svelte") => {
+            reader.facts.imports.insert(framework.into());
+            reader.read_component(text);
+        }
+        _ => reader.read_script(path, text),
+    }
+    let mut facts = reader.facts;
+    if facts.is_unparsed {
+        facts.imports.insert(UNKNOWN.into());
+    }
+    facts.literals.spawns = SPAWNING_MODULES.iter().any(|module| facts.imports.contains(*module));
+    facts.literals = facts.literals.finish();
+    facts
+}
+
+pub fn last_name<'a>(expression: &'a Expression) -> &'a str {
+    match expression {
+        Expression::Identifier(name) => name.name.as_str(),
+        Expression::StaticMemberExpression(member) => member.property.name.as_str(),
+        Expression::ImportMeta(_) => "import.meta",
+        _ => "",
+    }
+}
+
+/// The value of an expression that builds a string or a path, as far as it can be known.
+pub fn fold(expression: &Expression) -> String {
+    Reader::default().fold(expression)
+}
+
+#[derive(Default)]
+struct Reader {
+    facts: Facts,
+    /// How the expression being read is used.
+    usage: Usage,
+    /// Variables that hold a path from this file which names nothing yet, such as its folder.
+    anchors: HashMap<String, String>,
+}
+
+impl<'a> Visit<'a> for Reader {
+    fn visit_import_declaration(&mut self, import: &ImportDeclaration<'a>) {
+        let is_type = |specifier: &ImportDeclarationSpecifier| matches!(specifier, ImportDeclarationSpecifier::ImportSpecifier(named) if named.import_kind.is_type());
+        let all_are_types = import.specifiers.as_ref().is_some_and(|all| !all.is_empty() && all.iter().all(is_type));
+        self.note_import(&import.source.value, import.import_kind.is_type(), all_are_types);
+    }
+
+    fn visit_export_from_declaration(&mut self, export: &ExportFromDeclaration<'a>) {
+        let all_are_types =
+            !export.specifiers.is_empty() && export.specifiers.iter().all(|named| named.export_kind.is_type());
+        self.note_import(&export.source.value, export.export_kind.is_type(), all_are_types);
+    }
+
+    fn visit_export_all_declaration(&mut self, export: &ExportAllDeclaration<'a>) {
+        self.note_import(&export.source.value, export.export_kind.is_type(), false);
+    }
+
+    fn visit_ts_external_module_reference(&mut self, reference: &TSExternalModuleReference<'a>) {
+        self.note_import(&reference.expression.value, false, false);
+    }
+
+    fn visit_ts_import_type(&mut self, import: &TSImportType<'a>) {
+        self.note_import(&import.source.value, true, false);
+        walk::walk_ts_import_type(self, import);
+    }
+
+    fn visit_variable_declarator(&mut self, declarator: &VariableDeclarator<'a>) {
+        let (Some(name), Some(value)) = (declarator.id.get_identifier_name(), &declarator.init) else {
+            return walk::walk_variable_declarator(self, declarator);
+        };
+        declarator.type_annotation.iter().for_each(|annotation| self.visit_ts_type_annotation(annotation));
+        let text = self.read_named(&name, value);
+        if text.starts_with(HERE) && !text.contains(char::is_alphanumeric) {
+            self.anchors.insert(name.to_string(), text);
+        }
+    }
+
+    fn visit_object_property(&mut self, property: &ObjectProperty<'a>) {
+        match property.key.static_name() {
+            Some(key) => drop(self.read_named(&key, &property.value)),
+            None => walk::walk_object_property(self, property),
+        }
+    }
+
+    fn visit_expression(&mut self, expression: &Expression<'a>) {
+        self.read(expression, self.usage);
+    }
+
+    fn visit_statement(&mut self, statement: &Statement<'a>) {
+        // The body of a callback is no argument of the call that takes it.
+        let outer = std::mem::take(&mut self.usage);
+        walk::walk_statement(self, statement);
+        self.usage = outer;
+    }
+}
+
+impl Reader {
+    fn read_script(&mut self, path: &str, text: &str) {
+        let allocator = Allocator::default();
+        let mut parsed = parse(&allocator, path, text);
+        // Flow's annotations mostly read as TypeScript's.
+        if parsed.panicked && !path.ends_with(".tsx") {
+            parsed = parse(&allocator, "retry.tsx", text);
+        }
+        self.facts.is_unparsed |= parsed.panicked;
+        self.visit_program(&parsed.program);
+        self.facts.has_root_hooks |= parsed.program.body.iter().any(|statement| {
+            matches!(statement, Statement::ExpressionStatement(line) if matches!(&line.expression,
+                Expression::CallExpression(call) if matches!(last_name(&call.callee), "before" | "beforeEach" | "after" | "afterEach")))
+        });
+    }
+
+    /// A script element holds raw text, so finding its tags needs no HTML parser.
+    fn read_component(&mut self, text: &str) {
+        for element in text.split("<script").skip(1) {
+            let mut quote = None;
+            let ends_tag = |c: char| {
+                quote = if quote == Some(c) { None } else { quote.or(Some(c).filter(|c| matches!(c, '"' | '\''))) };
+                quote.is_none() && c == '>'
+            };
+            let Some((tag, rest)) = element.split_once(ends_tag) else { continue };
+            self.facts.imports.extend(
+                tag.split_once("src=").and_then(|(_, value)| value.split(['"', '\'']).nth(1)).map(String::from),
+            );
+            if let Some((script, _)) = rest.split_once("</script").filter(|_| !tag.contains("json")) {
+                self.read_script("script.ts", script);
+            }
+        }
+    }
+
+    fn note_import(&mut self, specifier: &str, is_type: bool, all_are_types: bool) {
+        let list = match (is_type, all_are_types) {
+            (true, _) => &mut self.facts.type_imports,
+            (_, true) => &mut self.facts.inline_type_imports,
+            _ => &mut self.facts.imports,
+        };
+        list.insert(specifier.replace('\u{2}', UNKNOWN));
+    }
+
+    fn read_named(&mut self, name: &str, value: &Expression) -> String {
+        self.read(value, if literals::usage_of(name) == Usage::Path { Usage::Path } else { Usage::Plain })
+    }
+
+    /// Folds an expression and notes what it may name.
+    fn read(&mut self, expression: &Expression, usage: Usage) -> String {
+        let outer = std::mem::replace(&mut self.usage, usage);
+        let text = self.fold(expression);
+        self.usage = outer;
+        let builds_path =
+            text.contains(HERE) || (matches!(expression, Expression::CallExpression(_)) && text.contains('/'));
+        self.facts.literals.add(&text, if builds_path { Usage::Path } else { usage });
+        text
+    }
+
+    /// The expression's value as far as it can be known. Whatever is not part of that is visited.
+    fn fold(&mut self, expression: &Expression) -> String {
+        match expression {
+            Expression::StringLiteral(string) => string.value.to_string(),
+            Expression::TemplateLiteral(template) => self.fold_template(template),
+            Expression::BinaryExpression(sum) if sum.operator == BinaryOperator::Addition => {
+                self.fold(&sum.left) + &self.fold(&sum.right)
+            }
+            Expression::Identifier(name) => match name.name.as_str() {
+                "__dirname" => HERE.into(),
+                "__filename" => format!("{HERE}/{OWN_FILE}"),
+                name => self.anchors.get(name).cloned().unwrap_or_else(|| literals::opaque(name)),
+            },
+            Expression::StaticMemberExpression(member) => {
+                match (last_name(&member.object), member.property.name.as_str()) {
+                    ("import.meta", "dirname") => HERE.into(),
+                    ("import.meta", "url" | "filename") => format!("{HERE}/{OWN_FILE}"),
+                    (_, "pathname" | "href") => self.fold(&member.object),
+                    (object, name) => {
+                        self.facts.has_inline_tests |= (object, name) == ("import.meta", "vitest");
+                        self.read(&member.object, Usage::Plain);
+                        literals::opaque(name)
+                    }
+                }
+            }
+            Expression::NewExpression(new) if last_name(&new.callee) == "URL" && new.arguments.len() == 2 => {
+                let parts = self.fold_all(&new.arguments);
+                if parts[1].starts_with(HERE) {
+                    format!("{}/{}", parts[1].trim_end_matches("/..."), parts[0])
+                } else {
+                    parts[0].clone()
+                }
+            }
+            Expression::ImportExpression(import) => {
+                let specifier = self.fold(&import.source);
+                self.note_import(&specifier, false, false);
+                UNKNOWN.into()
+            }
+            Expression::CallExpression(call) => self.fold_call(call),
+            Expression::TaggedTemplateExpression(tagged) => {
+                self.read(&tagged.tag, Usage::Plain);
+                let text = self.fold_template(&tagged.quasi);
+                self.facts.literals.add(&text, Usage::Plain);
+                UNKNOWN.into()
+            }
+            _ => {
+                walk::walk_expression(self, expression);
+                UNKNOWN.into()
+            }
+        }
+    }
+
+    fn fold_template(&mut self, template: &TemplateLiteral) -> String {
+        let mut values = template.expressions.iter();
+        template
+            .quasis
+            .iter()
+            .map(|text| text.value.raw.to_string() + &values.next().map(|value| self.fold(value)).unwrap_or_default())
+            .collect()
+    }
+
+    fn fold_all(&mut self, arguments: &[Argument]) -> Vec<String> {
+        self.each_argument(arguments, Self::fold)
+    }
+
+    fn each_argument(
+        &mut self,
+        arguments: &[Argument],
+        fold: impl Fn(&mut Self, &Expression) -> String,
+    ) -> Vec<String> {
+        let one = |argument: &Argument| match argument.as_expression() {
+            Some(expression) => fold(self, expression),
+            None => {
+                self.visit_argument(argument);
+                UNKNOWN.into()
+            }
+        };
+        arguments.iter().map(one).collect()
+    }
+
+    fn fold_call(&mut self, call: &CallExpression) -> String {
+        let (name, arguments) = (last_name(&call.callee), &call.arguments[..]);
+        let receiver = match &call.callee {
+            Expression::StaticMemberExpression(member) => Some(&member.object),
+            _ => None,
+        };
+        let on = receiver.map_or("", last_name);
+        call.type_arguments.iter().for_each(|types| self.visit_ts_type_parameter_instantiation(types));
+        self.facts.defines_tests |=
+            [name, on].iter().any(|name| matches!(*name, "describe" | "it" | "suite" | "specify"))
+                || (name, on) == ("test", "");
+        let is_path_module = receiver.is_none_or(|receiver| {
+            on.to_lowercase().contains("path")
+                || on == "posix"
+                || matches!(receiver, Expression::CallExpression(call) if last_name(&call.callee) == "require")
+        });
+        match (on, name) {
+            ("", "require" | "_require" | "proxyquire" | "rewire" | "esmock" | "jiti")
+            | ("require" | "import.meta", "resolve")
+            | ("module", "require")
+            | (
+                "jest" | "vi",
+                "mock"
+                | "doMock"
+                | "unmock"
+                | "requireActual"
+                | "requireMock"
+                | "importActual"
+                | "importMock"
+                | "unstable_mockModule",
+            ) => {
+                let specifier = self.fold_all(&arguments[..arguments.len().min(1)]).concat();
+                self.each_argument(arguments.get(1..).unwrap_or_default(), |reader, rest| {
+                    reader.read(rest, Usage::Plain)
+                });
+                // In `vi.mock(import('./x'))` the inner import has been noted.
+                if !matches!(arguments.first(), Some(Argument::ImportExpression(_))) {
+                    self.note_import(&specifier, false, false);
+                }
+                if name == "resolve" && specifier.starts_with('.') {
+                    format!("{HERE}/{specifier}")
+                } else {
+                    UNKNOWN.into()
+                }
+            }
+            ("import.meta", "glob" | "globEager") | ("require", "context") => {
+                let globs = match arguments.first() {
+                    Some(Argument::ArrayExpression(list)) => list
+                        .elements
+                        .iter()
+                        .filter_map(|item| item.as_expression())
+                        .map(|item| self.fold(item))
+                        .collect(),
+                    _ => self.fold_all(&arguments[..arguments.len().min(1)]),
+                };
+                let below = if name == "context" { "/*" } else { "" };
+                self.facts.imports.extend(
+                    globs
+                        .iter()
+                        .filter(|glob| !glob.starts_with('!'))
+                        .map(|glob| glob.replace(['{', '}', '[', ']', '?', '(', ')'], UNKNOWN) + below),
+                );
+                UNKNOWN.into()
+            }
+            (_, "join" | "resolve") if is_path_module => {
+                let parts = self.fold_all(arguments);
+                if parts.len() == 1 {
+                    format!("./{}", parts[0]).replace(&format!("./{HERE}"), HERE)
+                } else {
+                    parts.join("/")
+                }
+            }
+            (_, "dirname") => self.fold_all(arguments).concat() + "/..",
+            (_, "fileURLToPath" | "pathToFileURL" | "normalize")
+                if arguments.len() == 1 && (is_path_module || on == "url") =>
+            {
+                self.fold_all(arguments).concat()
+            }
+            _ => {
+                self.read(&call.callee, Usage::Plain);
+                let usage = if name == "fork" { Usage::Command } else { literals::usage_of(name) };
+                let texts = self.each_argument(arguments, |reader, argument| reader.read(argument, usage));
+                if let Some(folder) = texts.first().filter(|_| literals::lists_folder(name)) {
+                    self.facts.literals.add(&format!("{folder}/*"), Usage::Path);
+                }
+                literals::opaque(name)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sees_each_kind_of_import() {
+        let facts = of(
+            "a.ts",
+            "import a from 'a'; import type B from 'b'; import { type C } from 'c'; export * from 'd';
+            import e = require('e'); await import(`./f/${x}.js`); vi.mock('g'); import.meta.glob('./h/*.{js,ts}')",
+        );
+        assert_eq!(Vec::from_iter(&facts.imports), ["./f/*.js", "./h/*.*js,ts*", "a", "d", "e", "g"]);
+        assert_eq!(Vec::from_iter(facts.type_imports.iter().chain(&facts.inline_type_imports)), ["b", "c"]);
+    }
+
+    #[test]
+    fn reads_every_script_of_a_component() {
+        let facts = of(
+            "a.vue",
+            "<script src='./a.ts'></script><script setup generic=\"T extends A<B>\">import B from './B.vue'</script>",
+        );
+        assert_eq!(Vec::from_iter(&facts.imports), ["./B.vue", "./a.ts", "vue"]);
+    }
+}

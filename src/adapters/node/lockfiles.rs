@@ -1,0 +1,262 @@
+//! package.json and the lockfiles of npm, pnpm and Yarn, compared by content.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+use yaml_rust2::{Yaml, YamlLoader};
+
+use super::Node;
+use super::package::DEPENDENCY_FIELDS;
+use crate::adapters::shared::lockfile::{self, Bump, Lock, Package, Use, changed_keys};
+use crate::adapters::shared::paths;
+use crate::adapters::shared::repo::{Repo, entries, parse_json, take};
+
+const COSMETIC_FIELDS: [&str; 17] = [
+    "version",
+    "description",
+    "keywords",
+    "author",
+    "contributors",
+    "maintainers",
+    "license",
+    "homepage",
+    "repository",
+    "bugs",
+    "funding",
+    "private",
+    "publishConfig",
+    "prettier",
+    "eslintConfig",
+    "lint-staged",
+    "commitlint",
+];
+/// Parts of the names of tools that read code without taking part in its tests.
+const BYSTANDERS: [&str; 10] = [
+    "eslint",
+    "prettier",
+    "stylelint",
+    "commitlint",
+    "husky",
+    "lint-staged",
+    "@changesets/",
+    "biome",
+    "oxlint",
+    "typedoc",
+];
+/// Parts of the names of tools that take part in every test, imported or not.
+const TOOLCHAIN: [&str; 9] = ["vite", "jest", "mocha", "typescript", "tsx", "ts-node", "babel", "swc", "esbuild"];
+
+#[derive(Default)]
+pub struct Effect<'a> {
+    /// Everything in these is affected.
+    pub folders: Vec<&'a str>,
+    pub files: Vec<&'a str>,
+}
+
+/// What a change to the file affects, if it is a manifest or a lockfile.
+pub fn effect<'a>(node: &'a Node, repo: &Repo, path: &'a str, externals: &[(&'a str, String)]) -> Option<Effect<'a>> {
+    let folder = paths::parent(path);
+    let locked = |parse: fn(&str) -> Option<Lock>| {
+        let (before, after) = repo.before_and_after(path, parse)?;
+        let knows_owners = !after.uses.is_empty();
+        Some((lockfile::compare((before, after))?, knows_owners))
+    };
+    node.packages.get(folder)?;
+    let compared = match paths::name(path) {
+        "package.json" => manifest_bump(repo, path).map(|bump| (bump, true)),
+        "package-lock.json" | "npm-shrinkwrap.json" => locked(parse_npm),
+        "pnpm-lock.yaml" => locked(parse_pnpm),
+        "yarn.lock" => locked(parse_yarn),
+        _ => return None,
+    };
+    let Some((bump, knows_owners)) = compared else { return Some(Effect { folders: vec![folder], files: Vec::new() }) };
+    let is_bumped = |owner: &str, name: &str| match paths::within(folder, owner) {
+        Some(owner) if knows_owners => bump.uses.contains(&(owner.into(), name.into())),
+        inside => inside.is_some() && bump.names.contains(name),
+    };
+    let mut effect = Effect::default();
+    let mut imported = BTreeSet::new();
+    for (file, name) in externals.iter().filter(|(file, _)| paths::contains(folder, file)) {
+        // An import that no package declares finds whatever was hoisted.
+        let owner =
+            node.packages_above(file).find(|package| package.declares(name)).map(|package| package.folder.as_str());
+        if owner.map_or_else(|| bump.names.contains(name), |owner| is_bumped(owner, name)) {
+            effect.files.push(file);
+            imported.insert((owner, name.as_str()));
+        }
+    }
+    let declared = node
+        .packages
+        .values()
+        .flat_map(|package| package.dependencies().map(move |(name, _)| (package.folder.clone(), name.to_owned())));
+    for (owner, name) in
+        declared.chain(bump.uses.iter().filter_map(|(owner, name)| Some((paths::join(folder, owner)?, name.clone()))))
+    {
+        let is_among = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let is_only_types = name.starts_with("@types/")
+            && !node.suites.iter().flat_map(|suite| &suite.projects).any(|project| project.checks_types);
+        // What is installed but never imported is a plugin, an environment or a command.
+        let acts_unseen = is_among(&TOOLCHAIN) || !imported.contains(&(Some(owner.as_str()), name.as_str()));
+        if is_bumped(&owner, &name) && acts_unseen && !is_among(&BYSTANDERS) && !is_only_types {
+            effect.folders.extend(node.packages.get_key_value(&owner).map(|(owner, _)| owner.as_str()));
+        }
+    }
+    effect.folders.sort_unstable();
+    effect.folders.dedup();
+    Some(effect)
+}
+
+fn manifest_bump(repo: &Repo, path: &str) -> Option<Bump> {
+    let split = |text: &str| {
+        let mut manifest = parse_json(text)?;
+        let mut ranges: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+        for field in DEPENDENCY_FIELDS {
+            entries(&take(&mut manifest, field))
+                .for_each(|(name, range)| ranges.entry(name.into()).or_default().extend([range.to_string()]));
+        }
+        let idle_scripts =
+            ["lint", "lint:fix", "format", "dev", "docs", "release", "clean"].map(|name| format!("scripts/{name}"));
+        COSMETIC_FIELDS
+            .into_iter()
+            .chain(idle_scripts.iter().map(String::as_str))
+            .for_each(|field| drop(take(&mut manifest, field)));
+        // The order of conditions matters, and objects compare without it.
+        let ordered = json!([take(&mut manifest, "exports"), take(&mut manifest, "imports")]).to_string();
+        Some(((manifest, ordered), ranges))
+    };
+    let (before, after) = repo.before_and_after(path, split).filter(|(before, after)| before.0 == after.0)?;
+    let names = changed_keys(&before.1, &after.1);
+    Some(Bump { uses: names.iter().map(|name| (String::new(), name.clone())).collect(), names })
+}
+
+pub fn parse_yaml(text: &str) -> Option<Value> {
+    fn convert(yaml: &Yaml) -> Value {
+        match yaml {
+            Yaml::String(text) | Yaml::Real(text) => text.as_str().into(),
+            Yaml::Integer(number) => number.to_string().into(),
+            Yaml::Boolean(flag) => (*flag).into(),
+            Yaml::Array(items) => items.iter().map(convert).collect(),
+            Yaml::Hash(fields) => Value::Object(
+                fields
+                    .iter()
+                    .map(|(key, value)| (convert(key).as_str().unwrap_or_default().into(), convert(value)))
+                    .collect(),
+            ),
+            _ => Value::Null,
+        }
+    }
+    YamlLoader::load_from_str(text).ok()?.last().map(convert)
+}
+
+fn dependencies_of(entry: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    DEPENDENCY_FIELDS.iter().flat_map(|field| entries(&entry[field]))
+}
+
+fn parse_npm(text: &str) -> Option<Lock> {
+    let document = parse_json(text)?;
+    let installed = document.get("packages")?;
+    // As Node finds it: in the nearest node_modules above.
+    let locate = |from: &str, name: &str| {
+        paths::upwards(from)
+            .map(|folder| paths::child(folder, &format!("node_modules/{name}")))
+            .find(|key| installed.get(key).is_some())
+    };
+    let mut lock = Lock::default();
+    for (key, entry) in entries(installed) {
+        let needs = dependencies_of(entry).filter_map(|(name, _)| Some((name, locate(key, name)?)));
+        match key.rsplit_once("node_modules/") {
+            Some((_, name)) => {
+                let content = json!([
+                    entry["version"],
+                    entry["integrity"],
+                    entry["name"],
+                    if entry["integrity"].is_null() { &entry["resolved"] } else { &Value::Null }
+                ]);
+                lock.packages.insert(
+                    key.into(),
+                    Package { name: name.into(), content, dependencies: needs.map(|(_, key)| key).collect() },
+                );
+            }
+            None => {
+                lock.uses.extend(needs.map(|(name, found)| Use { owner: key.into(), name: name.into(), key: found }))
+            }
+        }
+    }
+    Some(lock)
+}
+
+/// `name` from `name@range`, whose name may itself start with `@`.
+fn name_of(descriptor: &str) -> &str {
+    descriptor.match_indices('@').find(|(at, _)| *at > 0).map_or(descriptor, |(at, _)| &descriptor[..at])
+}
+
+fn parse_pnpm(text: &str) -> Option<Lock> {
+    let document = parse_yaml(text)?;
+    // Before version 6, keys have another form.
+    document["lockfileVersion"].as_str()?.parse::<f64>().ok().filter(|version| *version >= 6.0)?;
+    let key_of = |name: &str, version: &Value| {
+        let version = version.as_str().or(version["version"].as_str()).unwrap_or_default();
+        let is_alias = version.split('(').next().is_some_and(|plain| name_of(plain) != plain);
+        if is_alias || version.starts_with('/') {
+            version.trim_start_matches('/').into()
+        } else {
+            format!("{name}@{version}")
+        }
+    };
+    let mut lock = Lock {
+        settings: json!([document["settings"], document["patchedDependencies"], document["pnpmfileChecksum"]]),
+        ..Lock::default()
+    };
+    for (key, entry) in entries(document.get("snapshots").unwrap_or(&document["packages"])) {
+        let content = document["packages"][key.split('(').next().unwrap_or(key)]
+            .get("resolution")
+            .unwrap_or(&entry["resolution"])
+            .clone();
+        let key = key.trim_start_matches('/');
+        let dependencies = dependencies_of(entry).map(|(name, version)| key_of(name, version)).collect();
+        lock.packages.insert(key.into(), Package { name: name_of(key).into(), content, dependencies });
+    }
+    for (owner, entry) in entries(&document["importers"]).chain([(".", &document)]) {
+        let owner = paths::join("", owner)?;
+        lock.uses.extend(dependencies_of(entry).map(|(name, version)| Use {
+            owner: owner.clone(),
+            name: name.into(),
+            key: key_of(name, version),
+        }));
+    }
+    Some(lock)
+}
+
+fn parse_yarn(text: &str) -> Option<Lock> {
+    let document = if text.contains("__metadata:") { parse_yaml(text)? } else { parse_classic_yarn(text)? };
+    let mut lock = Lock::default();
+    for (descriptors, entry) in
+        entries(&document).filter(|(key, _)| *key != "__metadata" && !key.contains("@workspace:"))
+    {
+        for descriptor in descriptors.split(',').map(|descriptor| descriptor.trim().trim_matches('"')) {
+            let content = json!([entry["version"], entry["resolution"], entry["integrity"], entry["resolved"]]);
+            let dependencies = dependencies_of(entry).map(|(name, _)| name.into()).collect();
+            lock.packages
+                .insert(descriptor.into(), Package { name: name_of(descriptor).into(), content, dependencies });
+        }
+    }
+    Some(lock)
+}
+
+/// Yarn 1 has a format of its own: keys, and values after a space, nested by two spaces.
+fn parse_classic_yarn(text: &str) -> Option<Value> {
+    let mut document = json!({});
+    let mut trail: Vec<&str> = Vec::new();
+    for line in text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#')) {
+        trail.truncate((line.len() - line.trim_start().len()) / 2);
+        let table = trail.iter().try_fold(&mut document, |table, key| table.get_mut(*key))?.as_object_mut()?;
+        if let Some(key) = line.trim().strip_suffix(':') {
+            table.insert(key.into(), json!({}));
+            trail.push(key);
+        } else {
+            let (key, value) = line.trim().split_once(' ').filter(|_| !trail.is_empty())?;
+            table.insert(key.trim_matches('"').into(), value.trim_matches('"').into());
+        }
+    }
+    Some(document)
+}

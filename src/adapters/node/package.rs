@@ -1,0 +1,125 @@
+//! Packages, and the entry points that their manifests declare.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::adapters::shared::paths;
+use crate::adapters::shared::repo::{Repo, entries, parse_json};
+
+pub const DEPENDENCY_FIELDS: [&str; 4] =
+    ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
+
+pub struct Package {
+    pub folder: String,
+    pub manifest: Value,
+}
+
+pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
+    let read = |path: &str| {
+        let (folder, manifest) = (paths::parent(path).to_owned(), parse_json(&repo.read(path)?));
+        // A file such as {"type": "module"} only sets how a folder is read.
+        let is_marker = !folder.is_empty()
+            && manifest
+                .as_ref()
+                .is_some_and(|manifest| entries(manifest).all(|(key, _)| matches!(key, "type" | "sideEffects")));
+        (!is_marker).then(|| (folder.clone(), Package { folder, manifest: manifest.unwrap_or_default() }))
+    };
+    repo.manifests("package.json").filter_map(read).collect()
+}
+
+/// `@scope/name` or `name`, and the rest.
+pub fn split_specifier(specifier: &str) -> (&str, &str) {
+    let slash = specifier.match_indices('/').nth(usize::from(specifier.starts_with('@')));
+    slash.map_or((specifier, ""), |(at, _)| (&specifier[..at], &specifier[at + 1..]))
+}
+
+/// Every string in a value, however deep.
+pub fn leaves(value: &Value) -> Vec<&str> {
+    match value {
+        Value::String(text) => vec![text],
+        Value::Array(items) => items.iter().flat_map(leaves).collect(),
+        _ => entries(value).flat_map(|(_, value)| leaves(value)).collect(),
+    }
+}
+
+/// The targets of the most specific key that matches, in a map such as `exports` or `paths`.
+pub fn mapped(map: &Value, request: &str) -> Vec<String> {
+    let matched = entries(map).filter_map(|(key, targets)| match key.split_once('*') {
+        Some((start, end)) => Some((start.len(), request.strip_prefix(start)?.strip_suffix(end)?, targets)),
+        None => (key == request).then_some((usize::MAX, "", targets)),
+    });
+    let matched: Vec<_> = matched.collect();
+    let best = matched.iter().map(|(rank, ..)| *rank).max();
+    let chosen = matched.into_iter().filter(|(rank, ..)| Some(*rank) == best);
+    chosen
+        .flat_map(|(_, star, targets)| leaves(targets).into_iter().map(move |target| target.replace('*', star)))
+        .collect()
+}
+
+impl Package {
+    pub fn name(&self) -> &str {
+        self.manifest["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn script(&self, name: &str) -> Option<&str> {
+        self.manifest["scripts"][name].as_str()
+    }
+
+    /// Each name with its version range.
+    pub fn dependencies(&self) -> impl Iterator<Item = (&str, &str)> {
+        DEPENDENCY_FIELDS
+            .iter()
+            .flat_map(|field| entries(&self.manifest[field]))
+            .map(|(name, range)| (name, range.as_str().unwrap_or_default()))
+    }
+
+    pub fn declares(&self, name: &str) -> bool {
+        DEPENDENCY_FIELDS.iter().any(|field| !self.manifest[field][name].is_null())
+    }
+
+    /// Each command's name and path.
+    pub fn bins(&self) -> Vec<(&str, String)> {
+        let bin = &self.manifest["bin"];
+        let all = entries(bin).chain([(paths::name(self.name()), bin)]);
+        all.filter_map(|(name, path)| Some((name, paths::join(&self.folder, path.as_str()?)?))).collect()
+    }
+
+    /// The paths that importing `subpath` of this package can mean, under any condition.
+    pub fn entry_points(&self, subpath: &str) -> Vec<String> {
+        let exports = &self.manifest["exports"];
+        let mut targets = match entries(exports).any(|(key, _)| key.starts_with('.')) {
+            true => mapped(exports, if subpath.is_empty() { ".".into() } else { format!("./{subpath}") }.as_str()),
+            false => leaves(exports).into_iter().filter(|_| subpath.is_empty()).map(String::from).collect(),
+        };
+        if subpath.is_empty() {
+            let fields =
+                ["main", "module", "browser", "source", "react-native"].map(|field| self.manifest[field].as_str());
+            targets.extend(fields.into_iter().flatten().map(String::from));
+        }
+        let is_declaration = |target: &String| target.contains(".d.") && target.ends_with("ts");
+        if !targets.iter().all(is_declaration) {
+            targets.retain(|target| !is_declaration(target));
+        }
+        if targets.is_empty() {
+            targets.push(if subpath.is_empty() { "index" } else { subpath }.into());
+        }
+        targets.iter().filter_map(|target| paths::join(&self.folder, target)).collect()
+    }
+
+    /// The crates that it builds into a native or WebAssembly module.
+    pub fn crates(&self, repo: &Repo) -> Vec<String> {
+        let scripts = leaves(&self.manifest["scripts"]);
+        let builds = |script: &&&str| ["napi", "neon", "wasm-pack", "cargo"].iter().any(|tool| script.contains(tool));
+        let named = scripts
+            .iter()
+            .filter(builds)
+            .flat_map(|script| script.split([' ', '=']))
+            .filter_map(|word| paths::join(&self.folder, word.trim_end_matches("Cargo.toml")));
+        let is_native = !self.manifest["napi"].is_null()
+            || self.declares("@napi-rs/cli")
+            || scripts.iter().any(|script| builds(&script));
+        let own = [self.folder.clone(), paths::child(&self.folder, "native")].into_iter().filter(|_| is_native);
+        named.chain(own).filter(|folder| repo.has_in(folder, "Cargo.toml")).collect()
+    }
+}

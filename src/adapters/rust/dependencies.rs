@@ -1,0 +1,142 @@
+//! Links targets to their files and to the packages that they use.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Rust;
+use super::discovery::{self, Kind, Target};
+use super::facts::Role;
+use super::lockfile::{self, Reach};
+use super::package::{self, Package};
+use crate::adapters::shared::graph::{Graph, Node};
+use crate::adapters::shared::repo::Repo;
+use crate::adapters::shared::{Change, paths};
+
+/// What all targets of a package stand on.
+#[derive(Clone, Copy)]
+struct Base {
+    /// Its manifest, build script and dependencies.
+    code: Node,
+    /// Its dev-dependencies, which stop at its own tests.
+    tests: Node,
+    /// What a dependent links against.
+    library: Node,
+    programs: Node,
+}
+
+pub fn link(rust: &Rust, repo: &Repo, change: &Change, graph: &mut Graph) {
+    let base = |graph: &mut Graph| Base {
+        code: graph.group(),
+        tests: graph.group(),
+        library: graph.group(),
+        programs: graph.group(),
+    };
+    let bases: BTreeMap<_, _> = rust.packages.keys().map(|folder| (folder.as_str(), base(graph))).collect();
+    for package in rust.packages.values() {
+        let own = bases[package.folder.as_str()];
+        graph.member(&package.folder, own.code);
+        graph.edge(own.library, own.code);
+        for dependency in &package.dependencies {
+            let user = if dependency.kind == package::Kind::Dev { own.tests } else { own.code };
+            match dependency.folder.as_deref().map(|folder| (folder, bases.get(folder))) {
+                Some((_, Some(used))) => graph.edge(user, used.library),
+                Some((folder, None)) => graph.uses_path(user, folder),
+                None => {}
+            }
+        }
+    }
+    let nodes: Vec<_> = rust
+        .targets
+        .iter()
+        .map(|target| link_target(rust, repo, target, bases[target.package.as_str()], graph))
+        .collect();
+    for (id, unit) in &rust.tests {
+        for (tested, documented) in unit.targets.iter().map(|index| nodes[*index]) {
+            graph.test_of(if unit.is_doc { documented } else { tested }, id);
+        }
+    }
+    link_strays(rust, repo, &bases, graph);
+    for path in change.iter() {
+        if rust.sources.get(path).is_some_and(|facts| facts.is_unparsed) {
+            graph.warn_unparsed(path);
+        }
+        let Some(reached) = lockfile::effect(rust, repo, path) else { continue };
+        let changed = graph.analysed(path);
+        for (folder, reach) in reached {
+            graph.edge(if reach == Reach::Tests { bases[folder].tests } else { bases[folder].code }, changed);
+        }
+    }
+}
+
+/// Returns the nodes of the target's tests and of its documentation's examples.
+fn link_target(rust: &Rust, repo: &Repo, target: &Target, base: Base, graph: &mut Graph) -> (Node, Node) {
+    let (built, tested, documented) = (graph.stand_in(&target.root), graph.group(), graph.group());
+    for user in [tested, documented] {
+        graph.edge(user, built);
+        graph.edge(user, base.tests);
+    }
+    match target.kind {
+        Kind::BuildScript => graph.edge(base.code, built),
+        Kind::Lib => {
+            graph.edge(built, base.code);
+            graph.edge(base.library, built);
+        }
+        Kind::Bin => {
+            graph.edge(built, base.library);
+            graph.edge(base.programs, built);
+            graph.program(built, &target.name);
+            // `cargo run` in the root needs no name.
+            if target.package.is_empty() {
+                graph.program(built, "cargo");
+            }
+        }
+        Kind::Example | Kind::Test | Kind::Bench => {
+            graph.edge(built, base.library);
+            graph.edge(built, base.tests);
+            graph.edge(tested, base.programs);
+            if target.kind == Kind::Example {
+                graph.program(built, &target.name);
+            }
+        }
+    }
+    for (file, (_, role)) in &target.files {
+        let (facts, user) = (&rust.sources[file], if *role == Role::Code { built } else { tested });
+        graph.uses_analysed(user, file);
+        graph.mentions(user, file, &facts.literals);
+        graph.mentions(tested, file, &facts.test_literals);
+        for (path, role) in &facts.includes {
+            let Some(path) = discovery::included(&target.package, file, path) else { continue };
+            let user = match role {
+                Role::Code => user,
+                Role::Tests => tested,
+                Role::Docs => documented,
+            };
+            match path.split_once('*') {
+                Some((start, _)) => repo.starting_with(start.into()).for_each(|file| graph.uses_file(user, file)),
+                None => graph.uses_file(user, &path),
+            }
+        }
+    }
+    (tested, documented)
+}
+
+/// Files that no `mod` leads to: deleted, mounted by a macro, or compiled by a test.
+fn link_strays(rust: &Rust, repo: &Repo, bases: &BTreeMap<&str, Base>, graph: &mut Graph) {
+    let mounted: BTreeSet<_> = rust.targets.iter().flat_map(|target| target.files.keys()).map(String::as_str).collect();
+    for file in repo.files().filter(|file| file.ends_with(".rs") && !mounted.contains(file)) {
+        let Some((folder, Package { workspace: Some(_), .. })) = paths::nearest(&rust.packages, file) else { continue };
+        let user = match paths::within(folder, file).and_then(|inside| inside.split_once('/')) {
+            Some(("src", _)) => bases[folder].code,
+            Some(("tests" | "examples" | "benches", _)) => bases[folder].tests,
+            _ => continue,
+        };
+        graph.uses_file(user, file);
+        for facts in rust.sources.get(file).into_iter() {
+            graph.mentions(user, file, &facts.literals);
+            facts
+                .includes
+                .iter()
+                .filter_map(|(path, _)| discovery::included(folder, file, path))
+                .for_each(|path| graph.uses_file(user, &path));
+        }
+    }
+}
