@@ -27,17 +27,16 @@ pub fn of(text: &str) -> Facts {
         classes: Vec::new(),
         literals: source.literals("", text.contains("ProcessStartInfo") || text.contains("Process.Start")),
     };
-    read_members(&source, source.root(), String::new(), None, &mut facts.classes);
+    read_members(&source, source.root(), "", None, &mut facts.classes);
     facts
 }
 
 /// `class` is the index of the class whose members these are.
-fn read_members(source: &Source, parent: Node, mut prefix: String, class: Option<usize>, classes: &mut Vec<Class>) {
+fn read_members(source: &Source, parent: Node, prefix: &str, class: Option<usize>, classes: &mut Vec<Class>) {
     for node in children(parent) {
         let name = source.field(node, "name");
         match node.kind() {
-            "file_scoped_namespace_declaration" => prefix = format!("{name}."),
-            "namespace_declaration" => read_members(source, node, format!("{prefix}{name}."), None, classes),
+            "namespace_declaration" | "file_scoped_namespace_declaration" => read_members(source, node, &format!("{prefix}{name}."), None, classes),
             "class_declaration" | "record_declaration" => {
                 let parts = children(node);
                 let bases = parts.iter().filter(|part| part.kind() == "base_list").flat_map(|list| children(*list));
@@ -47,7 +46,7 @@ fn read_members(source: &Source, parent: Node, mut prefix: String, class: Option
                     bases: bases.map(|base| simple_name(source.text(base)).into()).collect(),
                     test_methods: Vec::new(),
                 });
-                read_members(source, node, format!("{prefix}{name}+"), Some(classes.len() - 1), classes);
+                read_members(source, node, &format!("{prefix}{name}+"), Some(classes.len() - 1), classes);
             }
             "method_declaration" => {
                 let mut attributes =
@@ -59,7 +58,7 @@ fn read_members(source: &Source, parent: Node, mut prefix: String, class: Option
                 }
             }
             kind if kind == "declaration_list" || kind == "ERROR" || kind.starts_with("preproc") => {
-                read_members(source, node, prefix.clone(), class, classes)
+                read_members(source, node, prefix, class, classes)
             }
             _ => {}
         }
