@@ -36,7 +36,9 @@ fn read_members(source: &Source, parent: Node, prefix: &str, class: Option<usize
     for node in children(parent) {
         let name = source.field(node, "name");
         match node.kind() {
-            "namespace_declaration" | "file_scoped_namespace_declaration" => read_members(source, node, &format!("{prefix}{name}."), None, classes),
+            "namespace_declaration" | "file_scoped_namespace_declaration" => {
+                read_members(source, node, &format!("{prefix}{name}."), None, classes)
+            }
             "class_declaration" | "record_declaration" => {
                 let parts = children(node);
                 let bases = parts.iter().filter(|part| part.kind() == "base_list").flat_map(|list| children(*list));

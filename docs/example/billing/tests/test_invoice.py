@@ -1,0 +1,5 @@
+from billing.invoice import total
+
+
+def test_total_includes_tax() -> None:
+    assert total(500) == 600

@@ -1,0 +1,52 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Installs pinned test runners into .tools, once, and puts them on PATH.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=$root/.tools
+mkdir -p "$tools"
+export PATH="$tools/python/bin:$tools/bin:$PATH"
+
+# Runs the command unless it has already succeeded for the same pins.
+once() {
+    local stamp=$tools/$1.done pins=$2
+    shift 2
+    [[ -f $stamp && $(<"$stamp") == "$pins" ]] && return
+    echo "Installing $(basename "$stamp" .done) into .tools" >&2
+    "$@"
+    echo "$pins" >"$stamp"
+}
+
+install_python() {
+    python3 -m venv "$tools/python"
+    "$tools/python/bin/pip" install --quiet --requirement "$root/tests/runners/requirements.txt"
+}
+
+install_node() {
+    mkdir -p "$tools/node"
+    cp "$root"/tests/runners/package{,-lock}.json "$tools/node"
+    (cd "$tools/node" && npm ci --silent --no-audit --no-fund)
+}
+
+install_conda() {
+    micromamba create --yes --quiet --prefix "$tools/conda" --channel conda-forge "$@"
+    # Only these programs are linked, so that the environment's own Python and JDK shadow nothing.
+    mkdir -p "$tools/bin"
+    ln -sf "$tools"/conda/bin/{gradle,cargo-nextest,actionlint,shellcheck} "$tools/conda/lib/dotnet/dotnet" "$tools/bin"
+}
+
+python_tools() {
+    once python "$(cksum <"$root/tests/runners/requirements.txt")" install_python
+}
+
+# What cannot be installed is left out; the tests that need it say so.
+all_tools() {
+    local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 actionlint=1.7.12 shellcheck)
+    python_tools
+    if command -v npm >/dev/null; then
+        once node "$(cksum <"$root/tests/runners/package-lock.json")" install_node
+    fi
+    if command -v micromamba >/dev/null; then
+        once conda "${conda[*]}" install_conda "${conda[@]}"
+    fi
+    once testaruda 0.5.9 cargo install --quiet --debug --root "$tools" testaruda --version 0.5.9
+}

@@ -1,0 +1,91 @@
+//! The project graph against the real SDK. Running tests needs NuGet, so reports come from a stand-in.
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::{Done, Repo, column, outcomes};
+
+const TESTS: &str = "tests/App.Tests/App.Tests.csproj";
+
+fn solution() -> Repo {
+    let project = |items: &str| format!("<Project Sdk=\"Microsoft.NET.Sdk\"><ItemGroup>{items}</ItemGroup></Project>");
+    Repo::new(&[
+        ("Directory.Build.props", "<Project><PropertyGroup><TargetFramework>net8.0</TargetFramework><Top>$(MSBuildThisFileDirectory)</Top></PropertyGroup></Project>"),
+        ("tests/Directory.Build.props", "<Project><Import Project=\"$([MSBuild]::GetPathOfFileAbove('Directory.Build.props', '$(MSBuildThisFileDirectory)../'))\" />
+            <ItemGroup><PackageReference Include=\"xunit\" /><ProjectReference Include=\"$(Top)src\\Kit\\Kit.csproj\" /></ItemGroup></Project>"),
+        (TESTS, &project(r#"<ProjectReference Include="..\..\src\App*\*.csproj" /><Compile Include="$(Top)shared\**\*.cs" /><EmbeddedResource Include="..\..\text\a.txt;..\..\text\b.txt" />"#)),
+        ("tests/App.Tests/Sums.cs", "namespace N;\npublic abstract class Base { [Fact] public void Inherited() {} }\npublic class Sums : Base { [Theory] public void Adds(int n) {}\n void Helper() {} public class Inner { [Fact] public void Deep() {} } }"),
+        ("src/App/App.csproj", &project("")),
+        ("src/Kit/Kit.csproj", &project("")),
+        ("src/Unused/Unused.csproj", &project("")),
+        ("src/Unused/Plugin.cs", ""),
+        ("shared/deep/Linked.cs", ""),
+        ("text/a.txt", ""),
+        ("text/b.txt", ""),
+    ])
+}
+
+#[test]
+fn every_item_that_msbuild_gives_the_project_selects_it() {
+    needs!("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 dotnet --version");
+    let repo = solution();
+    let mut msbuild =
+        repo.command("dotnet", &format!("msbuild {TESTS} -getItem:ProjectReference,Compile,EmbeddedResource"));
+    let items = Done::of(
+        msbuild
+            .env("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1")
+            .env("DOTNET_CLI_TELEMETRY_OPTOUT", "1")
+            .env("DOTNET_NOLOGO", "1"),
+    )
+    .exits(0)
+    .json();
+    let paths: Vec<_> = ["ProjectReference", "Compile", "EmbeddedResource"]
+        .iter()
+        .flat_map(|kind| column(&items["Items"][kind], "FullPath"))
+        .collect();
+    assert_eq!(paths.len(), 6);
+    for path in paths {
+        let plan = repo.plan(&format!("--files '{path}'"));
+        assert_eq!(
+            (plan["selected"].as_array().unwrap().len(), plan["fallbacks"].as_array().unwrap().len()),
+            (3, 0),
+            "{path}"
+        );
+    }
+    assert!(repo.selected("--files src/Unused/Unused.csproj").is_empty());
+}
+
+#[test]
+fn trx_results_are_read_and_cobertura_coverage_becomes_edges() {
+    let (repo, bin) = (solution(), Repo::without_git());
+    let test = |id: u8, class: &str, method: &str| {
+        format!(r#"<UnitTest id="{id}"><TestMethod className="{class}" name="{method}"/></UnitTest>"#)
+    };
+    bin.write("run.trx", &format!(
+        r#"<TestRun xmlns="http://microsoft.com/schemas/VisualStudio/TeamTest/2010"><Results>
+           <UnitTestResult testId="1" testName="N.Sums.Adds(n: 1)" outcome="Passed" duration="00:00:01.5000000"/>
+           <UnitTestResult testId="2" testName="Inherited" outcome="Passed"/><UnitTestResult testId="3" testName="Deep" outcome="NotExecuted"/>
+           </Results><TestDefinitions>{}{}{}</TestDefinitions></TestRun>"#,
+        test(1, "N.Sums", "Adds"), test(2, "N.Sums, App.Tests", "Inherited"), test(3, "N.Sums+Inner", "Deep")));
+    bin.write("coverage.cobertura.xml", &format!(
+        r#"<coverage><sources><source>{}</source></sources><class filename="Unused/Plugin.cs"><lines><line hits="2"/></lines></class></coverage>"#,
+        repo.path("src").display()));
+    bin.write(
+        "dotnet",
+        "#!/bin/sh\n[ \"$7\" = --collect ] && mkdir -p \"$6\" && cp \"${0%/*}\"/*.trx \"${0%/*}\"/*.xml \"$6\"\n",
+    );
+    std::fs::set_permissions(bin.path("dotnet"), PermissionsExt::from_mode(0o755)).unwrap();
+    assert!(repo.selected("--files src/Unused/Plugin.cs").is_empty());
+
+    let path = format!("{}:{}", bin.path("").display(), std::env::var("PATH").unwrap());
+    let record = repo.tamiz_with(&[("PATH", &path)], "run --all --record --json").exits(0).json();
+    assert_eq!(
+        outcomes(&record),
+        [
+            format!("skipped {TESTS}::N.Sums+Inner.Deep"),
+            format!("passed {TESTS}::N.Sums.Adds(n: 1)"),
+            format!("passed {TESTS}::N.Sums.Inherited")
+        ]
+    );
+    assert_eq!(record["results"][1]["duration_ms"], 1500);
+    assert_eq!(repo.plan("--files src/Unused/Plugin.cs")["selected"][0]["reasons"][0]["kind"], "runtime");
+}

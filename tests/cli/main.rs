@@ -1,0 +1,20 @@
+//! The binary, driven against real repositories and real test runners.
+
+#[macro_use]
+mod support;
+
+mod adapter_faults;
+mod authoring;
+mod configuration;
+mod dotnet;
+mod git;
+mod outputs;
+mod polyglot;
+mod python;
+mod repeatable;
+mod scenarios;
+mod scheduling;
+mod shards;
+mod store;
+mod testaruda;
+mod transports;

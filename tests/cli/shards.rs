@@ -1,0 +1,72 @@
+//! Saved plans, shards and `merge`.
+
+use serde_json::json;
+
+use crate::support::{Repo, outcomes};
+
+fn sharded(count: usize) -> Repo {
+    let repo = Repo::toy("healthy", "");
+    repo.write("src/a.foo", "FAIL");
+    repo.write("src/b.foo", "edited");
+    repo.tamiz("select -o target/plan.json").exits(0);
+    for index in 1..=count {
+        repo.tamiz(&format!("run --plan target/plan.json --shard {index}/{count} -o target/{index}.json"));
+    }
+    repo
+}
+
+#[test]
+fn merge_joins_the_shards_and_ingests_once() {
+    let repo = sharded(3);
+    for _ in 0..2 {
+        let merged = repo
+            .tamiz("merge --json --plan target/plan.json target/3.json target/1.json target/2.json")
+            .exits(1)
+            .json();
+        assert_eq!(outcomes(&merged), ["failed tests/a_test.foo", "passed tests/b_test.foo"]);
+    }
+    assert_eq!(repo.tamiz("stats --json").json()["runs"], 1);
+    repo.commit();
+    assert_eq!(repo.selected(""), ["tests/a_test.foo"]);
+}
+
+#[test]
+fn merge_finds_missing_repeated_and_foreign_shards() {
+    let repo = sharded(2);
+    let merge = |records: &str| repo.tamiz(&format!("merge --plan target/plan.json {records}"));
+    let passing = if repo.read("target/1.json").contains("\"failed\"") { 2 } else { 1 };
+    merge(&format!("target/{passing}.json")).exits(3).says(&format!("shard {}/2 is missing", 3 - passing));
+    merge("").exits(3);
+    merge("target/1.json target/2.json target/1.json").exits(2).says("repeated");
+    merge("target/plan.json").exits(2).says("not a run record");
+    repo.tamiz("run --files src/b.foo -o target/other.json").exits(1);
+    merge("target/other.json").exits(2).says("another plan");
+}
+
+#[test]
+fn a_plan_for_another_commit_is_refused() {
+    let repo = sharded(0);
+    repo.commit();
+    repo.tamiz("run --plan target/plan.json").exits(2).says("was made for commit");
+}
+
+#[test]
+fn the_shard_can_come_from_the_engine() {
+    let record = sharded(0)
+        .tamiz_with(
+            &[("CIRCLE_NODE_INDEX", "1"), ("CIRCLE_NODE_TOTAL", "2")],
+            "run --json --plan target/plan.json --shard auto",
+        )
+        .json();
+    assert_eq!((&record["shard"], outcomes(&record).len()), (&json!({"index": 2, "count": 2}), 1));
+}
+
+#[test]
+fn the_matrix_is_sized_to_the_target() {
+    let repo = sharded(0);
+    let mut plan = repo.plan("");
+    (0..2).for_each(|index| plan["selected"][index]["duration_ms"] = json!(240_000));
+    repo.write("target/plan.json", &plan.to_string());
+    assert_eq!(repo.tamiz("matrix --plan target/plan.json --target 5m").stdout, "{\"shard\":[\"1/2\",\"2/2\"]}\n");
+    assert_eq!(repo.tamiz("matrix --plan target/plan.json --target 10m").json(), json!({"shard": ["1/1"]}));
+}
