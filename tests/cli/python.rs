@@ -64,7 +64,7 @@ fn the_projects_own_collection_settings_hold() {
         outcomes(&repo.run("--all", 0)),
         ["passed checks/check_-k [1].py::test_ok", "skipped checks/check_broken.py", "passed lib/units.py::units.km"]
     );
-    assert_eq!(outcomes(&repo.run("--files checks/check_broken.py", 0)), ["skipped checks/check_broken.py"]);
+    assert_eq!(outcomes(&repo.run("--files lib/units.py", 0)), ["passed lib/units.py::units.km"]);
 }
 
 #[test]

@@ -39,7 +39,7 @@ fn merge_finds_missing_repeated_and_foreign_shards() {
     merge("").exits(3);
     merge("target/1.json target/2.json target/1.json").exits(2).says("repeated");
     merge("target/plan.json").exits(2).says("not a run record");
-    repo.tamiz("run --files src/b.foo -o target/other.json").exits(1);
+    repo.tamiz("run --files src/b.foo -o target/other.json").exits(0);
     merge("target/other.json").exits(2).says("another plan");
 }
 

@@ -14,6 +14,8 @@ use crate::select::{Answer, Query};
 
 /// Beyond this, asking about each file in turn takes longer than it can save.
 const MOST_SINGLE_QUESTIONS: usize = 200;
+/// A test is selected by its first cause. Hearing of them all would cost changes × tests.
+const MOST_CAUSES: usize = 3;
 
 pub(crate) struct Round {
     pub query: Arc<Query>,
@@ -109,6 +111,7 @@ impl Interview {
             declared_inert: changed.iter().filter(|path| self.query.rules.inert.matches(path)).cloned().collect(),
             changed_files: changed.clone(),
             affected,
+            most_causes: Some(MOST_CAUSES),
             report_reached: self.shared.adapters.len() > 1,
         };
         match self.line.ask(Request::StaticDeps(params)).await? {

@@ -57,6 +57,9 @@ pub struct StaticDepsParams {
     /// Extension: what is affected without having changed. Edges point at each one's `path`.
     #[serde(skip_serializing_if = "is_default")]
     pub affected: Vec<Affected>,
+    /// Extension: a test needs edges to no more than this many of the files that affect it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub most_causes: Option<usize>,
     /// Extension: other adapters are listening, so the reply should fill `reached`.
     #[serde(skip_serializing_if = "is_default")]
     pub report_reached: bool,

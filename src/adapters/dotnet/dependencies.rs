@@ -16,8 +16,7 @@ const SETTINGS: [&str; 5] = ["directory.build.rsp", "nuget.config", "global.json
 
 pub fn link(dotnet: &Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
     let nodes: BTreeMap<_, _> = dotnet.projects.keys().map(|path| (path.as_str(), graph.stand_in(path))).collect();
-    let data: BTreeSet<_> =
-        change.possible_data().filter(|path| !paths::is_prose(path) || paths::is_fixture(path)).collect();
+    let data: BTreeSet<_> = change.possible_data().collect();
     let bumps: BTreeMap<_, _> =
         change.iter().filter(|path| is_build_file(path)).map(|path| (path, changed_packages(repo, path))).collect();
     // Evaluated again now that the deleted files are listed, since an import may have been one.
@@ -42,7 +41,8 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
                         .any(|item| item == file || paths::glob(item).is_some_and(|glob| glob.is_match(file)))
             };
             // A project in the root would otherwise account for every other language's files.
-            let is_own_data = data.contains(file.as_str()) && !folder.is_empty();
+            let is_own_data =
+                data.contains(file.as_str()) && !folder.is_empty() && (project.is_test || !paths::is_prose(file));
             if has_name(ADAPTER.files, file) || is_own_data || (change.files.contains(file) && is_named()) {
                 graph.uses_analysed(node, file);
             }
@@ -90,14 +90,32 @@ fn is_build_file(path: &str) -> bool {
 fn changed_packages(repo: &Repo, path: &str) -> Option<BTreeSet<String>> {
     let split = |text: &str| {
         let mut root = Element::parse(text)?;
-        let mut versions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let mut versions: BTreeMap<_, Vec<(_, Element)>> = BTreeMap::new();
         for group in &mut root.children {
             for item in group.take("PackageVersion") {
                 let name = format!("{}{}", item.attribute("Include"), item.attribute("Update")).to_lowercase();
                 versions.entry(name).or_default().push((group.attributes.clone(), item));
             }
         }
-        root.children.retain(|group| group.name != "ItemGroup" || !group.children.is_empty());
+        // A property that only versions use is part of those versions.
+        let properties: Vec<_> =
+            root.at("PropertyGroup").into_iter().flat_map(|group| group.children.clone()).collect();
+        for property in properties {
+            let reference = format!("$({})", property.name);
+            let users: Vec<_> = versions
+                .values_mut()
+                .flatten()
+                .filter(|(_, item)| item.attribute("Version").contains(&reference))
+                .collect();
+            if !users.is_empty()
+                && text.matches(&reference).count() == users.len()
+                && paths::name(path) == "Directory.Packages.props"
+            {
+                users.into_iter().for_each(|(_, item)| item.children.push(property.clone()));
+                root.children.iter_mut().for_each(|group| drop(group.take(&property.name)));
+            }
+        }
+        root.children.retain(|group| !group.name.ends_with("Group") || !group.children.is_empty());
         Some((root, versions))
     };
     let (before, after) = repo.before_and_after(path, split).filter(|(before, after)| before.0 == after.0)?;

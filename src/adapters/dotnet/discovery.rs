@@ -39,7 +39,9 @@ impl Dotnet {
             by_name.entry(class.qualified.rsplit(['.', '+']).next().unwrap_or_default()).or_default().push(class);
         }
         let mut tests = BTreeMap::new();
-        for (project, settings) in self.projects.iter().filter(|(_, project)| project.is_test) {
+        for (project, settings) in
+            self.projects.iter().filter(|(path, project)| project.is_test && !paths::is_fixture(path))
+        {
             let known = tests.len();
             for file in self.files_of(repo, project) {
                 for class in self
@@ -77,10 +79,21 @@ impl Dotnet {
 fn methods<'a>(class: &'a Class, by_name: &HashMap<&str, Vec<&'a Class>>, depth: usize) -> Vec<&'a String> {
     let bases = class.bases.iter().filter(|_| depth < 8).filter_map(|base| by_name.get(base.as_str())).flatten();
     class
-        .test_methods
+        .attributes
         .iter()
+        .filter(|(attribute, _)| marks_test(attribute, by_name, 0))
+        .map(|(_, method)| method)
         .chain(
             bases.filter(|base| base.qualified != class.qualified).flat_map(|base| methods(base, by_name, depth + 1)),
         )
         .collect()
+}
+
+/// The attributes of xUnit, NUnit and MSTest, and those that are named after them or derived from them.
+fn marks_test(attribute: &str, by_name: &HashMap<&str, Vec<&Class>>, depth: usize) -> bool {
+    let name = attribute.trim_end_matches("Attribute");
+    let mut bases =
+        by_name.get(format!("{name}Attribute").as_str()).into_iter().flatten().flat_map(|class| &class.bases);
+    ["Fact", "Theory", "Test", "TestCase", "TestCaseSource", "TestMethod"].iter().any(|known| name.ends_with(known))
+        || (depth < 8 && bases.any(|base| marks_test(base, by_name, depth + 1)))
 }

@@ -12,7 +12,8 @@ pub struct Class {
     pub qualified: String,
     pub is_abstract: bool,
     pub bases: Vec<String>,
-    pub test_methods: Vec<String>,
+    /// Each attribute of a method, with that method's name.
+    pub attributes: Vec<(String, String)>,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -46,17 +47,18 @@ fn read_members(source: &Source, parent: Node, prefix: &str, class: Option<usize
                     qualified: format!("{prefix}{name}"),
                     is_abstract: parts.iter().any(|part| source.text(*part) == "abstract"),
                     bases: bases.map(|base| simple_name(source.text(base)).into()).collect(),
-                    test_methods: Vec::new(),
+                    attributes: Vec::new(),
                 });
                 read_members(source, node, &format!("{prefix}{name}+"), Some(classes.len() - 1), classes);
             }
             "method_declaration" => {
-                let mut attributes =
+                let attributes =
                     children(node).into_iter().filter(|part| part.kind() == "attribute_list").flat_map(children);
-                if let Some(class) =
-                    class.filter(|_| attributes.any(|attribute| marks_test(source.field(attribute, "name"))))
-                {
-                    classes[class].test_methods.push(name.trim_start_matches('@').into());
+                let named = attributes.map(|attribute| {
+                    (simple_name(source.field(attribute, "name")).into(), name.trim_start_matches('@').into())
+                });
+                if let Some(class) = class {
+                    classes[class].attributes.extend(named);
                 }
             }
             kind if kind == "declaration_list" || kind == "ERROR" || kind.starts_with("preproc") => {
@@ -65,10 +67,4 @@ fn read_members(source: &Source, parent: Node, prefix: &str, class: Option<usize
             _ => {}
         }
     }
-}
-
-/// The attributes of xUnit, NUnit and MSTest, and those named after them.
-fn marks_test(attribute: &str) -> bool {
-    let name = simple_name(attribute).trim_end_matches("Attribute");
-    ["Fact", "Theory", "Test", "TestCase", "TestCaseSource", "TestMethod"].iter().any(|known| name.ends_with(known))
 }

@@ -48,9 +48,7 @@ struct Dotnet {
 
 impl Language for Dotnet {
     fn load(repo: &Repo) -> Self {
-        let files = repo.files().filter(|path| {
-            super::has_name(ADAPTER.manifests, path) && path.ends_with("proj") && !paths::is_fixture(path)
-        });
+        let files = repo.files().filter(|path| super::has_name(ADAPTER.manifests, path) && path.ends_with("proj"));
         let projects = files.map(|path| (path.to_owned(), Project::evaluate(repo, path))).collect();
         let sources =
             index::facts(repo, "dotnet", repo.files().filter(|path| path.ends_with(".cs")), |_, text| facts::of(text));

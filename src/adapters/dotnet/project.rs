@@ -1,4 +1,4 @@
-//! Evaluates a project file as MSBuild would, except that every condition counts as true.
+//! Evaluates a project file as MSBuild would, except that a condition that could be true counts as true.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,7 +6,9 @@ use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::xml::{self, Element};
 
-const TEST_PACKAGES: [&str; 6] = ["microsoft.net.test.sdk", "xunit", "xunit.v3", "nunit", "mstest", "tunit"];
+const TEST_PACKAGES: [&str; 7] =
+    ["microsoft.net.test.sdk", "xunit", "xunit.v3", "nunit", "nunit.framework", "mstest", "tunit"];
+const TEST_PACKAGE_FAMILIES: [&str; 4] = ["mstest.", "xunit.v3.mtp", "xunit.runner.", "xunit.core"];
 const NOT_FILES: [&str; 6] = [
     "PackageReference",
     "PackageVersion",
@@ -67,17 +69,38 @@ impl Project {
         // Items are evaluated after all properties, and relative to the project wherever they stand.
         let (mut is_test_here, mut is_test_if) = (false, false);
         for (file, item, is_conditional) in items {
-            if NOT_FILES.contains(&item.name.as_str()) {
-                let package = project.expand(repo, &file, item.attribute("Include")).to_lowercase();
-                if item.name.ends_with("PackageReference") {
-                    let is_for_tests = TEST_PACKAGES.contains(&package.as_str()) || package.starts_with("mstest.");
+            if item.name.ends_with("PackageReference") || item.name == "Reference" {
+                for package in project
+                    .expand(repo, &file, item.attribute("Include"))
+                    .to_lowercase()
+                    .split([';', ','])
+                    .map(str::trim)
+                {
+                    let is_for_tests = TEST_PACKAGES.contains(&package)
+                        || TEST_PACKAGE_FAMILIES.iter().any(|start| package.starts_with(start));
                     *if is_conditional && file != path { &mut is_test_if } else { &mut is_test_here } |= is_for_tests;
-                    project.packages.insert(package);
+                    project.packages.insert(package.into());
                 }
+            }
+            if NOT_FILES.contains(&item.name.as_str()) {
                 continue;
             }
-            let included = project.locate_all(repo, &file, folder, item.attribute("Include"));
+            let included = project.locate_all(
+                repo,
+                &file,
+                folder,
+                &format!("{};{}", item.attribute("Include"), item.attribute("Update")),
+            );
             match item.name.as_str() {
+                // A reference that cannot be worked out may be to any project.
+                "ProjectReference" if included.is_empty() && !item.attribute("Include").is_empty() => {
+                    project.references.extend(
+                        repo.glob("**/*.*proj")
+                            .into_iter()
+                            .filter(|other| !other.to_lowercase().contains("test"))
+                            .map(String::from),
+                    )
+                }
                 "ProjectReference" => project
                     .references
                     .extend(included.iter().flat_map(|pattern| matching(repo, pattern)).filter(|other| other != path)),
@@ -110,20 +133,31 @@ impl Project {
         let mut pending: Vec<_> = root.children.iter().rev().map(|element| (element, false)).collect();
         while let Some((element, is_conditional)) = pending.pop() {
             let is_conditional = is_conditional || element.attributes.contains_key("Condition");
-            let children = element
+            let possible: Vec<_> = element
                 .children
                 .iter()
-                .map(|child| (child, is_conditional || child.attributes.contains_key("Condition")));
+                .filter(|child| !self.is_ruled_out(element) && !self.is_ruled_out(child))
+                .collect();
+            let children =
+                possible.into_iter().map(|child| (child, is_conditional || child.attributes.contains_key("Condition")));
             match element.name.as_str() {
                 "PropertyGroup" => {
                     for (property, is_conditional) in children {
                         let (name, value) = (property.name.to_lowercase(), self.expand(repo, file, &property.text));
                         self.is_test |=
                             name == "istestproject" && value.eq_ignore_ascii_case("true") && !is_conditional;
-                        // Most conditions on a property give it a default.
-                        if !is_conditional || self.property(&name).is_empty() {
-                            self.properties.insert(name, value);
-                        }
+                        self.note_path(repo, file, &value);
+                        let known = self.property(&name);
+                        let is_default = property.attribute("Condition").replace(' ', "").ends_with("==''");
+                        // Where conditions choose between values, a wildcard stands for either.
+                        let value = if !is_conditional || known.is_empty() || value.contains(known) {
+                            value
+                        } else if is_default || value.starts_with('/') {
+                            known.into()
+                        } else {
+                            "*".into()
+                        };
+                        self.properties.insert(name, value);
                     }
                 }
                 "ItemGroup" => {
@@ -136,9 +170,35 @@ impl Project {
                         .flat_map(|pattern| matching(repo, pattern))
                         .for_each(|imported| self.import(repo, &imported, items));
                 }
-                _ => pending.extend(children.rev()),
+                _ => {
+                    element
+                        .attributes
+                        .values()
+                        .for_each(|value| self.note_path(repo, file, &self.expand(repo, file, value)));
+                    pending.extend(children.rev());
+                }
             }
         }
+    }
+
+    /// Conditions on the project's own name are the one kind that cannot vary between builds.
+    fn is_ruled_out(&self, element: &Element) -> bool {
+        let condition = element.attribute("Condition").replace([' ', '\''], "");
+        let name = condition
+            .strip_prefix("$(MSBuildProjectName)==")
+            .filter(|_| element.attribute("Condition").matches('\'').count() == 4);
+        name.is_some_and(|name| !name.contains('$') && !name.eq_ignore_ascii_case(self.property("msbuildprojectname")))
+    }
+
+    /// A property or a task may name a file that the build or the test run reads.
+    fn note_path(&mut self, repo: &Repo, file: &str, text: &str) {
+        let base = self.property("msbuildprojectdirectory").to_owned();
+        let named = text
+            .split([' ', '"'])
+            .filter(|word| word.contains('.'))
+            .flat_map(|word| self.locate_all(repo, file, &base, word));
+        let found: Vec<_> = named.filter(|path| repo.has(path)).collect();
+        self.items.extend(found);
     }
 
     /// Paths that start at a known folder come out starting with `/`, the root.
@@ -149,6 +209,13 @@ impl Project {
             "msbuildthisfile" => Some(paths::name(file).into()),
             name => self.properties.get(name).cloned(),
         });
+        let replaced = text.split_once(".Replace(").and_then(|(start, call)| {
+            let ((before, name), (arguments, after)) = (start.rsplit_once("$(")?, call.split_once("))")?);
+            let (old, new) = arguments.split_once(',')?;
+            let [old, new] = [old, new].map(|argument| argument.trim().trim_matches(['\'', '"', '`']));
+            Some(format!("{before}{}{after}", self.properties.get(&name.to_lowercase())?.replace(old, new)))
+        });
+        let text = replaced.unwrap_or(text).replace("[System.IO.Path]::", "[MSBuild]::");
         let call = text
             .split_once("$([MSBuild]::")
             .and_then(|(before, call)| Some((before, call.split_once('(')?)))
@@ -168,7 +235,9 @@ impl Project {
             ("GetDirectoryNameOfFileAbove", [start, name]) => {
                 search(name, start).map(|path| format!("/{}", paths::parent(&path)))
             }
-            ("NormalizePath" | "NormalizeDirectory" | "EnsureTrailingSlash", parts) => Some(parts.join("/") + "/"),
+            ("GetFullPath" | "Combine" | "NormalizePath" | "NormalizeDirectory" | "EnsureTrailingSlash", parts) => {
+                Some(parts.join("/") + "/")
+            }
             _ => None,
         };
         value.map_or(text.clone(), |value| format!("{before}{value}{after}"))
@@ -179,7 +248,7 @@ impl Project {
         let list = self.expand(repo, file, list).replace('\\', "/");
         let locate = |path: &str| match path.rsplit_once(')').filter(|_| path.contains("$(") || path.contains("@(")) {
             Some((_, rest)) => Some(rest.trim_start_matches(['/', '.']))
-                .filter(|rest| rest.contains('.') && !rest.contains('*'))
+                .filter(|rest| rest.contains('.') && !rest.starts_with('*'))
                 .map(|rest| format!("**/{rest}")),
             None => paths::join(if path.starts_with('/') { "" } else { base }, &path.replace("%20", " ")),
         };

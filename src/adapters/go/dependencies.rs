@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Go, module};
 use crate::adapters::shared::graph::{Graph, Node};
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Change, paths};
+use crate::adapters::shared::{Change, literals, paths};
 
 const ALSO_COMPILED: [&str; 11] = ["s", "S", "c", "h", "cc", "cpp", "cxx", "hpp", "m", "syso", "swig"];
 
@@ -27,17 +27,23 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
         let package = *packages
             .entry(paths::parent(file))
             .or_insert_with(|| Package { code: graph.group(), tests: graph.group() });
-        graph.uses_analysed(package.part_of(file), file);
+        let source = graph.analysed(file);
+        // A file that has just become ignored is lost to its package.
+        if change.files.contains(file) || !go.sources.get(file).is_some_and(|facts| facts.is_ignored) {
+            graph.edge(package.part_of(file), source);
+        }
     }
     for (folder, package) in &packages {
         let module = go.module_of(&paths::child(folder, "_"));
         graph.edge(package.tests, package.code);
         // Shows the package in chains, and lets `go run ./folder` in any language find it.
-        if let Some((file, facts)) = go.files_in(folder).find(|(file, _)| !file.ends_with("_test.go"))
+        if let Some((file, facts)) =
+            go.files_in(folder).find(|(file, facts)| !file.ends_with("_test.go") && !facts.is_ignored)
             && facts.is_main
         {
             let program = graph.stand_in(file);
             graph.edge(program, package.code);
+            graph.program(program, &literals::folder_program(folder));
             let module_path = go.modules.get(module).map_or("", |manifest| &manifest.path);
             graph.program(program, paths::name(if *folder == module { module_path } else { folder }));
             if *folder == module {
@@ -48,7 +54,7 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
     let roots: BTreeMap<_, _> = go.modules.keys().map(|module| (module.as_str(), import_roots(go, module))).collect();
     for (file, facts) in &go.sources {
         let (folder, module) = (paths::parent(file), go.module_of(file));
-        let user = packages[folder].part_of(file);
+        let user = if facts.is_ignored { graph.file(file) } else { packages[folder].part_of(file) };
         for import in &facts.imports {
             let local = roots
                 .get(module)
@@ -130,6 +136,15 @@ fn link_manifest(go: &Go, repo: &Repo, path: &str, packages: &BTreeMap<&str, Pac
     }
     if changed.is_none() && paths::name(path) == "go.work" {
         scope.extend(go.modules.keys().filter(|module| paths::contains(folder, module)).cloned());
+    }
+    // Other modules still import a renamed one by its old path.
+    if let Some((before, _)) = repo
+        .before_and_after(path, |text| Some(module::ModFile::parse(text).path))
+        .filter(|(before, after)| before != after)
+    {
+        let importers =
+            go.sources.iter().filter(|(_, facts)| facts.imports.iter().any(|import| paths::contains(&before, import)));
+        importers.for_each(|(file, _)| graph.edge(packages[paths::parent(file)].part_of(file), manifest));
     }
     let mut verdicts = BTreeMap::new();
     for (file, facts) in go.sources.iter().filter(|(file, _)| scope.contains(go.module_of(file))) {

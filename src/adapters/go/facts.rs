@@ -16,6 +16,8 @@ pub struct Facts {
     pub hides_tests: bool,
     pub is_main: bool,
     pub has_constraint: bool,
+    /// It is built only when named, as a generator is.
+    pub is_ignored: bool,
     pub literals: Literals,
 }
 
@@ -37,6 +39,7 @@ pub fn of(path: &str, text: &str) -> Facts {
             "import_spec" => facts.imports.push(source.field(node, "path").trim_matches(['"', '`']).into()),
             "comment" => {
                 let comment = source.text(node).trim();
+                facts.is_ignored |= comment == "//go:build ignore";
                 facts.has_constraint |= comment.starts_with("//go:build") || comment.starts_with("// +build");
                 facts.embeds.extend(
                     comment

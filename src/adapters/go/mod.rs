@@ -101,15 +101,14 @@ impl Go {
 
     fn is_compiled(&self, path: &str) -> bool {
         let is_in_module = || paths::nearest(&self.modules, path).is_some() || path.contains("vendor/");
-        path.ends_with(".go")
-            && is_in_module()
-            && !paths::name(path).starts_with(['_', '.'])
-            && self.steps(path).all(|step| step != "testdata")
+        path.ends_with(".go") && is_in_module() && !paths::name(path).starts_with(['_', '.'])
     }
 
     /// Those that `./...` matches.
     fn test_files(&self) -> impl Iterator<Item = &str> {
-        let is_listed = |path: &&str| self.steps(path).all(|step| step != "vendor" && !step.starts_with(['_', '.']));
+        let is_listed = |path: &&str| {
+            self.steps(path).all(|step| step != "vendor" && step != "testdata" && !step.starts_with(['_', '.']))
+        };
         self.sources
             .iter()
             .filter(|(_, facts)| !facts.tests.is_empty() || facts.hides_tests)

@@ -1,6 +1,6 @@
 //! Which projects a change to Gradle's own files affects, by their content.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -32,11 +32,26 @@ pub fn affected<'a>(build: &'a Build, repo: &Repo, path: &str) -> Option<Vec<(&'
     });
     if build.projects.contains_key(folder) && (gradle::is_script(path) || paths::name(path) == "gradle.properties") {
         let is_same = gradle::is_script(path)
-            && repo.before_and_after(path, |text| Some(lex(text))).is_some_and(|(before, after)| before == after);
+            && repo
+                .before_and_after(path, |text| {
+                    Some(if paths::stem(path) == "settings" {
+                        split_includes(&lex(text))
+                    } else {
+                        (lex(text), BTreeSet::new())
+                    })
+                })
+                .is_some_and(|(before, after)| before.0 == after.0 && before.1.is_subset(&after.1));
         return Some(if is_same { Vec::new() } else { below(folder) });
     }
     ((is_logic || inside.starts_with("gradle/") || inside == "gradlew") && !paths::is_prose(path))
         .then(|| below(&build.root))
+}
+
+/// A script's other tokens, and the projects that it includes: adding one affects no other.
+fn split_includes(tokens: &[Token]) -> (Vec<Token>, BTreeSet<String>) {
+    let lines = tokens.split(|token| *token == Token::EndOfLine).filter(|line| !line.is_empty());
+    let (includes, others): (Vec<_>, Vec<_>) = lines.partition(|line| names(line).eq(["include"]));
+    (others.join(&Token::EndOfLine), includes.into_iter().flat_map(texts).map(String::from).collect())
 }
 
 fn accessor(alias: &str) -> String {

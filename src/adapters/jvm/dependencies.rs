@@ -80,7 +80,7 @@ fn link_sources(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, graph: &mut Graph) {
             let (own, source) = (parts[module], graph.analysed(file));
             graph.mentions(source, file, &facts.literals);
             match jvm.tests.get(file) {
-                Some(test) if test.module == module && !facts.has_loose_members => graph.edge(own.test_code, source),
+                Some(test) if test.module == module && !serves_all_tests(facts) => graph.edge(own.test_code, source),
                 _ => graph.edge(own.part(is_test_set(set)), source),
             }
             if is_test_set(set) {
@@ -126,4 +126,12 @@ fn link_sources(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, graph: &mut Graph) {
         graph.edge(run, source);
         graph.edge(run, parts[test.module.as_str()].support);
     }
+}
+
+/// Whether other tests can use what a test file declares without naming its class.
+fn serves_all_tests(facts: &super::Facts) -> bool {
+    let is_scanned = ["Configuration", "Component", "Service", "ApplicationScoped", "Entity"]
+        .iter()
+        .any(|annotation| facts.names.contains(*annotation));
+    facts.has_loose_members || is_scanned
 }

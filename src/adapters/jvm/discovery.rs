@@ -7,7 +7,8 @@ use super::{Jvm, Tool, is_test_set};
 use crate::adapters::shared::paths;
 
 /// Source sets that do not run on this machine's JVM, or hold no tests.
-const NOT_RUN: [&str; 8] = ["testFixtures", "android", "ios", "js", "wasm", "native", "linux", "macos"];
+const NOT_RUN: [&str; 9] =
+    ["testFixtures", "androidTest", "androidInstrumented", "ios", "js", "wasm", "native", "linux", "macos"];
 
 pub struct Test {
     pub module: String,

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
-use crate::adapters::shared::literals::Literals;
+use super::tokens;
+use crate::adapters::shared::literals::{Literals, Usage};
 use crate::adapters::shared::paths;
 use crate::adapters::shared::syntax::{Source, children, descendants, simple_name};
 
@@ -34,6 +35,9 @@ pub struct Facts {
 
 pub fn of(path: &str, text: &str) -> Facts {
     let mut facts = Facts::default();
+    if matches!(paths::extension(path), "groovy" | "scala") {
+        return by_convention(path, text);
+    }
     let language = if path.ends_with(".kt") { tree_sitter_kotlin_ng::LANGUAGE } else { tree_sitter_java::LANGUAGE };
     let Some(source) = Source::parse(language, text) else { return facts };
     let dotted = |node: Node| {
@@ -71,6 +75,28 @@ pub fn of(path: &str, text: &str) -> Facts {
     }
     facts.literals = source.literals("", facts.names.contains("ProcessBuilder") || facts.names.contains("Runtime"));
     facts
+}
+
+/// For the languages without a grammar here: one class, named as the file is.
+fn by_convention(path: &str, text: &str) -> Facts {
+    let tokens = tokens::lex(text);
+    let names: Vec<_> = tokens::names(&tokens).collect();
+    let name = paths::stem(path);
+    let mut literals = Literals::default();
+    tokens::texts(&tokens).for_each(|text| literals.add(text, Usage::Plain));
+    Facts {
+        package: names.windows(2).find(|pair| pair[0] == "package").map_or("", |pair| pair[1]).into(),
+        classes: vec![Class {
+            name: name.into(),
+            is_abstract: names.windows(3).any(|words| words == ["abstract", "class", name]),
+            supertypes: Vec::new(),
+            is_annotated: false,
+        }],
+        has_loose_members: true,
+        names: names.iter().flat_map(|name| name.split('.')).map(String::from).collect(),
+        literals: literals.finish(),
+        ..Facts::default()
+    }
 }
 
 fn class(source: &Source, node: Node) -> Class {

@@ -49,6 +49,21 @@ fn locate(root: &str, folder: &str, text: &str) -> Option<String> {
     }
 }
 
+/// A script without its `project(':other') { … }` blocks.
+fn about(tokens: &[Token], project: &str) -> Vec<Token> {
+    let (mut kept, mut depth) = (Vec::new(), 0usize);
+    for token in tokens {
+        let statement = kept.rsplit(|token| matches!(token, Token::EndOfLine | Token::Sign('{' | '}'))).next();
+        let opens_other = matches!(statement, Some([Token::Name(name), _, Token::Text(path), _]) if name == "project" && path.starts_with(':') && !path.contains('$') && path != project);
+        match token {
+            Token::Sign('{') if depth > 0 || opens_other => depth += 1,
+            Token::Sign('}') if depth > 0 => depth -= 1,
+            _ => kept.extend((depth == 0).then(|| token.clone())),
+        }
+    }
+    kept
+}
+
 impl Build {
     fn read(repo: &Repo, root: &str, all_roots: &[&str]) -> Self {
         let settings = scripts(repo, root, true);
@@ -145,11 +160,12 @@ impl Build {
                 uses: everyones.clone(),
                 inputs: Vec::new(),
             };
-            for (above, tokens) in own.iter().filter(|(above, tokens)| {
-                *above == folder || (paths::contains(above, folder) && configures_others(tokens))
-            }) {
-                module.uses.extend(self.uses(tokens));
-                self.add_paths(repo, tokens, folder, above == folder, &mut module);
+            for (above, tokens) in &own {
+                if above == folder || (paths::contains(above, folder) && configures_others(tokens)) {
+                    let tokens = about(tokens, &self.projects[*folder]);
+                    module.uses.extend(self.uses(&tokens));
+                    self.add_paths(repo, &tokens, folder, above == folder, &mut module);
+                }
             }
             ((*folder).to_owned(), module)
         };
@@ -165,7 +181,13 @@ impl Build {
             let words: Vec<_> = names(statement).collect();
             let calls_project = words.iter().any(|word| word.rsplit('.').next() == Some("project"));
             // `project(':a') { … }` configures that project; it does not use it.
-            let written = texts(statement).filter(|_| calls_project && words[0] != "project");
+            let is_use = calls_project && words[0] != "project";
+            // A path that is computed may be any project's.
+            let is_computed = is_use && statement.windows(3).any(|call| matches!(call, [Token::Name(name), Token::Sign('('), Token::Name(argument)] if name == "project" && (argument != "path" || texts(statement).next().is_none())));
+            let root = words.iter().skip(1).any(|word| *word == "rootProject")
+                && matches!(statement.get(1), Some(Token::Name(_) | Token::Sign('(')));
+            let written =
+                texts(statement).filter(|_| is_use).chain(is_computed.then_some("$any")).chain(root.then_some(":"));
             let accessed = words.iter().filter_map(|word| word.strip_prefix("projects."));
             for name in written
                 .map(|name| {

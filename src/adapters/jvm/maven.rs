@@ -104,9 +104,10 @@ impl Poms {
     /// The modules that an element with an `artifactId` can mean.
     pub fn named_by(&self, folder: &str, element: &Element) -> Vec<&str> {
         let [artifact, group] = ["artifactId", "groupId"].map(|field| self.interpolate(folder, element.text_at(field)));
-        let is_it = |(_, pom): &(&String, &Element)| {
+        let is_it = |(other, pom): &(&String, &Element)| {
+            let own = pom.text_at("artifactId");
             !artifact.is_empty()
-                && pom.text_at("artifactId") == artifact
+                && (own == artifact || (own.contains('$') && self.interpolate(other, own) == artifact))
                 && (group.contains('$')
                     || [pom.text_at("groupId"), pom.text_at("parent/groupId")]
                         .iter()
@@ -158,6 +159,15 @@ impl Poms {
         };
         module.main_folders = folders(["sourceDirectory", "resources/resource/directory"]);
         module.test_folders = folders(["testSourceDirectory", "testResources/testResource/directory"]);
+        for execution in builds.iter().flat_map(|build| build.named("execution")) {
+            let is_for_tests = execution.named("goal").any(|goal| goal.text.starts_with("add-test-"));
+            let added = execution
+                .at("configuration/sources/source")
+                .into_iter()
+                .filter_map(|source| self.locate(folder, &source.text));
+            let folders = if is_for_tests { &mut module.test_folders } else { &mut module.main_folders };
+            folders.extend(added.filter(|path| !paths::contains(path, folder)));
+        }
         let settings = builds.iter().flat_map(|build| build.named("configuration")).flat_map(Element::all);
         let is_input = |path: &String| {
             !paths::contains(path, folder)
@@ -166,7 +176,11 @@ impl Poms {
         };
         module.inputs = settings
             .filter_map(|element| self.locate(folder, &element.text))
-            .filter(|path| is_input(path) && !paths::contains(&paths::child(folder, "src"), path))
+            .filter(|path| {
+                is_input(path)
+                    && !paths::contains(&paths::child(folder, "src"), path)
+                    && !module.test_folders.contains(path)
+            })
             .collect();
         module
     }
@@ -178,7 +192,8 @@ impl Poms {
             let is_it = |element: &&Element| element.text_at("artifactId") == plugin;
             let is_bound = plugin == SUREFIRE
                 || self.inherited(folder).flat_map(|pom| pom.at("build/plugins/plugin")).any(|element| is_it(&element));
-            let settings: Vec<_> = self
+            let settings: Vec<_> = self.inherited(folder).flat_map(|pom| pom.named("plugin")).filter(is_it).collect();
+            let outside_profiles: Vec<_> = self
                 .inherited(folder)
                 .flat_map(|pom| pom.at("build"))
                 .flat_map(|build| build.named("plugin"))
@@ -196,17 +211,20 @@ impl Poms {
                     .collect::<Vec<_>>()
             };
             let mut include = texts(settings.iter().flat_map(|plugin| plugin.named("include")).collect());
-            if settings.iter().all(|plugin| plugin.at("configuration/includes").is_empty()) {
+            include.extend(
+                settings.iter().any(|plugin| plugin.named("suiteXmlFile").next().is_some()).then(|| "*".into()),
+            );
+            if outside_profiles.iter().all(|plugin| plugin.at("configuration/includes").is_empty()) {
                 include.extend(default.iter().map(|glob| (*glob).into()));
             }
             // Another execution may run what the default one excludes.
             let has_executions =
                 plugin == SUREFIRE && settings.iter().any(|plugin| !plugin.at("executions").is_empty());
-            let exclude = settings
+            let nearest = outside_profiles
                 .iter()
-                .map(|plugin| texts(plugin.at("configuration/excludes/exclude")))
-                .find(|list| !list.is_empty())
+                .find_map(|plugin| plugin.at("configuration/excludes").pop())
                 .filter(|_| !has_executions);
+            let exclude = nearest.map(|list| texts(list.at("exclude")));
             let compile = |glob: &str| {
                 paths::glob(&format!(
                     "**/{}",

@@ -27,7 +27,7 @@ use facts::Facts;
 
 pub const ADAPTER: BuiltIn = BuiltIn {
     name: "jvm",
-    files: &["*.java", "*.kt"],
+    files: &["*.java", "*.kt", "*.groovy", "*.scala"],
     manifests: &["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
     needs_manifest: true,
     by_products: &[
@@ -155,5 +155,5 @@ impl Jvm {
 }
 
 fn is_test_set(set: &str) -> bool {
-    set.to_lowercase().contains("test") || set == "it"
+    set.to_lowercase().contains("test") || matches!(set, "it" | "e2e" | "integration" | "functional" | "acceptance")
 }

@@ -8,8 +8,8 @@ use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::xml::Element;
 
-/// These say nothing of how the module is built. `modules` is here because each new module has a POM of its own.
-const COSMETIC: [&str; 14] = [
+/// These say nothing of how the module is built, though a filtered resource can quote them.
+const COSMETIC: [&str; 13] = [
     "description",
     "url",
     "inceptionYear",
@@ -23,7 +23,6 @@ const COSMETIC: [&str; 14] = [
     "ciManagement",
     "distributionManagement",
     "reporting",
-    "modules",
 ];
 
 struct Parts {
@@ -31,13 +30,16 @@ struct Parts {
     /// By artifact.
     managed: BTreeMap<String, Vec<Element>>,
     test_dependencies: Vec<Element>,
+    modules: BTreeSet<Element>,
+    cosmetic: Vec<Element>,
     rest: Element,
 }
 
 impl Parts {
     fn parse(text: &str) -> Option<Self> {
         let mut pom = Element::parse(text)?;
-        COSMETIC.iter().for_each(|name| drop(pom.take(name)));
+        let cosmetic = COSMETIC.iter().flat_map(|name| pom.take(name)).collect();
+        let modules = pom.take("modules").into_iter().flat_map(|list| list.children).collect();
         let properties = pom
             .take("properties")
             .into_iter()
@@ -54,7 +56,7 @@ impl Parts {
             .flat_map(|list| list.children)
             .partition(|entry| entry.text_at("scope") == "test");
         pom.children.extend::<Vec<_>>(others);
-        Some(Self { properties, managed, test_dependencies, rest: pom })
+        Some(Self { properties, managed, test_dependencies, modules, cosmetic, rest: pom })
     }
 }
 
@@ -69,6 +71,24 @@ pub fn affected<'a>(poms: &'a Poms, repo: &Repo, path: &str) -> Vec<(&'a str, bo
     let mut managed = changed_keys(&before.managed, &after.managed);
     let mut is_whole = before.rest != after.rest;
     let mut affected = Vec::new();
+    // Others still name a renamed or unlisted module as it was. A new one has a POM of its own.
+    let unlisted = before
+        .modules
+        .difference(&after.modules)
+        .filter_map(|module| poms.all.get(&paths::join(folder, &module.text)?));
+    let renamed = ["artifactId", "groupId", "version"]
+        .iter()
+        .any(|field| before.rest.text_at(field) != after.rest.text_at(field));
+    let gone: Vec<_> = unlisted.chain(renamed.then_some(&before.rest)).map(|pom| pom.text_at("artifactId")).collect();
+    let names_gone = |module: &&str| {
+        poms.inherited(module).flat_map(|pom| pom.named("artifactId")).any(|name| gone.contains(&name.text.as_str()))
+    };
+    affected.extend(wholly(poms.all.keys().map(String::as_str).filter(names_gone).collect()));
+    if before.cosmetic != after.cosmetic || before.properties != after.properties {
+        let filters =
+            |heir: &&str| poms.inherited(heir).any(|pom| pom.named("filtering").any(|flag| flag.text == "true"));
+        affected.extend(wholly(heirs.iter().copied().filter(filters).collect()));
+    }
     for name in changed_keys(&before.properties, &after.properties) {
         let refers = |element: &Element| element.all().iter().any(|inner| inner.text.contains(&format!("${{{name}}}")));
         let versioned: Vec<_> = after
@@ -88,9 +108,6 @@ pub fn affected<'a>(poms: &'a Poms, repo: &Repo, path: &str) -> Vec<(&'a str, bo
         affected.extend(
             referring.into_iter().flat_map(|heir| wholly([heirs_of(poms, heir), importers(poms, heir)].concat())),
         );
-        let filters =
-            |heir: &&str| poms.inherited(heir).any(|pom| pom.named("filtering").any(|flag| flag.text == "true"));
-        affected.extend(wholly(heirs.iter().copied().filter(filters).collect()));
     }
     if is_whole || before.test_dependencies != after.test_dependencies {
         affected.extend(heirs.iter().map(|heir| (*heir, !is_whole)));

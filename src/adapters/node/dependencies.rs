@@ -12,8 +12,8 @@ use super::resolve::{Resolver, Target};
 use super::script::{self, Runner};
 use super::{Node, is_source, lockfiles};
 use crate::adapters::shared::graph::{self, Graph};
-use crate::adapters::shared::literals::{HERE, UNKNOWN, Usage};
-use crate::adapters::shared::repo::{Repo, entries, items};
+use crate::adapters::shared::literals::{self, HERE, UNKNOWN, Usage};
+use crate::adapters::shared::repo::{Repo, entries, items, parse_json};
 use crate::adapters::shared::{Change, paths};
 
 /// Settings whose strings choose or redirect files, and load none.
@@ -66,7 +66,7 @@ pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
     for (index, suite) in node.suites.iter().enumerate() {
         linker.link_suite(index, suite, change);
     }
-    change.iter().for_each(|path| linker.link_changed(path));
+    change.iter().for_each(|path| linker.link_changed(change, path));
 }
 
 fn is_config(path: &str) -> bool {
@@ -142,6 +142,12 @@ impl<'a> Linker<'a, '_> {
             if !(is_config(file) && self.is_beside_manifest(file)) {
                 self.graph.mentions(source, file, &facts.literals);
             }
+            if paths::is_among_tests(file) || node.tests.contains_key(file) {
+                self.graph.may_start(source, &facts.literals);
+            }
+            for (generated, _) in facts.imports.iter().filter_map(|import| paths::stem(import).split_once("_pb")) {
+                self.graph.uses_schema(source, &format!("{}.proto", generated.trim_end_matches("_grpc")));
+            }
         }
     }
 
@@ -156,7 +162,7 @@ impl<'a> Linker<'a, '_> {
             self.graph.edge(all, self.packages[other.folder.as_str()].0);
         }
         for source in package.crates(self.repo) {
-            self.graph.uses_path(all, &paths::child(&source, "src"));
+            self.graph.uses_crate(all, &source);
         }
         self.graph.member(folder, all);
         self.graph.member(folder, build);
@@ -165,6 +171,13 @@ impl<'a> Linker<'a, '_> {
             self.graph.program(program, name);
             self.add(program, folder, resolver.at(&path));
         }
+        let main = self.graph.stand_in(&paths::child(folder, "index.js"));
+        self.graph.program(main, &literals::folder_program(folder));
+        self.add(main, folder, package.entry_points("").iter().flat_map(|path| resolver.sources_at(path)).collect());
+        let build_tools = script_targets(resolver, package, "build")
+            .into_iter()
+            .filter(|target| matches!(target, Target::File(file) if !file.contains("src/") && !is_config(file)));
+        self.add(build, folder, build_tools.collect());
         let configs = self.configs_in(folder).filter(|file| BUNDLERS.contains(&paths::stem(file)));
         let exported: Vec<_> = leaves(&package.manifest["exports"])
             .into_iter()
@@ -215,6 +228,14 @@ impl<'a> Linker<'a, '_> {
         let mut transformers = HashMap::new();
         for project in &suite.projects {
             let session = self.link_session(suite, project, &tests);
+            change
+                .iter()
+                .filter(|path| {
+                    paths::name(path).starts_with(".env")
+                        && paths::parent(path) == project.root
+                        && suite.command.runner == Runner::Vitest
+                })
+                .for_each(|path| self.graph.uses_file(session, path));
             for &test in tests.iter().filter(|test| project.collects(test, &node.sources[**test])) {
                 let run = self.graph.group();
                 self.graph.test(run, test);
@@ -234,6 +255,8 @@ impl<'a> Linker<'a, '_> {
                     let types = self.types_of(test);
                     self.graph.edge(run, types);
                 }
+                let environments = node.sources[test].environments.iter().flat_map(|name| project.locate(name));
+                self.add(run, test, environments.flat_map(|path| self.resolver.sources_at(&path)).collect());
                 let snapshots = [
                     format!("{}/{}.snap", paths::child(paths::parent(test), "__snapshots__"), paths::name(test)),
                     format!("{test}.snapshot"),
@@ -274,6 +297,22 @@ impl<'a> Linker<'a, '_> {
             }
             self.add(session, &suite.folder, targets);
         }
+        // A stand-in that nothing here imports is there for a third-party package that does.
+        let mapped = leaves(&project.settings["moduleNameMapper"])
+            .into_iter()
+            .filter_map(|path| project.locate(path))
+            .flat_map(|path| self.resolver.probe.files(&path));
+        let mocks = self
+            .repo
+            .below(&paths::child(&project.root, "__mocks__"))
+            .filter(|_| suite.command.runner == Runner::Jest)
+            .map(String::from);
+        let unused: Vec<_> = mapped
+            .filter(|file| paths::stem(file) != "index")
+            .chain(mocks)
+            .filter(|file| !self.graph.is_used(file))
+            .collect();
+        unused.iter().for_each(|file| self.graph.uses_file(session, file));
         if project.checks_types {
             self.repo
                 .below(&project.root)
@@ -292,7 +331,18 @@ impl<'a> Linker<'a, '_> {
         for package in self.node.packages_above(test) {
             let is_read =
                 |file: &&str| TRANSFORMERS.contains(&paths::stem(file)) || paths::name(file).starts_with(".babelrc");
-            self.configs_in(&package.folder).filter(is_read).for_each(|file| self.graph.uses_file(transformers, file));
+            for file in self.configs_in(&package.folder).filter(is_read) {
+                self.graph.uses_file(transformers, file);
+                let settings = self.repo.read(file).and_then(|text| parse_json(&text)).unwrap_or_default();
+                let plugins = leaves(&settings)
+                    .into_iter()
+                    .filter(|name| name.starts_with('.'))
+                    .filter_map(|path| paths::join(&package.folder, path));
+                plugins
+                    .flat_map(|path| self.resolver.probe.files(&path))
+                    .filter(|plugin| paths::stem(plugin) != "index")
+                    .for_each(|plugin| self.graph.uses_file(transformers, &plugin));
+            }
         }
         if let Some(package) = self
             .node
@@ -310,7 +360,7 @@ impl<'a> Linker<'a, '_> {
         self.add(user, &package.folder, targets);
     }
 
-    fn link_changed(&mut self, path: &str) {
+    fn link_changed(&mut self, change: &Change, path: &str) {
         if self.node.sources.get(path).is_some_and(|facts| facts.is_unparsed) {
             self.graph.warn_unparsed(path);
         }
@@ -321,7 +371,7 @@ impl<'a> Linker<'a, '_> {
             .filter(|(_, configs)| configs.iter().any(|config| config.files.iter().any(|file| file == path)));
         let mut folders: Vec<_> = extending.map(|(folder, _)| folder.as_str()).collect();
         let mut files = Vec::new();
-        match lockfiles::effect(self.node, self.repo, path, &self.externals) {
+        match lockfiles::effect(self.node, self.repo, change, path, &self.externals) {
             Some(effect) => {
                 folders.extend(effect.folders);
                 files = effect.files;
@@ -363,26 +413,35 @@ fn named_by_literals<'a>(node: &'a Node, resolver: &Resolver<'a>, file: &str, fa
     let runs_scripts =
         facts.literals.iter().any(|(usage, text)| usage == Usage::Command && matches!(text, "npm" | "pnpm" | "yarn"));
     let mut targets = Vec::new();
-    for (usage, text) in facts.literals.iter().filter(|(_, text)| !text[text.len().min(1)..].contains(UNKNOWN)) {
+    // It takes the path of the program from the manifest.
+    if facts.literals.spawns && facts.imports.iter().any(|import| import.ends_with("package.json")) {
+        targets
+            .extend(node.packages_above(file).take(1).flat_map(Package::bins).flat_map(|(_, path)| resolver.at(&path)));
+    }
+    for (usage, text) in facts
+        .literals
+        .iter()
+        .filter(|(_, text)| !text.trim_start_matches(UNKNOWN).contains(UNKNOWN) && text.contains(char::is_alphanumeric))
+    {
         if let Some(package) =
             node.packages_above(file).next().filter(|_| runs_scripts && usage == Usage::Command && text != "test")
         {
             targets.extend(script_targets(resolver, package, text));
         }
-        let relative =
-            text.trim_start_matches([HERE.chars().next().unwrap_or_default(), '*']).trim_start_matches("<rootDir>");
-        if !relative.contains('/') && !is_source(relative) {
+        let relative = text.trim_start_matches(HERE).trim_start_matches(UNKNOWN).trim_start_matches("<rootDir>");
+        if !relative.contains(['/', '.']) {
             continue;
         }
         for path in
             [paths::parent(file), node.folder_of(file)].into_iter().filter_map(|base| paths::join(base, relative))
         {
             if is_runner_config {
-                let loaded = resolver
-                    .probe
-                    .files(&path)
-                    .into_iter()
-                    .filter(|found| paths::parent(found) != path && is_source(found) && !is_config(found));
+                let loaded = resolver.probe.files(&path).into_iter().filter(|found| {
+                    paths::parent(found) != path
+                        && !is_config(found)
+                        && !matches!(paths::stem(found), "package" | "tsconfig")
+                        && (is_source(found) || usage == Usage::Path)
+                });
                 targets.extend(
                     loaded
                         .filter(|found| {

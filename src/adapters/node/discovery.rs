@@ -134,7 +134,7 @@ struct Finder<'a> {
 
 impl Node {
     pub(super) fn discover(&mut self, repo: &Repo) {
-        let configs = Configs { repo, probe: &Probe::new(repo) };
+        let configs = Configs { repo, probe: &Probe::new(repo), packages: &self.packages };
         // Inner packages first: their own way to run a test wins over an outer one's.
         let mut opaque_folders = Vec::new();
         for package in self.packages.values().rev() {
@@ -163,9 +163,7 @@ impl Node {
             }
             // Tests that exist only once they are built, or that an unknown runner finds.
             let has_tests_below = self.tests.keys().any(|test| paths::contains(&package.folder, test));
-            let tolerates_none = self.suites[first_suite..].iter().any(|suite| {
-                matches!(suite.command.runner, Runner::Vitest | Runner::Jest) || suite.command.patterns.is_empty()
-            });
+            let tolerates_none = self.suites[first_suite..].iter().any(|suite| suite.may_have_no_tests());
             let is_unknown = self.suites.len() == first_suite;
             if script.does_work && self.tests.len() == known && (is_unknown || !(has_tests_below || tolerates_none)) {
                 self.tests.insert(paths::child(&package.folder, "package.json"), vec![self.suites.len()]);
@@ -181,6 +179,14 @@ impl Node {
 }
 
 impl Suite {
+    /// Otherwise, finding none means that they are built first, or that the configuration was misread.
+    fn may_have_no_tests(&self) -> bool {
+        let is_unread = |project: &Project| {
+            project.is_guess && project.config_files.iter().any(|file| paths::parent(file) == self.folder)
+        };
+        let takes_files = matches!(self.command.runner, Runner::Mocha | Runner::NodeTest);
+        !(self.projects.iter().any(is_unread) || (takes_files && !self.command.patterns.is_empty()))
+    }
     fn collects(&self, path: &str, facts: &Facts) -> bool {
         let is_declaration = path.contains(".d.") && !path.contains("-d.");
         let passes_filter = match self.command.runner {
@@ -304,14 +310,26 @@ impl Finder<'_> {
                 }
             }
         }
+        let is_partial = items(members).any(Value::is_null)
+            || top.settings.pointer("/projects").or(top.settings.pointer("/test/projects")).is_some_and(Value::is_null);
+        // A list that is computed most likely gathers the configurations below.
+        let is_nested_config = |file: &&str| {
+            paths::parent(file) != top.root
+                && !paths::is_fixture(file)
+                && config_file(repo, paths::parent(file), &stems[..1]).as_deref() == Some(*file)
+        };
+        for file in
+            repo.below(&top.root).filter(|file| is_partial && file.contains(".config.")).filter(is_nested_config)
+        {
+            projects
+                .push(Project { is_guess: true, ..self.project(paths::parent(file), Some(file.into()), Value::Null) });
+        }
         for project in &mut projects {
             project.config_files.extend_from_slice(&top.config_files);
             project.is_guess |= strings(members).any(|member| member.starts_with('!'));
             project.settings =
                 merge(project.settings.take(), json!({"globalSetup": top.settings["test"]["globalSetup"]}));
         }
-        let is_partial = items(members).any(Value::is_null)
-            || top.settings.pointer("/projects").or(top.settings.pointer("/test/projects")).is_some_and(Value::is_null);
         if projects.is_empty() || is_partial {
             projects.push(Project { is_guess: top.is_guess || is_partial, ..top });
         }

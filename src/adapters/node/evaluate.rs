@@ -3,7 +3,7 @@
 //! Where the code chooses between values or passes them to a function, all of them are merged.
 //! What cannot be known is null, and a regular expression is `{"regex": …}`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 
 use super::facts::{self, last_name};
 use super::lockfiles::parse_yaml;
+use super::package::{Package, split_specifier};
 use super::probe::Probe;
 use crate::adapters::shared::literals::{HERE, UNKNOWN};
 use crate::adapters::shared::paths;
@@ -26,6 +27,7 @@ const DEEPEST_IMPORT: usize = 4;
 pub struct Configs<'a> {
     pub repo: &'a Repo,
     pub probe: &'a Probe,
+    pub packages: &'a BTreeMap<String, Package>,
 }
 
 impl Configs<'_> {
@@ -116,23 +118,44 @@ impl Module<'_> {
                 };
                 self.names.insert("default".into(), value);
             }
+            Statement::ExportFromDeclaration(export) => self.names.extend(self.import(&export.source.value)),
             Statement::ExpressionStatement(line)
-                if let Expression::AssignmentExpression(assignment) = &line.expression
-                    && assignment
-                        .left
-                        .as_member_expression()
-                        .is_some_and(|member| member.static_property_name() == Some("exports")) =>
+                if let Expression::AssignmentExpression(assignment) = &line.expression =>
             {
-                let value = self.value(&assignment.right);
-                self.names.insert("default".into(), value);
+                let Some(member) = assignment.left.as_member_expression() else { return };
+                // `config.test.include = x` merges `{test: {include: x}}` into `config`.
+                let mut value =
+                    json!({member.static_property_name().unwrap_or_default(): self.value(&assignment.right)});
+                let mut object = member.object();
+                while let Expression::StaticMemberExpression(outer) = object {
+                    (value, object) = (json!({outer.property.name.as_str(): value}), &outer.object);
+                }
+                let (name, value) = if last_name(object) == "module" {
+                    ("default", value["exports"].take())
+                } else {
+                    (last_name(object), value)
+                };
+                let merged = merge(self.names.remove(name).unwrap_or_default(), value);
+                self.names.insert(name.into(), merged);
             }
+            Statement::IfStatement(choice) => {
+                [&choice.consequent].into_iter().chain(&choice.alternate).for_each(|branch| self.statement(branch))
+            }
+            Statement::BlockStatement(block) => block.body.iter().for_each(|inner| self.statement(inner)),
             _ => {}
         }
     }
 
     fn import(&self, specifier: &str) -> HashMap<String, Value> {
         let path = paths::join(self.folder, specifier).filter(|_| specifier.starts_with('.'));
-        let file = path.and_then(|path| self.configs.probe.files(&path).into_iter().next());
+        let (name, subpath) = split_specifier(specifier);
+        let shared = self
+            .configs
+            .packages
+            .values()
+            .filter(|package| package.name() == name)
+            .flat_map(|package| package.entry_points(subpath));
+        let file = path.into_iter().chain(shared).find_map(|path| self.configs.probe.files(&path).into_iter().next());
         file.map(|file| self.configs.exports(&file, self.depth + 1)).unwrap_or_default()
     }
 

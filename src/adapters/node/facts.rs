@@ -1,6 +1,6 @@
 //! What one file says, from its text alone.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
@@ -21,6 +21,19 @@ const OWN_FILE: &str = "...";
 const SPAWNING_MODULES: [&str; 8] =
     ["child_process", "node:child_process", "execa", "cross-spawn", "zx", "tinyexec", "shelljs", "nano-spawn"];
 
+/// These load modules that the code never names.
+const LOADING_MODULES: [&str; 9] = [
+    "knex",
+    "config",
+    "require-directory",
+    "require-all",
+    "require-dir",
+    "requireindex",
+    "@fastify/autoload",
+    "umzug",
+    "@oclif/core",
+];
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
     /// Specifiers, with `*` for computed parts.
@@ -29,6 +42,8 @@ pub struct Facts {
     pub type_imports: BTreeSet<String>,
     /// `import { type A }`, which `verbatimModuleSyntax` keeps.
     pub inline_type_imports: BTreeSet<String>,
+    /// What `@jest-environment` or `@vitest-environment` names.
+    pub environments: Vec<String>,
     pub literals: Literals,
     pub defines_tests: bool,
     /// It calls `before` or its like outside any suite.
@@ -55,10 +70,18 @@ pub fn of(path: &str, text: &str) -> Facts {
             reader.facts.imports.insert(framework.into());
             reader.read_component(text);
         }
+        "astro" => {
+            reader.read_script("script.ts", text.split("---").nth(1).unwrap_or_default());
+            reader.read_component(text);
+        }
+        "mdx" => text
+            .split("\n\n")
+            .filter(|block| block.starts_with("import ") || block.starts_with("export "))
+            .for_each(|block| reader.read_script("script.jsx", block)),
         _ => reader.read_script(path, text),
     }
     let mut facts = reader.facts;
-    if facts.is_unparsed {
+    if facts.is_unparsed || LOADING_MODULES.iter().any(|module| facts.imports.contains(*module)) {
         facts.imports.insert(UNKNOWN.into());
     }
     facts.literals.spawns = SPAWNING_MODULES.iter().any(|module| facts.imports.contains(*module));
@@ -87,6 +110,8 @@ struct Reader {
     usage: Usage,
     /// Variables that hold a path from this file which names nothing yet, such as its folder.
     anchors: HashMap<String, String>,
+    /// Variables that hold what `createRequire` returned.
+    requires: HashSet<String>,
 }
 
 impl<'a> Visit<'a> for Reader {
@@ -120,6 +145,9 @@ impl<'a> Visit<'a> for Reader {
             return walk::walk_variable_declarator(self, declarator);
         };
         declarator.type_annotation.iter().for_each(|annotation| self.visit_ts_type_annotation(annotation));
+        if matches!(value, Expression::CallExpression(call) if last_name(&call.callee) == "createRequire") {
+            self.requires.insert(name.to_string());
+        }
         let text = self.read_named(&name, value);
         if text.starts_with(HERE) && !text.contains(char::is_alphanumeric) {
             self.anchors.insert(name.to_string(), text);
@@ -155,6 +183,10 @@ impl Reader {
         }
         self.facts.is_unparsed |= parsed.panicked;
         self.visit_program(&parsed.program);
+        let comments = parsed.program.comments.iter().map(|comment| comment.span.source_text(text));
+        let environments = comments
+            .filter_map(|comment| comment.split_once("est-environment ")?.1.split([' ', '*', '\r', '\n']).next());
+        self.facts.environments.extend(environments.map(String::from));
         self.facts.has_root_hooks |= parsed.program.body.iter().any(|statement| {
             matches!(statement, Statement::ExpressionStatement(line) if matches!(&line.expression,
                 Expression::CallExpression(call) if matches!(last_name(&call.callee), "before" | "beforeEach" | "after" | "afterEach")))
@@ -223,6 +255,9 @@ impl Reader {
                     (_, "pathname" | "href") => self.fold(&member.object),
                     (object, name) => {
                         self.facts.has_inline_tests |= (object, name) == ("import.meta", "vitest");
+                        if name.starts_with("npm_package_") {
+                            self.facts.literals.add("package.json", Usage::Plain);
+                        }
                         self.read(&member.object, Usage::Plain);
                         literals::opaque(name)
                     }
@@ -245,7 +280,9 @@ impl Reader {
             Expression::TaggedTemplateExpression(tagged) => {
                 self.read(&tagged.tag, Usage::Plain);
                 let text = self.fold_template(&tagged.quasi);
-                self.facts.literals.add(&text, Usage::Plain);
+                self.facts
+                    .literals
+                    .add(&text, if last_name(&tagged.tag) == "$" { Usage::Command } else { Usage::Plain });
                 UNKNOWN.into()
             }
             _ => {
@@ -299,7 +336,8 @@ impl Reader {
                 || on == "posix"
                 || matches!(receiver, Expression::CallExpression(call) if last_name(&call.callee) == "require")
         });
-        match (on, name) {
+        let plain = |name| if self.requires.contains(name) { "require" } else { name };
+        match (plain(on), plain(name)) {
             ("", "require" | "_require" | "proxyquire" | "rewire" | "esmock" | "jiti")
             | ("require" | "import.meta", "resolve")
             | ("module", "require")

@@ -8,8 +8,8 @@ use yaml_rust2::{Yaml, YamlLoader};
 use super::Node;
 use super::package::DEPENDENCY_FIELDS;
 use crate::adapters::shared::lockfile::{self, Bump, Lock, Package, Use, changed_keys};
-use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::{Repo, entries, parse_json, take};
+use crate::adapters::shared::{Change, paths};
 
 const COSMETIC_FIELDS: [&str; 17] = [
     "version",
@@ -38,13 +38,17 @@ const BYSTANDERS: [&str; 10] = [
     "commitlint",
     "husky",
     "lint-staged",
-    "@changesets/",
-    "biome",
+    "changesets",
+    "biomejs",
     "oxlint",
     "typedoc",
 ];
 /// Parts of the names of tools that take part in every test, imported or not.
-const TOOLCHAIN: [&str; 9] = ["vite", "jest", "mocha", "typescript", "tsx", "ts-node", "babel", "swc", "esbuild"];
+const TOOLCHAIN: [&str; 11] =
+    ["vite", "vitejs", "vitest", "jest", "mocha", "typescript", "tsx", "ts-node", "babel", "swc", "esbuild"];
+
+const COMMON_PEERS: [&str; 10] =
+    ["react", "react-dom", "vue", "svelte", "graphql", "rxjs", "pg", "mysql2", "sqlite3", "better-sqlite3"];
 
 #[derive(Default)]
 pub struct Effect<'a> {
@@ -54,7 +58,13 @@ pub struct Effect<'a> {
 }
 
 /// What a change to the file affects, if it is a manifest or a lockfile.
-pub fn effect<'a>(node: &'a Node, repo: &Repo, path: &'a str, externals: &[(&'a str, String)]) -> Option<Effect<'a>> {
+pub fn effect<'a>(
+    node: &'a Node,
+    repo: &Repo,
+    change: &Change,
+    path: &'a str,
+    externals: &[(&'a str, String)],
+) -> Option<Effect<'a>> {
     let folder = paths::parent(path);
     let locked = |parse: fn(&str) -> Option<Lock>| {
         let (before, after) = repo.before_and_after(path, parse)?;
@@ -67,6 +77,17 @@ pub fn effect<'a>(node: &'a Node, repo: &Repo, path: &'a str, externals: &[(&'a 
         "package-lock.json" | "npm-shrinkwrap.json" => locked(parse_npm),
         "pnpm-lock.yaml" => locked(parse_pnpm),
         "yarn.lock" => locked(parse_yarn),
+        // A catalog takes effect through the lockfile.
+        "pnpm-workspace.yaml" if change.files.contains(&paths::child(folder, "pnpm-lock.yaml")) => {
+            let without_catalogs = |text: &str| {
+                let mut settings = parse_yaml(text)?;
+                ["catalog", "catalogs"].iter().for_each(|key| drop(take(&mut settings, key)));
+                Some(settings)
+            };
+            repo.before_and_after(path, without_catalogs)
+                .filter(|(before, after)| before == after)
+                .map(|_| (Bump::default(), true))
+        }
         _ => return None,
     };
     let Some((bump, knows_owners)) = compared else { return Some(Effect { folders: vec![folder], files: Vec::new() }) };
@@ -75,6 +96,16 @@ pub fn effect<'a>(node: &'a Node, repo: &Repo, path: &'a str, externals: &[(&'a 
         inside => inside.is_some() && bump.names.contains(name),
     };
     let mut effect = Effect::default();
+    // Yarn 1 and manifests do not record peers, so these may serve any other package.
+    let lacks_peers = matches!(paths::name(path), "yarn.lock" | "package.json");
+    let bumps_peer = |owner: &str| lacks_peers && COMMON_PEERS.iter().any(|name| is_bumped(owner, name));
+    for (file, facts) in node.sources.iter().filter(|(file, _)| paths::contains(folder, file)) {
+        // A parser or a driver is often chosen by its name.
+        let is_named = |(_, text): (_, &str)| {
+            bump.names.contains(text) && node.packages_above(file).any(|package| is_bumped(&package.folder, text))
+        };
+        effect.files.extend(facts.literals.iter().any(is_named).then_some(file.as_str()));
+    }
     let mut imported = BTreeSet::new();
     for (file, name) in externals.iter().filter(|(file, _)| paths::contains(folder, file)) {
         // An import that no package declares finds whatever was hoisted.
@@ -83,6 +114,8 @@ pub fn effect<'a>(node: &'a Node, repo: &Repo, path: &'a str, externals: &[(&'a 
         if owner.map_or_else(|| bump.names.contains(name), |owner| is_bumped(owner, name)) {
             effect.files.push(file);
             imported.insert((owner, name.as_str()));
+        } else if owner.is_some_and(bumps_peer) && !is_named_after(name, &TOOLCHAIN) {
+            effect.files.push(file);
         }
     }
     let declared = node
@@ -92,7 +125,7 @@ pub fn effect<'a>(node: &'a Node, repo: &Repo, path: &'a str, externals: &[(&'a 
     for (owner, name) in
         declared.chain(bump.uses.iter().filter_map(|(owner, name)| Some((paths::join(folder, owner)?, name.clone()))))
     {
-        let is_among = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
+        let is_among = |words: &[&str]| is_named_after(&name, words);
         let is_only_types = name.starts_with("@types/")
             && !node.suites.iter().flat_map(|suite| &suite.projects).any(|project| project.checks_types);
         // What is installed but never imported is a plugin, an environment or a command.
@@ -104,6 +137,11 @@ pub fn effect<'a>(node: &'a Node, repo: &Repo, path: &'a str, externals: &[(&'a 
     effect.folders.sort_unstable();
     effect.folders.dedup();
     Some(effect)
+}
+
+fn is_named_after(name: &str, tools: &[&str]) -> bool {
+    let name = format!("-{}-", name.replace(['@', '/'], "-"));
+    tools.iter().any(|tool| name.contains(&format!("-{tool}-")))
 }
 
 fn manifest_bump(repo: &Repo, path: &str) -> Option<Bump> {

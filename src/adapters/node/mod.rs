@@ -46,7 +46,9 @@ struct Node {
 }
 
 fn is_source(path: &str) -> bool {
-    super::has_name(ADAPTER.files, path) && !path.contains("node_modules/") && !path.contains(".yarn/")
+    (super::has_name(ADAPTER.files, path) || matches!(paths::extension(path), "astro" | "mdx"))
+        && !path.contains("node_modules/")
+        && !path.contains(".yarn/")
 }
 
 impl Language for Node {

@@ -93,9 +93,8 @@ impl Package {
             false => leaves(exports).into_iter().filter(|_| subpath.is_empty()).map(String::from).collect(),
         };
         if subpath.is_empty() {
-            let fields =
-                ["main", "module", "browser", "source", "react-native"].map(|field| self.manifest[field].as_str());
-            targets.extend(fields.into_iter().flatten().map(String::from));
+            let fields = ["main", "module", "source", "react-native"].map(|field| self.manifest[field].as_str());
+            targets.extend(fields.into_iter().flatten().chain(leaves(&self.manifest["browser"])).map(String::from));
         }
         let is_declaration = |target: &String| target.contains(".d.") && target.ends_with("ts");
         if !targets.iter().all(is_declaration) {
@@ -120,6 +119,13 @@ impl Package {
             || self.declares("@napi-rs/cli")
             || scripts.iter().any(|script| builds(&script));
         let own = [self.folder.clone(), paths::child(&self.folder, "native")].into_iter().filter(|_| is_native);
-        named.chain(own).filter(|folder| repo.has_in(folder, "Cargo.toml")).collect()
+        let linked = self.dependencies().filter_map(|(_, range)| {
+            paths::join(&self.folder, range.strip_prefix("file:").or(range.strip_prefix("link:"))?)
+        });
+        named
+            .chain(own)
+            .chain(linked.filter(|output| !repo.is_folder(output)).map(|output| paths::parent(&output).into()))
+            .filter(|folder| repo.has_in(folder, "Cargo.toml"))
+            .collect()
     }
 }

@@ -105,12 +105,21 @@ impl<'a> Resolver<'a> {
                 .node
                 .packages_above(file)
                 .any(|package| package.declares(name) || package.declares(&format!("@types/{name}")));
-        if specifier.ends_with(".node") || matches!(name, "bindings" | "node-gyp-build") {
+        // A linked folder that is not in the repository is some build's output.
+        let is_generated = targets.is_empty()
+            && self.node.packages_above(file).flat_map(Package::dependencies).any(|(declared, range)| {
+                declared == name && (range.starts_with("file:") || range.starts_with("link:"))
+            });
+        if is_generated || specifier.ends_with(".node") || matches!(name, "bindings" | "node-gyp-build") {
             targets.push(own);
         } else if targets.is_empty() && !is_built_in && !(is_bare && is_declared) {
             // An alias that could not be read, or a generated file.
             targets = self.guess(file, &specifier);
             targets.extend(targets.is_empty().then_some(own));
+        }
+        if is_built_in && self.node.packages_above(file).any(|package| package.declares("babel-plugin-module-resolver"))
+        {
+            targets.extend(self.guess(file, &format!("~/{specifier}")));
         }
         if is_bare && !is_built_in {
             targets.push(Target::External(name.into()));

@@ -60,6 +60,13 @@ impl Node {
                 .prepend
                 .insert("PATH".into(), bins.iter().map(|bin| bin.to_string_lossy()).collect::<Vec<_>>().join(":"));
         }
+        // A package manager sets these for its scripts.
+        let manifest = &self.packages[&suite.folder].manifest;
+        invocation.env.extend(
+            ["name", "version"]
+                .into_iter()
+                .filter_map(|key| Some((format!("npm_package_{key}"), manifest[key].as_str()?.into()))),
+        );
         let manager = package_manager(repo, &suite.folder);
         if command.runner == Runner::Script {
             let separator = words(["--"]).into_iter().filter(|_| manager == "npm" && !params.args.is_empty());

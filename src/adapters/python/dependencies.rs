@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::Python;
+use super::bumps::Bumps;
 use super::discovery::EXAMPLE_RUNNERS;
 use super::facts::{Facts, Import, OWN_NAME, OWN_PACKAGE};
-use super::modules::{Modules, is_standard};
-use super::requirements::{self, BYSTANDERS, Effect};
+use super::modules::Modules;
+use super::requirements;
 use crate::adapters::shared::graph::{Graph, Node};
+use crate::adapters::shared::literals::{HERE, UNKNOWN};
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{Change, paths};
 
@@ -25,10 +27,12 @@ struct Linker<'a> {
     python: &'a Python,
     repo: &'a Repo,
     modules: Modules<'a>,
+    /// For each project, the folders that its code adds to `sys.path`.
+    added_roots: BTreeMap<&'a str, BTreeSet<&'a str>>,
 }
 
 pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
-    let linker = Linker { python, repo, modules: Modules::new(python, repo) };
+    let linker = Linker { python, repo, modules: Modules::new(python, repo), added_roots: added_roots(python, repo) };
     let libraries = linker.link_projects(graph);
     linker.link_files(&libraries, graph);
     linker.link_tests(&libraries, graph);
@@ -36,8 +40,8 @@ pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
         if python.modules.get(path).is_some_and(|facts| facts.is_unparsed) {
             graph.warn_unparsed(path);
         }
-        if let Some(effect) = requirements::effect(repo, path) {
-            linker.link_manifest(path, &effect, graph);
+        if let Some(effect) = requirements::effect(repo, change, path) {
+            Bumps { python, repo, modules: &linker.modules }.link(path, &effect, graph);
         }
     }
     let naming_modules =
@@ -45,6 +49,21 @@ pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
     for path in change.possible_data().chain(naming_modules).filter(|path| !path.ends_with(".py")) {
         linker.link_package_data(path, graph);
     }
+}
+
+fn added_roots<'a>(python: &'a Python, repo: &'a Repo) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
+    let mut roots: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (file, facts) in &python.modules {
+        for added in &facts.import_paths {
+            let places = paths::upwards(paths::parent(file))
+                .filter_map(|base| paths::join(base, added.trim_start_matches(HERE).trim_start_matches(UNKNOWN)));
+            let folders = places
+                .take(if added.starts_with(HERE) { 1 } else { usize::MAX })
+                .filter_map(|place| Some(&repo.below(&place).next()?[..place.len()]));
+            roots.entry(python.project_of(file)).or_default().extend(folders);
+        }
+    }
+    roots
 }
 
 impl<'a> Linker<'a> {
@@ -76,8 +95,29 @@ impl<'a> Linker<'a> {
             for (file, source) in project.extensions.iter().map(|(file, source)| (file.as_str(), source)).chain(unnamed)
             {
                 let node = graph.file(file);
-                graph.uses_path(node, &paths::child(source, "src"));
+                graph.uses_crate(node, source);
                 graph.member(source, node);
+            }
+            // Native code can import any module of its package by name.
+            for (file, _) in &project.extensions {
+                let node = graph.file(file);
+                graph.edge(node, libraries[folder.as_str()]);
+            }
+            let script = paths::child(folder, "setup.py");
+            if let Some(facts) = self.python.modules.get(&script) {
+                // What the build imports can shape anything that it installs.
+                let build = graph.group();
+                let helpers = self
+                    .needs(&script, facts, false)
+                    .files
+                    .into_iter()
+                    .filter(|file| !self.modules.is_package(paths::parent(file)));
+                let helpers: Vec<_> = helpers.filter(|file| paths::parent(file) == folder).collect();
+                helpers.iter().for_each(|file| graph.uses_file(build, file));
+                for file in self.modules.below(folder).filter(|_| !helpers.is_empty()) {
+                    let node = graph.file(file);
+                    graph.edge(node, build);
+                }
             }
         }
         libraries
@@ -98,10 +138,41 @@ impl<'a> Linker<'a> {
                 graph.edge(node, libraries[python.project_of(file)]);
             }
             graph.mentions(node, file, &facts.literals);
-            if facts.is_script || paths::name(file) == "__main__.py" {
-                let path = Modules::path_of(file).trim_end_matches("/__main__");
-                graph.program(node, &paths::within(self.modules.root_of(file), path).unwrap_or(path).replace('/', "."));
+            if paths::is_among_tests(file) || python.tests.contains_key(file) {
+                graph.may_start(node, &facts.literals);
             }
+            let named = facts
+                .imports
+                .iter()
+                .flat_map(|import| import.names.iter().map(String::as_str).chain(import.module.rsplit('.').next()));
+            for generated in
+                named.filter(|name| name.contains("_pb2") && needs.files.iter().all(|file| paths::stem(file) != *name))
+            {
+                graph.uses_schema(
+                    node,
+                    &format!("{}.proto", generated.trim_end_matches("_grpc").trim_end_matches("_pb2")),
+                );
+            }
+            if facts
+                .imports
+                .iter()
+                .any(|import| import.module.contains("metadata") || import.names.iter().any(|name| name == "metadata"))
+            {
+                python
+                    .projects
+                    .values()
+                    .filter_map(|project| project.version_file.as_ref())
+                    .for_each(|source| graph.uses_file(node, source));
+            }
+            let path = Modules::path_of(file).trim_end_matches("/__main__");
+            let base = self.project_roots(python.project_of(file)).into_iter().chain([self.modules.root_of(file)]);
+            let names: BTreeSet<_> =
+                base.filter_map(|root| paths::within(root, path)).map(|name| name.replace('/', ".")).collect();
+            // A single word is too common to be taken for a module that nobody meant to be run.
+            let is_runnable = |name: &&String| {
+                file.ends_with(".py") && (name.contains('.') || facts.is_script || paths::name(file) == "__main__.py")
+            };
+            names.iter().filter(is_runnable).for_each(|name| graph.program(node, name));
         }
     }
 
@@ -213,7 +284,9 @@ impl<'a> Linker<'a> {
         let of_conftests = paths::upwards(paths::parent(file))
             .filter(|folder| self.repo.has_in(folder, "conftest.py") && !self.modules.is_package(folder));
         let own = self.project_roots(self.python.project_of(file));
+        let added = self.added_roots.get(self.python.project_of(file)).into_iter().flatten().copied();
         own.into_iter()
+            .chain(added)
             .chain(configured.map(String::as_str))
             .chain(of_conftests)
             .chain([self.modules.root_of(file)])
@@ -247,6 +320,11 @@ impl<'a> Linker<'a> {
             if django_users.contains(project) {
                 graph.edge(run, libraries[project]);
             }
+            let snapshots = format!("{}/{}", paths::child(paths::parent(test), "__snapshots__"), paths::stem(test));
+            self.repo
+                .starting_with(format!("{snapshots}."))
+                .chain(self.repo.below(&snapshots))
+                .for_each(|file| graph.uses_file(run, file));
             if paths::name(test) == "conftest.py" {
                 graph.uses_path(run, paths::parent(test));
             }
@@ -291,83 +369,5 @@ impl<'a> Linker<'a> {
             let node = graph.file(&paths::child(package, "__init__.py"));
             graph.uses_analysed(node, path);
         }
-    }
-
-    fn link_manifest(&self, path: &str, effect: &Effect, graph: &mut Graph) {
-        let manifest = graph.analysed(path);
-        let mut scopes = vec![if requirements::is_requirement_list(path) {
-            self.python.project_of(path)
-        } else {
-            paths::parent(path)
-        }];
-        if requirements::is_requirement_list(path) {
-            scopes.retain(|_| !paths::parent(path).split('/').any(|folder| matches!(folder, "doc" | "docs")));
-            let includes_it = |list: &&str| {
-                let text = self.repo.read(list).unwrap_or_default();
-                text.split_whitespace().any(|word| paths::join(paths::parent(list), word).as_deref() == Some(path))
-            };
-            scopes.extend(
-                self.repo
-                    .files()
-                    .filter(|list| requirements::is_requirement_list(list))
-                    .filter(includes_it)
-                    .map(|list| self.python.project_of(list)),
-            );
-        }
-        for scope in scopes {
-            for file in self.users_of(scope, effect) {
-                let node = graph.file(file);
-                graph.edge(node, manifest);
-            }
-        }
-    }
-
-    /// The files below `scope` that a changed manifest can affect.
-    fn users_of(&self, scope: &str, effect: &Effect) -> Vec<&'a str> {
-        let files = || {
-            self.python.modules.iter().chain(&self.python.documents).filter(|(file, _)| paths::contains(scope, file))
-        };
-        let everything = || files().map(|(file, _)| file.as_str()).collect();
-        let Effect::Bump { names, is_closed } = effect else { return everything() };
-        let third_party = |facts: &'a Facts| {
-            let is_foreign = |name: &&str| {
-                !is_standard(name) && name.starts_with(char::is_alphabetic) && !self.modules.is_top_level(name)
-            };
-            facts.top_level_imports().filter(is_foreign).map(requirements::normalise).collect::<Vec<_>>()
-        };
-        let imported: BTreeSet<_> = files().flat_map(|(_, facts)| third_party(facts)).collect();
-        let projects = || self.python.projects.iter().filter(|(folder, _)| paths::contains(scope, folder));
-        let names: BTreeSet<_> = names
-            .iter()
-            .filter(|name| {
-                imported.contains(*name) || !(BYSTANDERS.contains(&name.as_str()) || name.starts_with("types-"))
-            })
-            .collect();
-        let is_declared = |name: &str| projects().any(|(_, project)| project.requires.contains(name));
-        // A distribution that is asked for but not imported by its name is a plugin, a driver, or imported as something else.
-        let is_unseen = |name: &&String| name.starts_with("pytest") || !imported.contains(*name);
-        let unseen: Vec<_> = names.iter().copied().filter(is_unseen).collect();
-        if unseen.iter().any(|name| {
-            !is_closed || name.starts_with("pytest") || !projects().any(|(_, project)| !project.requires.is_empty())
-        }) {
-            return everything();
-        }
-        let askers: Vec<_> = projects()
-            .filter(|(_, project)| unseen.iter().any(|name| project.requires.contains(*name)))
-            .map(|(folder, _)| folder)
-            .collect();
-        // Without the dependency graph, any other distribution may be built on a changed one.
-        let is_affected = |module: &String| {
-            names.contains(module)
-                || (module != "pytest"
-                    && !names.is_empty()
-                    && (!is_closed || (!unseen.is_empty() && !is_declared(module))))
-        };
-        let uses = |(file, facts): &(&'a String, &'a Facts)| {
-            askers.iter().any(|folder| paths::contains(folder, file))
-                || third_party(facts).iter().any(is_affected)
-                || (!names.is_empty() && facts.literals.spawns)
-        };
-        files().filter(uses).map(|(file, _)| file.as_str()).collect()
     }
 }

@@ -12,7 +12,7 @@ use crate::adapters::shared::repo::Repo;
 
 pub const EXAMPLE_RUNNERS: [&str; 6] = ["doctest", "xdoctest", "sybil", "mktestdocs", "pytest_examples", "phmdoctest"];
 
-/// Settings files, which may name modules, and prose if anything runs its examples.
+/// Other files that hold Python, settings that may name modules, and prose if anything runs its examples.
 pub fn documents<'a>(
     repo: &'a Repo,
     modules: &BTreeMap<String, Facts>,
@@ -21,7 +21,9 @@ pub fn documents<'a>(
     let runs_prose = configs.values().any(|config| config.has_own_doctest_files)
         || modules.values().any(|facts| facts.imports_any(&EXAMPLE_RUNNERS));
     repo.files().filter(move |path| match paths::extension(path) {
-        "yaml" | "yml" | "ini" | "cfg" => {
+        "pyx" | "pxd" | "ipynb" => true,
+        "" => matches!(paths::name(paths::parent(path)), "bin" | "scripts" | "tools"),
+        "yaml" | "yml" | "ini" | "cfg" | "toml" => {
             !path.starts_with('.')
                 && !pytest_config::FILE_NAMES.contains(&paths::name(path))
                 && !path.contains("-lock.")

@@ -36,6 +36,8 @@ pub struct Facts {
     pub dotted_names: BTreeSet<String>,
     /// Names that are imported or run at run time, with `*` for computed parts.
     pub loaded: BTreeSet<String>,
+    /// What it adds to `sys.path`.
+    pub import_paths: Vec<String>,
     /// The value of `pytest_plugins`.
     pub plugins: Vec<String>,
     pub literals: Literals,
@@ -74,14 +76,25 @@ pub fn of_module(text: &str) -> Facts {
     }
     facts.literals.spawns = facts.imports_any(&SPAWNING_MODULES);
     facts.literals = facts.literals.finish();
+    if facts.literals.iter().any(|(usage, text)| usage == Usage::Command && LOADING_MODULES.contains(&text)) {
+        facts.loaded.insert(UNKNOWN.into());
+    }
     facts
 }
 
 pub fn of_document(path: &str, text: &str) -> Facts {
     let mut facts = Facts::default();
-    if paths::is_prose(path) || path.ends_with(".txt") {
+    if paths::extension(path).is_empty() {
+        return if text.lines().next().is_some_and(|line| line.starts_with("#!") && line.contains("python")) {
+            of_module(text)
+        } else {
+            facts
+        };
+    }
+    if paths::is_prose(path) || matches!(paths::extension(path), "txt" | "pyx" | "pxd" | "ipynb") {
         facts.has_examples = text.contains(">>>");
-        facts.imports = embedded_imports(text);
+        // A notebook holds its lines as JSON strings, and Cython has imports of its own.
+        facts.imports = embedded_imports(&text.replace("\\n\"", "\"").replace("cimport ", "import "));
     } else {
         let words = text.split(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.')));
         facts.dotted_names = words.filter(|word| is_dotted_name(word)).map(String::from).collect();
@@ -166,6 +179,8 @@ struct Reader {
     usage: Usage,
     /// Variables that hold a path from `__file__` which names nothing yet, such as its folder.
     anchors: HashMap<String, String>,
+    /// The real names of functions that were imported under another.
+    renamed: HashMap<String, String>,
 }
 
 impl<'a> Visitor<'a> for Reader {
@@ -179,6 +194,12 @@ impl<'a> Visitor<'a> for Reader {
                 }));
             }
             Stmt::ImportFrom(import) => {
+                self.renamed.extend(
+                    import
+                        .names
+                        .iter()
+                        .filter_map(|alias| Some((alias.asname.as_ref()?.to_string(), alias.name.to_string()))),
+                );
                 let module = import.module.as_ref().map(ToString::to_string).unwrap_or_default();
                 self.facts.imports.insert(Import {
                     level: import.level,
@@ -243,7 +264,11 @@ impl Reader {
         let named = text.replace(OWN_PACKAGE, "x").replace(OWN_NAME, "x");
         if is_dotted_name(&named) {
             self.facts.dotted_names.insert(text.replace(':', "."));
-        } else if let Some((start, _)) = named.split_once(".*").filter(|(start, _)| is_dotted_name(start)) {
+        } else if let Some((start, _)) = named
+            .split_once(".*")
+            .filter(|(start, rest)| is_dotted_name(start) || (rest.is_empty() && is_dotted_name(&format!("{start}.x"))))
+            .filter(|_| named == text)
+        {
             // Such as f"app.tasks.{name}", on its way to an import elsewhere.
             self.facts.dotted_names.insert(format!("{start}.*"));
         } else if text.contains("import ") {
@@ -339,7 +364,8 @@ impl Reader {
             // Imports are resolved against every possible root, so these paths add nothing.
             ("insert" | "append" | "extend", _) if on == "path" => {
                 let literals = std::mem::take(&mut self.facts.literals);
-                self.read_words(args);
+                let added = self.read_words(args).pop();
+                self.facts.import_paths.extend(added);
                 self.facts.literals = literals;
                 UNKNOWN.into()
             }
@@ -351,6 +377,11 @@ impl Reader {
             ("joinpath" | "glob" | "rglob" | "iglob" | "resolve" | "absolute", _) => {
                 self.joined(receiver.filter(|_| on != "glob"), args)
             }
+            ("with_suffix", Some(receiver)) => format!(
+                "{}*{}",
+                self.fold(receiver).trim_end_matches('/').replace(OWN_FILE, ""),
+                self.joined(None, args)
+            ),
             ("with_name", Some(receiver)) => format!("{}/../{}", self.fold(receiver), self.joined(None, args)),
             ("format", Some(template @ Expr::StringLiteral(_))) => {
                 self.read_words(args);
@@ -364,7 +395,8 @@ impl Reader {
                 let outer = std::mem::replace(&mut self.usage, usage);
                 let texts = self.read_words(args);
                 self.usage = outer;
-                self.note_loading(name, &texts, keywords.get("package"));
+                let function = self.renamed.get(name).map_or(name, String::as_str).to_owned();
+                self.note_loading(&function, &texts, keywords.get("package"));
                 literals::opaque(name)
             }
         }

@@ -1,5 +1,6 @@
 //! Python: imports by Ruff's parser, run with pytest or unittest.
 
+mod bumps;
 mod dependencies;
 mod discovery;
 mod facts;

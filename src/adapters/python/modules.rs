@@ -12,6 +12,7 @@ pub struct Modules<'a> {
     by_path: HashMap<&'a str, Vec<&'a str>>,
     /// For each top-level name, the folders in which it can be imported.
     roots: HashMap<&'a str, Vec<&'a str>>,
+    renamed: Vec<&'a (String, String)>,
 }
 
 pub fn is_standard(name: &str) -> bool {
@@ -22,9 +23,11 @@ impl<'a> Modules<'a> {
     pub fn new(python: &'a Python, repo: &'a Repo) -> Self {
         let extensions =
             python.projects.values().flat_map(|project| &project.extensions).map(|(file, _)| file.as_str());
-        let mut modules = Self { repo, by_path: HashMap::new(), roots: HashMap::new() };
+        let renamed = python.projects.values().flat_map(|project| &project.renamed).collect();
+        let mut modules = Self { repo, by_path: HashMap::new(), roots: HashMap::new(), renamed };
         let mut seen = HashSet::new();
-        for file in repo.files().filter(|path| matches!(paths::extension(path), "py" | "pyx")).chain(extensions) {
+        for file in repo.files().filter(|path| matches!(paths::extension(path), "py" | "pyx" | "pxd")).chain(extensions)
+        {
             let path = Self::path_of(file);
             modules.by_path.entry(path).or_default().push(file);
             for step in paths::upwards(path).take_while(|step| !step.is_empty() && seen.insert(*step)) {
@@ -70,8 +73,10 @@ impl<'a> Modules<'a> {
     /// The paths that an absolute name can mean, for a file whose own roots are `near`.
     pub fn paths_of(&self, name: &str, near: &[&str]) -> Vec<String> {
         let top = name.split('.').next().unwrap_or_default();
-        let Some(all) = self.roots.get(top) else { return Vec::new() };
         let relative = name.replace('.', "/");
+        let renamed =
+            self.renamed.iter().filter_map(|(name, folder)| paths::join(folder, paths::within(name, &relative)?));
+        let Some(all) = self.roots.get(top) else { return renamed.collect() };
         let holds = |root: &str, path: &str| !self.files_at(&paths::child(root, path)).is_empty();
         let close: Vec<_> = near.iter().copied().filter(|root| holds(root, top)).collect();
         // A package nearby hides the others, unless it is one portion of a namespace and lacks the module.
@@ -87,7 +92,7 @@ impl<'a> Modules<'a> {
         let mut roots: Vec<_> = unusual.chain(close.iter().chain(&plain).copied()).collect();
         roots.sort_unstable();
         roots.dedup();
-        roots.into_iter().map(|root| paths::child(root, &relative)).collect()
+        roots.into_iter().map(|root| paths::child(root, &relative)).chain(renamed).collect()
     }
 
     /// The module at `path` or, since its last names may be attributes, the nearest of `depth` above it.

@@ -18,6 +18,10 @@ pub struct Project {
     pub requires: BTreeSet<String>,
     /// The folders that its packages stand in.
     pub roots: Vec<String>,
+    /// Packages that are installed under another name than their folder's: the name, and the folder.
+    pub renamed: Vec<(String, String)>,
+    /// The file that the build reads the version from.
+    pub version_file: Option<String>,
     pub entry_points: Vec<EntryPoint>,
     /// Modules built from a crate: the file that the module would be, and the crate's folder.
     pub extensions: Vec<(String, String)>,
@@ -44,6 +48,7 @@ pub fn find_all(repo: &Repo) -> BTreeMap<String, Project> {
     let is_helper = |folder: &str| {
         matches!(paths::name(folder), "test" | "tests" | "doc" | "docs" | "requirements" | "ci")
             || repo.has_in(folder, "__init__.py")
+            || !repo.below(folder).any(|path| path.ends_with(".py"))
     };
     folders.extend(services.filter(|folder| !is_helper(folder)));
     let mut projects: BTreeMap<_, _> =
@@ -80,6 +85,13 @@ impl Project {
                 .filter(|root| repo.is_folder(root) && !repo.has_in(root, "__init__.py"))
                 .chain([folder.into()])
                 .collect(),
+            renamed: entries(&tool["setuptools"]["package-dir"])
+                .filter(|(name, _)| !name.is_empty())
+                .filter_map(|(name, path)| Some((name.replace('.', "/"), paths::join(folder, path.as_str()?)?)))
+                .collect(),
+            version_file: [&tool["hatch"]["version"]["path"], &tool["pdm"]["version"]["path"]]
+                .into_iter()
+                .find_map(|path| paths::join(folder, path.as_str()?)),
             entry_points: entry_points(&manifest, &setup, &setup_script),
             ..Self::default()
         };

@@ -23,6 +23,7 @@ pub struct PytestConfig {
     pub doctest_modules: bool,
     pub has_own_doctest_files: bool,
     pub pythonpath: Vec<String>,
+    /// Modules that pytest imports for the whole session.
     pub plugins: Vec<String>,
     pub uses_xdist: bool,
 }
@@ -137,6 +138,9 @@ impl PytestConfig {
             );
         }
         let doctest_files = option("--doctest-glob");
+        // pytest imports the category of each warning filter.
+        let categories =
+            strings(&settings["filterwarnings"]).flat_map(str::lines).filter_map(|filter| filter.split(':').nth(2));
         let ignored = [option("--ignore"), option("--ignore-glob")].concat();
         Self {
             testpaths: testpaths.iter().filter_map(|pattern| paths::glob(pattern)).collect(),
@@ -152,7 +156,12 @@ impl PytestConfig {
                 .iter()
                 .any(|word| matches!(word.as_str(), "--doctest-modules" | "--doctest-plus" | "--xdoctest")),
             pythonpath: list("pythonpath").iter().filter_map(|path| paths::join(folder, path)).collect(),
-            plugins: option("-p").into_iter().map(String::from).collect(),
+            plugins: option("-p")
+                .into_iter()
+                .chain(addopts.iter().filter_map(|word| word.strip_prefix("-p")))
+                .chain(categories)
+                .map(String::from)
+                .collect(),
             uses_xdist: addopts.iter().any(|word| word.starts_with("-n") || word.starts_with("--numprocesses")),
         }
     }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::pytest_config::{self, parse_ini};
 use crate::adapters::shared::lockfile::{self, Lock, Package, changed_keys};
-use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::{Repo, entries, items, parse_json, parse_toml, take};
+use crate::adapters::shared::{Change, paths};
 
 /// Tools that read code without taking part in its tests.
 pub const BYSTANDERS: [&str; 13] = [
@@ -25,6 +25,8 @@ pub const BYSTANDERS: [&str; 13] = [
     "twine",
     "cibuildwheel",
 ];
+/// Lockfiles that record each package's dependencies.
+const GRAPH_LOCKS: [&str; 3] = ["uv.lock", "poetry.lock", "pdm.lock"];
 const COSMETIC_FIELDS: [&str; 9] =
     ["description", "readme", "authors", "maintainers", "license", "license-files", "keywords", "classifiers", "urls"];
 
@@ -39,18 +41,24 @@ pub enum Effect {
 }
 
 /// What the change of a file means, if it is a manifest, a lockfile or pytest's settings.
-pub fn effect(repo: &Repo, path: &str) -> Option<Effect> {
+pub fn effect(repo: &Repo, change: &Change, path: &str) -> Option<Effect> {
     let name = paths::name(path);
     let locked = |parse: fn(&str) -> Option<Lock>| {
         let (before, after) = repo.before_and_after(path, parse)?;
-        let is_closed = after.packages.values().any(|package| !package.dependencies.is_empty())
-            || name.ends_with(".lock") && name != "Pipfile.lock";
+        let is_closed =
+            after.packages.values().any(|package| !package.dependencies.is_empty()) || GRAPH_LOCKS.contains(&name);
         Some(Effect::Bump { names: lockfile::compare((before, after))?.names, is_closed })
     };
     let effect = match name {
         _ if paths::is_fixture(path) => return None,
-        "pyproject.toml" => pyproject_effect(repo, path),
-        "uv.lock" | "poetry.lock" | "pdm.lock" => locked(parse_lock),
+        "pyproject.toml" => {
+            // A lockfile that changed with it shows what else the new requirements brought.
+            let is_relocked = change
+                .iter()
+                .any(|other| GRAPH_LOCKS.contains(&paths::name(other)) && paths::contains(paths::parent(other), path));
+            pyproject_effect(repo, path, is_relocked)
+        }
+        _ if GRAPH_LOCKS.contains(&name) => locked(parse_lock),
         "Pipfile.lock" => locked(parse_pipfile_lock),
         _ if is_requirement_list(path) => locked(|text| Some(parse_list(text))),
         "setup.py" | "Pipfile" | "MANIFEST.in" => None,
@@ -76,7 +84,7 @@ pub fn is_requirement_list(path: &str) -> bool {
     is_named_so && matches!(paths::extension(path), "txt" | "in")
 }
 
-fn pyproject_effect(repo: &Repo, path: &str) -> Option<Effect> {
+fn pyproject_effect(repo: &Repo, path: &str, is_closed: bool) -> Option<Effect> {
     let (mut before, mut after) = repo.before_and_after(path, parse_toml)?;
     let names = changed_keys(&take_from_pyproject(&mut before), &take_from_pyproject(&mut after));
     for manifest in [&mut before, &mut after] {
@@ -86,7 +94,7 @@ fn pyproject_effect(repo: &Repo, path: &str) -> Option<Effect> {
             .chain(BYSTANDERS.iter().map(|tool| format!("tool/{tool}")))
             .for_each(|field| drop(take(manifest, &field)));
     }
-    (before == after).then_some(Effect::Bump { names, is_closed: false })
+    (before == after).then_some(Effect::Bump { names, is_closed })
 }
 
 pub fn normalise(name: &str) -> String {

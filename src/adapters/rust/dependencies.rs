@@ -9,7 +9,7 @@ use super::lockfile::{self, Reach};
 use super::package::{self, Package};
 use crate::adapters::shared::graph::{Graph, Node};
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Change, paths};
+use crate::adapters::shared::{Change, literals, paths};
 
 /// What all targets of a package stand on.
 #[derive(Clone, Copy)]
@@ -55,6 +55,15 @@ pub fn link(rust: &Rust, repo: &Repo, change: &Change, graph: &mut Graph) {
         }
     }
     link_strays(rust, repo, &bases, graph);
+    for path in change.possible_data().filter(|path| !path.ends_with(".rs")) {
+        let Some((folder, package)) = paths::nearest(&rust.packages, path) else { continue };
+        let is_test_data = paths::contains(&paths::child(folder, "tests"), path) || path.ends_with(".snap");
+        // Beside another language's manifest, the tests folder may be that language's.
+        let is_shared = repo.has_in(folder, "pyproject.toml") || repo.has_in(folder, "package.json");
+        if is_test_data && !is_shared && !package.name().is_empty() {
+            graph.uses_file(bases[folder].tests, path);
+        }
+    }
     for path in change.iter() {
         if rust.sources.get(path).is_some_and(|facts| facts.is_unparsed) {
             graph.warn_unparsed(path);
@@ -79,10 +88,17 @@ fn link_target(rust: &Rust, repo: &Repo, target: &Target, base: Base, graph: &mu
         Kind::Lib => {
             graph.edge(built, base.code);
             graph.edge(base.library, built);
+            // What other languages load.
+            let files = ["so", "dylib", "a"].map(|ending| format!("lib{}.{ending}", target.name));
+            files
+                .iter()
+                .chain(&[format!("{}.wasm", target.name), literals::crate_program(&target.package)])
+                .for_each(|name| graph.program(built, name));
         }
         Kind::Bin => {
             graph.edge(built, base.library);
             graph.edge(base.programs, built);
+            graph.program(built, rust.packages[&target.package].name());
             graph.program(built, &target.name);
             // `cargo run` in the root needs no name.
             if target.package.is_empty() {
@@ -103,6 +119,7 @@ fn link_target(rust: &Rust, repo: &Repo, target: &Target, base: Base, graph: &mu
         graph.uses_analysed(user, file);
         graph.mentions(user, file, &facts.literals);
         graph.mentions(tested, file, &facts.test_literals);
+        graph.mentions(documented, file, &facts.doc_literals);
         for (path, role) in &facts.includes {
             let Some(path) = discovery::included(&target.package, file, path) else { continue };
             let user = match role {
@@ -121,7 +138,16 @@ fn link_target(rust: &Rust, repo: &Repo, target: &Target, base: Base, graph: &mu
 
 /// Files that no `mod` leads to: deleted, mounted by a macro, or compiled by a test.
 fn link_strays(rust: &Rust, repo: &Repo, bases: &BTreeMap<&str, Base>, graph: &mut Graph) {
-    let mounted: BTreeSet<_> = rust.targets.iter().flat_map(|target| target.files.keys()).map(String::as_str).collect();
+    let is_home = |target: &Target, file: &str| {
+        matches!(target.kind, Kind::Lib | Kind::Bin)
+            || !paths::contains(&paths::child(&target.package, "src"), file)
+            || file == target.root
+    };
+    let mounted: BTreeSet<_> = rust
+        .targets
+        .iter()
+        .flat_map(|target| target.files.keys().map(String::as_str).filter(move |file| is_home(target, file)))
+        .collect();
     for file in repo.files().filter(|file| file.ends_with(".rs") && !mounted.contains(file)) {
         let Some((folder, Package { workspace: Some(_), .. })) = paths::nearest(&rust.packages, file) else { continue };
         let user = match paths::within(folder, file).and_then(|inside| inside.split_once('/')) {

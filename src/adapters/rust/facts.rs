@@ -31,6 +31,8 @@ pub struct Facts {
     pub includes: Vec<(String, Role)>,
     pub literals: Literals,
     pub test_literals: Literals,
+    /// Those in the documentation's examples.
+    pub doc_literals: Literals,
     pub has_tests: bool,
     pub has_examples: bool,
     pub is_unparsed: bool,
@@ -138,6 +140,10 @@ impl Reader {
                             self.facts.includes.push((constant(&tokens_of(arguments)), role))
                         }
                         "concat" => self.note(&constant(&rest[..3]), role, usage),
+                        // These read this folder unless they are given another.
+                        "migrate" | "embed_migrations" if arguments.stream().is_empty() => {
+                            self.note("migrations", role, Usage::Path)
+                        }
                         "format" => self.read(arguments.stream(), role, usage),
                         _ => self.read(arguments.stream(), role, literals::usage_of(&name)),
                     }
@@ -251,6 +257,9 @@ impl Reader {
         }
         self.facts.has_examples |= !self.in_fence && self.after_blank_line && line.starts_with("     ");
         self.after_blank_line = line.trim().is_empty();
+        if self.in_fence {
+            line.split('"').skip(1).step_by(2).for_each(|text| self.facts.doc_literals.add(text, Usage::Plain));
+        }
     }
 }
 

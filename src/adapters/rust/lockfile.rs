@@ -70,18 +70,19 @@ impl<'a> Workspace<'a> {
 
     fn users(&self, is_affected: impl Fn(&Package, &package::Dependency) -> bool) -> Reached<'a> {
         // Local packages outside the workspace are built with its lockfile too.
-        let is_built = |package: &&Package| {
-            self.members.iter().any(|member| {
-                member.folder == package.folder
-                    || member.dependencies.iter().any(|used| used.folder.as_ref() == Some(&package.folder))
-            })
-        };
-        let uses = self
-            .rust
-            .packages
-            .values()
-            .filter(is_built)
-            .flat_map(|user| user.dependencies.iter().map(move |dependency| (user, dependency)));
+        let mut built = self.members.clone();
+        let mut next = 0;
+        while let Some(package) = built.get(next) {
+            let used = package
+                .dependencies
+                .iter()
+                .filter_map(|dependency| self.rust.packages.get(dependency.folder.as_ref()?));
+            let new: Vec<_> = used.filter(|used| built.iter().all(|known| known.folder != used.folder)).collect();
+            built.extend(new);
+            next += 1;
+        }
+        let uses =
+            built.into_iter().flat_map(|user| user.dependencies.iter().map(move |dependency| (user, dependency)));
         uses.filter(|(user, dependency)| is_affected(user, dependency))
             .map(|(user, dependency)| (user.folder.as_str(), reach(dependency.kind)))
             .collect()
@@ -200,9 +201,8 @@ fn reach(kind: Kind) -> Reach {
 }
 
 fn without_version(spec: &Value) -> Value {
-    Value::Object(
-        entries(spec).filter(|(key, _)| *key != "version").map(|(key, value)| (key.into(), value.clone())).collect(),
-    )
+    let inner = spec.get("spec").unwrap_or(spec);
+    json!([spec["platform"], entries(inner).filter(|(key, _)| *key != "version").collect::<BTreeMap<_, _>>()])
 }
 
 /// A manifest, split by whom each part concerns.
@@ -218,8 +218,12 @@ struct Parts {
 impl Parts {
     fn of(mut manifest: Value) -> Self {
         let mut dependencies: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        package::declared(&manifest)
-            .for_each(|(key, kind, spec)| dependencies.entry((key.into(), kind)).or_default().push(spec.clone()));
+        let platforms = take(&mut manifest, "target");
+        for (platform, section) in entries(&platforms).chain([("", &manifest)]) {
+            package::declared(section).for_each(|(key, kind, spec)| {
+                dependencies.entry((key.into(), kind)).or_default().push(json!({"platform": platform, "spec": spec}))
+            });
+        }
         DEPENDENCY_TABLES.iter().for_each(|(table, _)| drop(take(&mut manifest, table)));
         for field in COSMETIC_FIELDS {
             take(&mut manifest, &format!("package/{field}"));

@@ -69,7 +69,11 @@ pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
     let mut packages = BTreeMap::new();
     for (folder, manifest) in &manifests {
         let root = workspace_root(folder, &manifests);
-        let dependencies = dependencies(folder, manifest, &root, manifests.get(&root).unwrap_or(manifest));
+        let config = repo
+            .read(&paths::child(&root, ".cargo/config.toml"))
+            .and_then(|text| parse_toml(&text))
+            .unwrap_or_default();
+        let dependencies = dependencies(folder, manifest, &root, manifests.get(&root).unwrap_or(manifest), &config);
         packages.insert(
             folder.clone(),
             Package { folder: folder.clone(), manifest: manifest.clone(), workspace: Some(root), dependencies },
@@ -118,8 +122,9 @@ fn workspace_root(folder: &str, manifests: &BTreeMap<String, Value>) -> String {
     named.unwrap_or_else(|| paths::upwards(folder).find(takes_it).unwrap_or(folder).into())
 }
 
-fn dependencies(folder: &str, manifest: &Value, root: &str, root_manifest: &Value) -> Vec<Dependency> {
+fn dependencies(folder: &str, manifest: &Value, root: &str, root_manifest: &Value, config: &Value) -> Vec<Dependency> {
     let patches: Vec<_> = entries(&root_manifest["patch"])
+        .chain(entries(&config["patch"]))
         .flat_map(|(_, source)| entries(source))
         .filter_map(|(name, spec)| Some((name, paths::join(root, spec["path"].as_str()?)?)))
         .collect();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::literals::Literals;
+use super::literals::{self, Literals};
 use super::mentions::Mentions;
 use super::paths;
 use super::repo::Repo;
@@ -94,6 +94,32 @@ impl Graph {
     /// `user` depends on whatever the literals of `file` name.
     pub fn mentions(&mut self, user: Node, file: &str, literals: &Literals) {
         self.mentions.add(user, paths::parent(file), literals);
+    }
+
+    /// `user` is a test, whose helpers may start any of its literals as a command.
+    pub fn may_start(&mut self, user: Node, literals: &Literals) {
+        let commands = literals.iter().filter_map(|(_, text)| text.split(' ').next());
+        commands
+            .filter(|name| !name.contains('.') && name.len() > 2)
+            .for_each(|name| self.mentions.add_starter(user, name));
+    }
+
+    /// `user` loads what the crate in `folder` is built into.
+    pub fn uses_crate(&mut self, user: Node, folder: &str) {
+        self.mentions.add_starter(user, &literals::crate_program(folder));
+        self.uses_path(user, &paths::child(folder, "src"));
+    }
+
+    /// `user` imports code that is generated, and not committed, from a schema of this name.
+    pub fn uses_schema(&mut self, user: Node, name: &str) {
+        let repo = self.mentions.repo.clone();
+        repo.files().filter(|path| paths::name(path) == name).for_each(|path| self.uses_file(user, path));
+    }
+
+    pub fn is_used(&self, path: &str) -> bool {
+        self.files
+            .get(path)
+            .is_some_and(|node| self.nodes[node.0].users.iter().any(|user| self.nodes[user.0].path.is_some()))
     }
 
     pub fn test(&mut self, node: Node, id: &str) {

@@ -33,7 +33,10 @@ pub struct Literals {
 
 impl Literals {
     pub fn add(&mut self, text: &str, usage: Usage) {
-        let is_telling = text.contains(char::is_alphanumeric) || (usage == Usage::Path && text.contains(HERE));
+        let text = text.strip_prefix("file://").unwrap_or(text);
+        let is_telling = text.contains(char::is_alphanumeric)
+            || (usage == Usage::Path && text.contains(HERE))
+            || is_only_steps(text);
         if is_telling && text.len() <= LONGEST && !text.contains(['\n', '\u{2}']) && !text.contains("://") {
             self.found.insert((usage, text.replace('\\', "/")));
         }
@@ -45,7 +48,7 @@ impl Literals {
             if self.spawns || usage == Usage::Command {
                 let words = text
                     .split([' ', '\t', '=', ';', '&', '|', '"', '\''])
-                    .filter(|word| word.contains(char::is_alphanumeric));
+                    .filter(|word| word.contains(char::is_alphanumeric) || is_only_steps(word));
                 self.found
                     .extend(words.filter(|word| !word.starts_with('-')).map(|word| (Usage::Command, word.into())));
             }
@@ -59,6 +62,21 @@ impl Literals {
     pub fn iter(&self) -> impl Iterator<Item = (Usage, &str)> {
         self.found.iter().map(|(usage, text)| (*usage, text.as_str()))
     }
+}
+
+/// A folder as in `go run ..` or `node .`.
+pub fn is_only_steps(text: &str) -> bool {
+    text.starts_with('.') && text.split('/').all(|step| matches!(step, "" | "." | ".."))
+}
+
+/// The name by which other languages know the library that the crate in a folder is built into.
+pub fn crate_program(folder: &str) -> String {
+    format!("crate in {folder}")
+}
+
+/// The name under which a folder is started as a program.
+pub fn folder_program(folder: &str) -> String {
+    format!("{folder}/")
 }
 
 /// What a variable or call of this name folds to when nothing else is known of it.

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::graph::Node;
-use super::literals::{HERE, Literals, Usage};
+use super::literals::{self, HERE, Literals, Usage};
 use super::paths;
 use super::repo::Repo;
 
@@ -18,6 +18,8 @@ struct Mention {
     head: String,
     /// How the rest of a matching path starts and ends, if the literal has a computed part.
     rest: Option<(String, String)>,
+    /// It is a word in a file that was not parsed, so it can only suggest a file.
+    is_hearsay: bool,
     is_surely_a_path: bool,
     /// `head` starts at the root, and can start nowhere else.
     is_placed: bool,
@@ -56,14 +58,47 @@ impl Mentions {
 
     pub fn add(&mut self, user: Node, origin: &str, literals: &Literals) {
         for (usage, text) in literals.iter() {
-            if usage == Usage::Command {
-                self.commands.entry(paths::name(text).trim_end_matches(".exe").into()).or_default().push(user);
+            let name = paths::name(text.trim_end_matches('/'));
+            let is_built = text.split('/').any(|step| matches!(step, "target" | "build" | "bin"));
+            if literals::is_only_steps(text) {
+                let bases = [origin, self.component_of(origin).unwrap_or_default()]
+                    .into_iter()
+                    .filter(|_| usage == Usage::Command);
+                bases
+                    .filter_map(|base| paths::join(base, text))
+                    .for_each(|folder| self.add_starter(user, &literals::folder_program(&folder)));
+            } else if usage == Usage::Command || is_built {
+                self.add_starter(user, name);
             }
-            self.add_path(user, origin, text, usage);
+            self.add_path(user, origin, text, usage, false);
+            // Compiled JavaScript is not in the repository, but its source is.
+            if let Some((package, output)) = text.split_once("dist/").filter(|_| text.ends_with("js")) {
+                self.add_path(
+                    user,
+                    origin,
+                    &format!("{package}src/{}.*", output.rsplit_once('.').map_or(output, |(stem, _)| stem)),
+                    usage,
+                    false,
+                );
+            }
         }
     }
 
-    fn add_path(&mut self, user: Node, origin: &str, text: &str, usage: Usage) {
+    pub fn add_includes(&mut self, user: Node, origin: &str, literals: &Literals) {
+        literals.iter().for_each(|(usage, text)| self.add_path(user, origin, text, usage, true));
+    }
+
+    pub fn add_starter(&mut self, user: Node, command: &str) {
+        // As in `app.main:app` and `app-1.0.jar`.
+        let name = command.split(':').next().unwrap_or(command).trim_end_matches(".exe");
+        let version =
+            name.match_indices('-').map(|(at, _)| at).find(|at| !name[at + 1..].starts_with(char::is_alphabetic));
+        let name =
+            version.filter(|_| name.ends_with(".jar")).map_or_else(|| name.into(), |at| format!("{}.jar", &name[..at]));
+        self.commands.entry(name).or_default().push(user);
+    }
+
+    fn add_path(&mut self, user: Node, origin: &str, text: &str, usage: Usage, is_hearsay: bool) {
         let is_dots = |part: &str| part.chars().all(|c| c == '.' || c == '*') || part == HERE;
         if text.split('/').all(is_dots) {
             // Only a computed name below a known folder is left: data in that folder may be read.
@@ -86,6 +121,12 @@ impl Mentions {
         let rest = tail.first().zip(tail.last()).map(|(first, last)| {
             // After `%`, one more letter belongs to the placeholder.
             let end = last.rsplit(['*', '?', ']', '}']).next().unwrap_or_default();
+            // As in `*.entity{.ts,.js}`, where what precedes the choice is all there is to go by.
+            let end = if end.is_empty() {
+                last.rsplit('*').next().and_then(|piece| piece.split_once('{')).map_or("", |(start, _)| start)
+            } else {
+                end
+            };
             let end = end.rsplit_once(['%', '$']).map_or(end, |(_, end)| end.trim_start_matches(char::is_alphanumeric));
             (first.split(WILDCARDS).next().unwrap_or_default().to_owned(), end.to_owned())
         });
@@ -106,6 +147,7 @@ impl Mentions {
             head: placed.unwrap_or_else(|| head.join("/")),
             rest,
             is_surely_a_path,
+            is_hearsay,
         };
         match (head.last(), &mention.rest) {
             (Some(name), _) if self.names.contains(*name) => {
@@ -124,10 +166,6 @@ impl Mentions {
         self.commands.values().flatten().copied().collect()
     }
 
-    pub fn is_named(&self, name: &str) -> bool {
-        self.by_last_name.contains_key(name)
-    }
-
     pub fn component_of<'a>(&self, folder: &'a str) -> Option<&'a str> {
         paths::upwards(folder).find(|folder| self.components.contains(*folder))
     }
@@ -144,7 +182,7 @@ impl Mentions {
         }
         let globbing =
             self.headless.iter().filter(|mention| mention.fits(paths::name(path)) && self.is_near(mention, path));
-        hits.extend(globbing.map(|mention| Hit { user: mention.user, is_firm: false }));
+        hits.extend(globbing.map(|mention| Hit { user: mention.user, is_firm: mention.origin == paths::parent(path) }));
         hits
     }
 
@@ -158,9 +196,9 @@ impl Mentions {
         if prefix == path {
             let is_plausible =
                 is_anchored || is_specific || (mention.head.contains('.') && self.is_near(mention, path));
-            return (mention.rest.is_none() && is_plausible).then_some(is_anchored);
+            return (mention.rest.is_none() && is_plausible).then_some(is_anchored && !mention.is_hearsay);
         }
-        if !mention.fits(paths::within(prefix, path)?) || !(is_anchored || is_specific) {
+        if mention.is_hearsay || !mention.fits(paths::within(prefix, path)?) || !(is_anchored || is_specific) {
             return None;
         }
         let is_data = self.is_data_folder(prefix);
@@ -183,7 +221,9 @@ impl Mentions {
 
 impl Mention {
     fn fits(&self, rest: &str) -> bool {
-        self.rest.as_ref().is_none_or(|(start, end)| rest.starts_with(start) && rest.ends_with(end))
+        self.rest.as_ref().is_none_or(|(start, end)| {
+            rest.starts_with(start) && (rest.ends_with(end) || rest.contains(&format!("{end}.")))
+        })
     }
 }
 
@@ -201,7 +241,7 @@ mod tests {
             "spec/v1/b.txt",
         ]);
         let mut mentions = Mentions::new(&repo, &["app", "other"]);
-        mentions.add_path(Node(0), "app/tests", text, usage);
+        mentions.add_path(Node(0), "app/tests", text, usage, false);
         mentions.hits(path).iter().map(|hit| hit.is_firm).max()
     }
 

@@ -1,5 +1,6 @@
 //! What the languages have in common. A language supplies facts; this code turns them into answers.
 
+pub mod assets;
 pub mod graph;
 pub mod index;
 pub mod junit;
@@ -9,7 +10,7 @@ mod mentions;
 pub mod paths;
 mod plain_host;
 pub mod repo;
-mod scripts;
+
 pub mod server;
 mod spread;
 pub mod syntax;

@@ -11,7 +11,7 @@ use tamiz_actors::{Adapter, AdapterResult};
 
 use super::graph::Graph;
 use super::repo::{Repo, decode_text};
-use super::{Change, Language, Run, RunRequest, paths, plain_host, scripts};
+use super::{Change, Language, Run, RunRequest, assets, paths, plain_host};
 
 pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
     Box::new(Server::<L> { name, context: HandshakeParams::default(), loaded: None, linked: None })
@@ -47,7 +47,7 @@ impl<L: Language> Server<L> {
         let with_deleted = repo.with_files(change.iter().filter(|path| !repo.has(path)));
         let mut graph = Graph::new(&with_deleted, &language.components());
         language.link(&with_deleted, &change, &mut graph);
-        scripts::link(&with_deleted, &mut graph);
+        assets::link(&with_deleted, &mut graph);
         Ok(graph)
     }
 

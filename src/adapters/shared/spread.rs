@@ -7,9 +7,6 @@ use tamiz_actors::protocol::{Affected, AffectedKind, Edge, Reached, StaticDeps, 
 use super::graph::{Graph, Node};
 use super::paths;
 
-/// A test is selected by its first cause. Keeping them all would cost changes × tests.
-const CAUSES_PER_NODE: usize = 3;
-
 struct Visit<'a> {
     node: Node,
     cause: &'a str,
@@ -29,18 +26,17 @@ impl Graph {
                 previous: None,
             }));
         }
-        let mut causes: Vec<Vec<&str>> = vec![Vec::new(); self.nodes.len()];
+        let (mut causes, mut seen) = (vec![0; self.nodes.len()], HashSet::new());
         let mut users: Vec<Option<Vec<Node>>> = vec![None; self.nodes.len()];
         let mut visits = Vec::new();
         let mut deps = StaticDeps::default();
         while let Some(visit) = queue.pop_front() {
             let (node, cause) = (visit.node, visit.cause);
             let (entry, known) = (&self.nodes[node.0], &mut causes[node.0]);
-            if known.len() == CAUSES_PER_NODE || known.contains(&cause) {
+            if params.most_causes.is_some_and(|most| *known >= most.max(1)) || !seen.insert((node, cause)) {
                 continue;
             }
-            let news =
-                entry.path.as_ref().filter(|path| known.is_empty() && (*path != cause || !entry.programs.is_empty()));
+            let news = entry.path.as_ref().filter(|path| *known == 0 && (*path != cause || !entry.programs.is_empty()));
             if let Some(path) = news.filter(|_| params.report_reached) {
                 deps.reached.push(Reached {
                     path: path.clone(),
@@ -48,7 +44,7 @@ impl Graph {
                     programs: entry.programs.clone(),
                 });
             }
-            known.push(cause);
+            *known += 1;
             deps.edges.extend(
                 entry
                     .tests
@@ -176,7 +172,7 @@ mod tests {
             while let Some((user, _)) = edges.iter().find(|(user, used)| expected.contains(used) && !expected.contains(user)) {
                 expected.insert(*user);
             }
-            let params = StaticDepsParams { changed_files: changed.iter().map(u8::to_string).collect(), ..Default::default() };
+            let params = StaticDepsParams { changed_files: changed.iter().map(u8::to_string).collect(), most_causes: Some(2), ..Default::default() };
             let selected: BTreeSet<u8> = graph.spread(&params).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
             prop_assert_eq!(selected, expected);
         }

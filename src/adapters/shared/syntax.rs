@@ -33,6 +33,11 @@ impl<'a> Source<'a> {
         let mut reader = Reader { source: self, start, literals: Literals::default() };
         reader.literals.spawns = spawns;
         reader.read(self.root(), Usage::Plain);
+        for comment in
+            descendants(self.root()).filter(|node| node.kind() == "comment" && self.text(*node).contains("#include"))
+        {
+            super::assets::add_file_names(self.text(comment), &mut reader.literals);
+        }
         reader.literals.finish()
     }
 }
@@ -66,8 +71,11 @@ impl Reader<'_> {
     fn read(&mut self, node: Node, usage: Usage) -> String {
         let text = self.fold(node, usage);
         let usage = if is_call(node) && text.contains('/') { Usage::Path } else { usage };
-        let is_relative =
-            !self.start.is_empty() && usage != Usage::Command && !self.literals.spawns && !text.starts_with(['*', '/']);
+        let is_relative = !self.start.is_empty()
+            && usage != Usage::Command
+            && !self.literals.spawns
+            && !text.starts_with(['*', '/'])
+            && !text.contains("://");
         self.literals.add(&if is_relative { format!("{}/{text}", self.start) } else { text.clone() }, usage);
         text
     }
