@@ -50,3 +50,12 @@ all_tools() {
     fi
     once testaruda 0.5.9 cargo install --quiet --debug --root "$tools" testaruda --version 0.5.9
 }
+
+# Makes a git repository of the example in the given folder.
+copy_example() {
+    mkdir -p "$1"
+    cp -R "$root/docs/example/." "$1"
+    git -C "$1" init --quiet --initial-branch=main
+    git -C "$1" add --all
+    git -C "$1" -c user.name=demo -c user.email=demo@example.com -c commit.gpgsign=false commit --quiet --message Start
+}
