@@ -84,10 +84,10 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
         let names_failure = entries.iter().any(|(name, entry)| !name.is_empty() && entry.outcome > Outcome::Passed);
         if whole == Outcome::Failed && !(ran_out && names_failure) {
             let error_text = Some(format!("{build_output}{own_output}"));
+            // After one test's panic, any file may have tests that never started.
+            let outcome = if names_failure { Outcome::Missing } else { Outcome::Failed };
             results.extend(
-                tests
-                    .iter()
-                    .map(|test| CaseResult { error_text: error_text.clone(), ..case(test, "", Outcome::Failed) }),
+                tests.iter().map(|test| CaseResult { error_text: error_text.clone(), ..case(test, "", outcome) }),
             );
         }
         finished.extend(ran_out.then_some(folder));

@@ -49,16 +49,29 @@ fn locate(root: &str, folder: &str, text: &str) -> Option<String> {
     }
 }
 
-/// A script without its `project(':other') { … }` blocks.
-fn about(tokens: &[Token], project: &str) -> Vec<Token> {
-    let (mut kept, mut depth) = (Vec::new(), 0usize);
-    for token in tokens {
-        let statement = kept.rsplit(|token| matches!(token, Token::EndOfLine | Token::Sign('{' | '}'))).next();
-        let opens_other = matches!(statement, Some([Token::Name(name), _, Token::Text(path), _]) if name == "project" && path.starts_with(':') && !path.contains('$') && path != project);
-        match token {
-            Token::Sign('{') if depth > 0 || opens_other => depth += 1,
-            Token::Sign('}') if depth > 0 => depth -= 1,
-            _ => kept.extend((depth == 0).then(|| token.clone())),
+/// The parts of a script that configure `project`, which may be the script's own or one below it.
+fn about(tokens: &[Token], project: &str, is_own_script: bool) -> Vec<Token> {
+    let (mut kept, mut applies, mut start) = (Vec::new(), vec![is_own_script], 0);
+    for (at, token) in tokens.iter().enumerate() {
+        let (outer, header) = (applies.last() == Some(&true), &tokens[start..at]);
+        match (token, header) {
+            (Token::Sign('{'), [Token::Name(name), _, Token::Text(path), _])
+                if name == "project" && path.starts_with(':') && !path.contains('$') =>
+            {
+                applies.push(path == project)
+            }
+            (Token::Sign('{'), _) => applies.push(
+                outer
+                    || names(header)
+                        .flat_map(|name| name.split('.'))
+                        .any(|word| matches!(word, "subprojects" | "allprojects" | "configure" | "project")),
+            ),
+            (Token::Sign('}'), _) if applies.len() > 1 => applies.truncate(applies.len() - 1),
+            _ => {}
+        }
+        kept.extend(outer.then(|| token.clone()));
+        if matches!(token, Token::EndOfLine | Token::Sign('{' | '}')) {
+            start = at + 1;
         }
     }
     kept
@@ -145,12 +158,6 @@ impl Build {
         let composed =
             all.iter().filter(|other| self.included.contains(&other.root)).flat_map(|other| other.projects.keys());
         everyones.extend(composed.map(|module| Use { module: module.clone(), by_tests: false, of_tests: false }));
-        let configures_others = |tokens: &[Token]| {
-            names(tokens).any(|name| matches!(name, "subprojects" | "allprojects" | "configure"))
-                || statements(tokens).any(
-                    |statement| matches!(statement, [Token::Name(name), _, Token::Text(_), _] if name == "project"),
-                )
-        };
         let module = |folder: &&str| {
             let mut module = Module {
                 tool: Tool::Gradle,
@@ -161,8 +168,8 @@ impl Build {
                 inputs: Vec::new(),
             };
             for (above, tokens) in &own {
-                if above == folder || (paths::contains(above, folder) && configures_others(tokens)) {
-                    let tokens = about(tokens, &self.projects[*folder]);
+                if paths::contains(above, folder) || *above == self.root {
+                    let tokens = about(tokens, &self.projects[*folder], above == folder);
                     module.uses.extend(self.uses(&tokens));
                     self.add_paths(repo, &tokens, folder, above == folder, &mut module);
                 }

@@ -84,7 +84,10 @@ impl<'a> Linker<'a, '_> {
         for target in targets {
             match target {
                 Target::File(path) => self.graph.uses_file(user, &path),
-                Target::Package(folder) => self.graph.edge(user, self.packages[folder].0),
+                Target::Package(folder) => {
+                    self.graph.edge(user, self.packages[folder].0);
+                    paths::side_folder(folder, file).iter().for_each(|side| self.graph.uses_path(user, side));
+                }
                 Target::Build(folder) => self.graph.edge(user, self.packages[folder].1),
                 Target::External(name) => self.externals.push((file, name)),
             }
@@ -108,7 +111,7 @@ impl<'a> Linker<'a, '_> {
             } else {
                 self.graph.file(file)
             };
-            if !node.tests.contains_key(file) {
+            if !node.tests.contains_key(file) && paths::side_folder(node.folder_of(file), file).is_none() {
                 self.graph.edge(self.packages[node.folder_of(file)].0, source);
             }
         }

@@ -76,7 +76,9 @@ impl<'a> Linker<'a> {
         for file in self.modules.below("") {
             let node = graph.analysed(file);
             let is_test_module = self.python.tests.contains_key(file) && paths::name(file).contains("test");
-            if !is_test_module && !matches!(paths::name(file), "conftest.py" | "setup.py") {
+            let is_aside = paths::side_folder(self.python.project_of(file), file)
+                .is_some_and(|folder| !self.modules.is_package(folder));
+            if !is_test_module && !is_aside && !matches!(paths::name(file), "conftest.py" | "setup.py") {
                 graph.edge(libraries[self.python.project_of(file)], node);
             }
         }
@@ -136,6 +138,9 @@ impl<'a> Linker<'a> {
             needs.files.iter().for_each(|used| graph.uses_file(node, used));
             if needs.whole_project {
                 graph.edge(node, libraries[python.project_of(file)]);
+                paths::side_folder(python.project_of(file), file)
+                    .iter()
+                    .for_each(|folder| graph.uses_path(node, folder));
             }
             graph.mentions(node, file, &facts.literals);
             if paths::is_among_tests(file) || python.tests.contains_key(file) {

@@ -374,9 +374,11 @@ impl Reader {
             ("join", _) if matches!(on, "path" | "osp" | "op" | "posixpath") => self.joined(None, args),
             ("str", None) if let [only] = args => self.fold(only),
             ("dirname", _) => self.joined(None, args) + "/..",
-            ("joinpath" | "glob" | "rglob" | "iglob" | "resolve" | "absolute", _) => {
-                self.joined(receiver.filter(|_| on != "glob"), args)
+            ("glob" | "rglob" | "iglob", _) => {
+                let pattern = self.joined(receiver.filter(|_| on != "glob"), args);
+                pattern.strip_prefix("*/").map_or(pattern.clone(), |rest| format!("**/{rest}"))
             }
+            ("joinpath" | "resolve" | "absolute", _) => self.joined(receiver, args),
             ("with_suffix", Some(receiver)) => format!(
                 "{}*{}",
                 self.fold(receiver).trim_end_matches('/').replace(OWN_FILE, ""),

@@ -106,7 +106,9 @@ pub fn targets(repo: &Repo, package: &Package, sources: &BTreeMap<String, Facts>
         Target {
             package: folder.into(),
             files: module_tree(folder, &root, sources),
-            is_tested: settings["test"].as_bool().unwrap_or(matches!(kind, Kind::Lib | Kind::Bin | Kind::Test)),
+            // Started as a test, a fuzz target never ends.
+            is_tested: settings["test"].as_bool().unwrap_or(matches!(kind, Kind::Lib | Kind::Bin | Kind::Test))
+                && !(kind == Kind::Bin && manifest["package"]["metadata"]["cargo-fuzz"] == true),
             has_doctests: kind == Kind::Lib && settings["doctest"] != false && is_linkable,
             has_harness: settings["harness"] != false,
             needs_features: items(&settings["required-features"]).next().is_some(),

@@ -21,6 +21,8 @@ struct Mention {
     /// It is a word in a file that was not parsed, so it can only suggest a file.
     is_hearsay: bool,
     is_surely_a_path: bool,
+    /// It searches folders, where another literal with a computed part only names one file.
+    is_search: bool,
     /// `head` starts at the root, and can start nowhere else.
     is_placed: bool,
 }
@@ -130,9 +132,10 @@ impl Mentions {
             let end = end.rsplit_once(['%', '$']).map_or(end, |(_, end)| end.trim_start_matches(char::is_alphanumeric));
             (first.split(WILDCARDS).next().unwrap_or_default().to_owned(), end.to_owned())
         });
-        // "/api/users" is far more often a route than a folder.
-        let is_surely_a_path = usage == Usage::Path
-            || (text.trim_start_matches(HERE).trim_start_matches('/').contains('/') && !text.starts_with('/'));
+        // "/api/users" is far more often a route than a folder, and "api/" a prefix.
+        let has_steps = text.trim_start_matches(HERE).trim_matches('/').contains('/');
+        let is_surely_a_path = usage == Usage::Path || (has_steps && !text.starts_with('/'));
+        let is_search = usage == Usage::Path && (text.starts_with(HERE) || text.contains("**/"));
         let steps_up = text
             .strip_prefix(HERE)
             .map(|rest| rest.split('/').take_while(|part| is_dots(part)).collect::<Vec<_>>().join("/"));
@@ -147,6 +150,7 @@ impl Mentions {
             head: placed.unwrap_or_else(|| head.join("/")),
             rest,
             is_surely_a_path,
+            is_search,
             is_hearsay,
         };
         match (head.last(), &mention.rest) {
@@ -180,8 +184,15 @@ impl Mentions {
                 hits.extend(self.firmness(mention, prefix, path).map(|is_firm| Hit { user: mention.user, is_firm }));
             }
         }
-        let globbing =
-            self.headless.iter().filter(|mention| mention.fits(paths::name(path)) && self.is_near(mention, path));
+        let may_mean = |mention: &&Mention| {
+            mention.fits(paths::name(path))
+                && if paths::is_code(path) && !paths::is_fixture(path) {
+                    mention.is_search && paths::contains(self.component_of(&mention.origin).unwrap_or_default(), path)
+                } else {
+                    self.is_near(mention, path)
+                }
+        };
+        let globbing = self.headless.iter().filter(may_mean);
         hits.extend(globbing.map(|mention| Hit { user: mention.user, is_firm: mention.origin == paths::parent(path) }));
         hits
     }

@@ -92,6 +92,14 @@ pub fn is_among_tests(path: &str) -> bool {
     parent(path).split('/').any(|part| TEST_FOLDERS.contains(&part))
 }
 
+/// The folder of examples, documentation or benchmarks that holds the file, directly in `package`.
+/// Code elsewhere in the package does not load such files without naming them.
+pub fn side_folder<'a>(package: &str, path: &'a str) -> Option<&'a str> {
+    let (first, _) = within(package, path)?.split_once('/')?;
+    matches!(first, "examples" | "example" | "docs" | "doc" | "benchmarks" | "bench")
+        .then(|| &path[..child(package, first).len()])
+}
+
 /// A README, a licence and their like.
 pub fn is_about_the_project(path: &str) -> bool {
     let is_known = matches!(
