@@ -38,6 +38,13 @@ python_tools() {
     once python "$(cksum <"$root/tests/runners/requirements.txt")" install_python
 }
 
+install_chromium() {
+    local as_root=(env DEBIAN_FRONTEND=noninteractive)
+    [[ $EUID == 0 ]] || as_root=(sudo "${as_root[@]}")
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" apt-get install --yes -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null
+}
+
 # What cannot be installed is left out; the tests that need it say so.
 all_tools() {
     local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 actionlint=1.7.12 shellcheck)
@@ -47,6 +54,10 @@ all_tools() {
     fi
     if command -v micromamba >/dev/null; then
         once conda "${conda[*]}" install_conda "${conda[@]}"
+    fi
+    # It goes outside .tools, so only a CI machine gets it unasked.
+    if [[ ${CI:-} == true ]] && ! command -v chromium >/dev/null; then
+        install_chromium
     fi
     once testaruda 0.5.9 cargo install --quiet --debug --root "$tools" testaruda --version 0.5.9
 }

@@ -29,6 +29,9 @@ pub struct Global {
     /// The same as --format json
     #[arg(long, global = true)]
     pub json: bool,
+    /// The form of the diagnostics on stderr
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = "TAMIZ_LOG_FORMAT")]
+    pub log_format: Format,
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", num_args = 0..=1, default_missing_value = "always")]
     pub color: ColorChoice,
@@ -57,6 +60,10 @@ pub enum Command {
     Merge(MergeArgs),
     /// Say why a test is or is not selected, or what a file reaches
     Explain(ExplainArgs),
+    /// Write a run as one HTML page
+    Report(ReportArgs),
+    /// Print the chains from the change to its tests, as DOT, Mermaid or JSON
+    Graph(GraphArgs),
     /// Print a GitHub Actions matrix of shards for a saved plan
     Matrix(MatrixArgs),
     /// Show time saved, fallbacks, misses, and the flakiest and slowest tests
@@ -171,6 +178,9 @@ pub struct Outputs {
     /// Write one JUnit XML report for all languages
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Write the report as one HTML page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
     /// Append a Markdown summary to FILE
     #[arg(long, value_name = "FILE")]
     pub summary: Option<PathBuf>,
@@ -197,6 +207,37 @@ pub struct ExplainArgs {
     pub subject: String,
     #[command(flatten)]
     pub change: ChangeArgs,
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// A run record, of one run or of a merge [default: the last run]
+    #[arg(value_name = "RUN.json")]
+    pub record: Option<PathBuf>,
+    /// Where to write the page [default: .tamiz/report.html]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Also write the timeline as a trace file that Perfetto opens
+    #[arg(long, value_name = "FILE")]
+    pub perfetto: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct GraphArgs {
+    #[command(flatten)]
+    pub change: ChangeArgs,
+    /// Draw a plan that `select` saved
+    #[arg(long, value_name = "FILE", conflicts_with = "ChangeArgs")]
+    pub plan: Option<PathBuf>,
+    /// The notation; --format json gives JSON
+    #[arg(long = "as", value_name = "NOTATION", default_value = "dot")]
+    pub notation: Notation,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Notation {
+    Dot,
+    Mermaid,
 }
 
 #[derive(Args)]

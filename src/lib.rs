@@ -13,12 +13,11 @@ mod report;
 mod session;
 mod state;
 mod store;
+mod telemetry;
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
-use tracing_subscriber::fmt::format::FmtSpan;
 
 /// The exit statuses, which other programs rely on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,18 +33,13 @@ enum Status {
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let cli = cli::Cli::parse();
-    if let Ok(filter) = EnvFilter::try_from_env("TAMIZ_LOG") {
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_span_events(FmtSpan::CLOSE)
-            .with_writer(std::io::stderr)
-            .init();
-    }
     let console = report::Console::new(&cli.global);
+    let telemetry = telemetry::Telemetry::start(&console, matches!(cli.command, cli::Command::Run(_)));
     let status = commands::dispatch(cli, &console).unwrap_or_else(|error| {
         let status = if error.is::<session::Interrupted>() { Status::Incomplete } else { Status::BadInput };
         console.error(&format!("{error:#}"));
         status
     });
+    telemetry.finish(&console);
     ExitCode::from(status as u8)
 }

@@ -15,7 +15,7 @@ use crate::project::Project;
 use crate::store::{self, Store};
 
 /// `outputs` are files that this command writes, and so are no part of the change.
-#[tracing::instrument(skip_all)]
+#[tracing::instrument(name = "changes", skip_all, fields(otel.name = "detect changes"))]
 pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]) -> Result<(Query, Listing)> {
     let mut query = Query::default();
     query.rules = project.config.selection_rules()?;

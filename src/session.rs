@@ -9,10 +9,10 @@ use tamiz_actors::{AdapterSpec, Engine, Plan, Query};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use crate::adapters;
 use crate::git::Listing;
 use crate::project::Project;
 use crate::report::{Console, progress};
+use crate::{adapters, telemetry};
 
 #[derive(Debug)]
 pub struct Interrupted;
@@ -77,7 +77,12 @@ pub struct Session {
 
 impl Session {
     pub fn new(root: &Path, adapters: Vec<AdapterSpec>) -> Self {
-        Self { root: root.into(), adapters, setup: Setup { secrets: secrets(), ..Setup::default() }, _listing: None }
+        Self {
+            root: root.into(),
+            adapters,
+            setup: Setup { secrets: secrets(), tracing: telemetry::hook(), ..Setup::default() },
+            _listing: None,
+        }
     }
 
     /// Starts only the built-in adapters whose languages the project has.
@@ -122,8 +127,12 @@ impl Session {
     }
 }
 
+#[tracing::instrument(skip_all)]
 pub async fn select(engine: &Engine, interrupt: &Interrupt, query: Query) -> Result<Plan> {
-    Ok(interrupt.unless(engine.select(query)).await??)
+    let mut plan = interrupt.unless(engine.select(query)).await??;
+    plan.trace = telemetry::context();
+    telemetry::describe_plan(&plan);
+    Ok(plan)
 }
 
 fn write_listing(files: &[String]) -> std::io::Result<tempfile::NamedTempFile> {

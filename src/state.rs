@@ -4,6 +4,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub const LAST_RUN: &str = "last-run.json";
+
 pub fn folder(root: &Path) -> PathBuf {
     root.join(".tamiz")
 }

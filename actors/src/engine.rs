@@ -17,6 +17,7 @@ use crate::plan::Plan;
 use crate::protocol::HandshakeParams;
 use crate::secrets::Secrets;
 use crate::select::{Query, Suite};
+use crate::trace::{Tracing, Untraced};
 use crate::transport::Transport;
 use crate::transport::transcript::{Entry, Recorder};
 
@@ -64,12 +65,20 @@ impl AdapterSpec {
     }
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Setup {
     pub handshake: HandshakeParams,
     pub events: Events,
     pub secrets: Secrets,
     pub recorder: Option<Recorder>,
+    pub tracing: Arc<dyn Tracing>,
+}
+
+impl Default for Setup {
+    fn default() -> Self {
+        let (handshake, events, secrets) = Default::default();
+        Self { handshake, events, secrets, recorder: None, tracing: Arc::new(Untraced) }
+    }
 }
 
 /// A set of supervised adapters. It needs a tokio runtime. Dropping it kills them;
@@ -96,7 +105,6 @@ impl Engine {
     }
 
     /// Chooses the tests that the change can affect.
-    #[tracing::instrument(skip_all)]
     pub async fn select(&self, query: Query) -> Result<Plan, EngineError> {
         let query = Box::new(query);
         self.shared.record(|| Entry::Selection {
@@ -126,7 +134,7 @@ impl Engine {
 
     pub(crate) fn line(&self, name: &str) -> Option<Line> {
         let adapter = self.shared.adapters.iter().position(|spec| spec.suite.name == name)?;
-        Some(Line { selection: self.selection.clone(), adapter })
+        Some(Line::new(&self.shared, &self.selection, adapter))
     }
 }
 

@@ -38,6 +38,19 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Spawn(_) => "spawn",
+            Self::Timeout(_) => "timeout",
+            Self::Eof => "eof",
+            Self::Malformed(_) | Self::MissingResult | Self::LineTooLong(_) | Self::Unsolicited => "malformed",
+            Self::ErrorReply(_) => "error_reply",
+            Self::Mismatch(_) => "mismatch",
+            Self::Panic(_) => "panic",
+            Self::Stopped => "stopped",
+        }
+    }
+
     /// How many restarts one request may spend when it meets this fault.
     pub(crate) fn restarts_allowed(&self) -> u32 {
         match self {

@@ -20,6 +20,7 @@ pub mod protocol;
 mod run;
 mod secrets;
 mod select;
+mod trace;
 mod transport;
 
 pub use adapter::{Adapter, AdapterResult, serve};
@@ -40,10 +41,11 @@ pub mod internal {
     pub use crate::protocol::conformance::{Finding, Verdict, check_adapter};
     pub use crate::protocol::schema::schemas;
     pub use crate::run::{
-        Problem, Receipt, RunOptions, RunOutcome, RunRecord, RunnerRecord, RunnerSettings, Shadow, Shard, TestResult,
-        Tier, merge, shards_for,
+        Problem, Receipt, RunOptions, RunOutcome, RunRecord, RunnerRecord, RunnerSettings, Shadow, Shard, Step,
+        TestResult, Tier, merge, shards_for,
     };
     pub use crate::secrets::Secrets;
     pub use crate::select::{History, LearnedEdge, Rule, Rules, Suite, TestHistory};
+    pub use crate::trace::{FinishedRunner, TraceContext, Tracing, Untraced};
     pub use crate::transport::transcript::{Recorder, Transcript};
 }

@@ -46,6 +46,12 @@ pub struct Plan {
     /// For each adapter, its fingerprints of the changed files.
     #[serde(default, skip_serializing_if = "is_default")]
     pub fingerprints: BTreeMap<String, BTreeMap<String, String>>,
+    /// For each adapter, the tests that were left out. Only in a plan that is saved.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped: BTreeMap<String, Vec<String>>,
+    /// The W3C context of the trace in which the plan was made, for its shards to join.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub trace: BTreeMap<String, String>,
 }
 
 /// A test to run.

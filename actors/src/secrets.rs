@@ -27,6 +27,10 @@ impl Secrets {
         let mut values = Vec::new();
         for (name, value) in variables {
             values.extend(url_password(&value).map(str::to_owned));
+            if name.starts_with("OTEL_") && name.ends_with("HEADERS") {
+                let headers = value.split(',').filter_map(|header| Some(header.split_once('=')?.1.replace("%20", " ")));
+                values.extend(headers.filter_map(|text| text.split_whitespace().last().map(str::to_owned)));
+            }
             if is_secret(&name, &value) {
                 values.extend(value.lines().map(|line| line.trim().to_owned()));
             }

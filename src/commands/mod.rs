@@ -5,6 +5,7 @@ mod explain;
 mod history;
 mod run;
 mod select;
+mod view;
 
 use std::path::Path;
 
@@ -26,6 +27,8 @@ pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
         Command::Run(args) => run::run(&args, console),
         Command::Merge(args) => run::merge(&args, console),
         Command::Explain(args) => explain::explain(&args, console),
+        Command::Report(args) => view::report(&args, console),
+        Command::Graph(args) => view::graph(&args, console),
         Command::Stats => history::stats(console),
         Command::Store(command) => history::transfer(&command, console),
         Command::CheckAdapter(args) => authoring::check_adapter(&args, console),
@@ -48,6 +51,10 @@ fn read_document<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
 
 fn read_plan(path: &Path) -> Result<tamiz_actors::Plan> {
     read_document(path, "a plan, as `tamiz select --output` writes it")
+}
+
+fn read_record(path: &Path) -> Result<tamiz_actors::internal::RunRecord> {
+    read_document(path, "a run record, as `tamiz run --output` writes it")
 }
 
 fn write_file(path: &Path, content: &str) -> Result<()> {

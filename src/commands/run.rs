@@ -6,32 +6,38 @@ use anyhow::{Context, Result, anyhow, bail};
 use tamiz_actors::Plan;
 use tamiz_actors::internal::{self, RunOptions, RunOutcome, RunRecord, RunnerSettings};
 
-use super::{read_document, read_plan, write_file};
+use super::{read_plan, read_record, write_file};
 use crate::cli::{MergeArgs, Outputs, RunArgs};
 use crate::config::Config;
 use crate::project::Project;
-use crate::report::{self, Console, github, junit};
+use crate::report::{self, Console, github, html, junit};
 use crate::session::{self, Session};
 use crate::store::{self, Store};
-use crate::{Status, adapters, ci, query, state};
+use crate::{Status, adapters, ci, query, state, telemetry};
 
 const DEFAULT_KEEP_RUNS: usize = 500;
 
 pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
+    let saved = args.plan.as_ref().map(|path| saved_plan(path, &project)).transpose()?;
+    let trace = saved.as_ref().map(|plan| plan.trace.clone()).unwrap_or_default();
+    telemetry::traced("run", &project, &trace, || select_and_run(args, &project, saved, console))
+}
+
+fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, console: &Console) -> Result<Status> {
     let mut options = options(args, &project.config)?;
     let receipts = project.config.repeatable.apply(&mut options)?;
-    let (session, source) = match &args.plan {
-        Some(path) => {
-            let plan = saved_plan(path, &project)?;
+    let (session, source) = match saved {
+        Some(plan) => {
             let specs = project.adapters(|_| true)?.into_iter().map(|(_, spec)| spec).collect();
             (Session::new(&project.root, specs), Source::Saved(plan.into()))
         }
         None => {
-            let Outputs { output, junit, summary, .. } = &args.outputs;
-            let (mut query, listing) = query::gather(&project, &args.change, &[output, junit, summary])?;
+            let Outputs { output, junit, html, summary, .. } = &args.outputs;
+            let (mut query, listing) = query::gather(project, &args.change, &[output, junit, html, summary])?;
+            query.lists_skipped = true;
             (
-                Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?,
+                Session::for_selection(project, &mut query, &listing, args.change.transcript.as_deref())?,
                 Source::Selected(query.into()),
             )
         }
@@ -48,10 +54,12 @@ pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
         Ok(engine.run(&plan, options, interrupt.happened()).await)
     })?;
     record.receipts = receipts;
+    record.timeline = telemetry::timeline::take();
+    telemetry::metrics::count_run(&record);
     record.filtered = !(args.passed_through.is_empty() && args.runner_arg.is_empty());
     // The shards of a saved plan are ingested by `merge`, on the machine that keeps the history.
     let to_ingest = if args.plan.is_some() && record.shard.is_some() { Vec::new() } else { vec![&record] };
-    conclude(&project, &record, &to_ingest, &args.outputs, console)
+    conclude(project, &record, &to_ingest, &args.outputs, console)
 }
 
 enum Source {
@@ -62,14 +70,16 @@ enum Source {
 pub fn merge(args: &MergeArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
     let plan = read_plan(&args.plan)?;
-    let read = |path: &PathBuf| {
-        Ok((path.display().to_string(), read_document(path, "a run record, as `tamiz run --output` writes it")?))
-    };
+    telemetry::traced("merge", &project, &plan.trace, || merge_records(args, &project, &plan, console))
+}
+
+fn merge_records(args: &MergeArgs, project: &Project, plan: &Plan, console: &Console) -> Result<Status> {
+    let read = |path: &PathBuf| Ok((path.display().to_string(), read_record(path)?));
     let records: Vec<(String, RunRecord)> = args.records.iter().map(read).collect::<Result<_>>()?;
-    let merged = internal::merge(&plan, &records).map_err(|error| anyhow!(error))?;
+    let merged = internal::merge(plan, &records).map_err(|error| anyhow!(error))?;
     report::run::show_failures(&merged.results, &merged.problems, console);
     let status = conclude(
-        &project,
+        project,
         &merged,
         &records.iter().map(|(_, record)| record).collect::<Vec<_>>(),
         &args.outputs,
@@ -162,6 +172,7 @@ fn conclude(
     let mut warnings = Vec::new();
     let keep_runs = project.config.keep_runs.map_or(DEFAULT_KEEP_RUNS, usize::from);
     if !to_ingest.is_empty() {
+        let _span = tracing::info_span!("store").entered();
         match Store::with(&project.root, &mut warnings, |store| store.ingest(to_ingest, keep_runs)) {
             Err(error) if error.is::<store::Newer>() => errors.push(error),
             Err(error) => warnings.push(format!("this run was not added to the history: {error:#}")),
@@ -170,7 +181,7 @@ fn conclude(
     }
     let document = report::json(record)?;
     let last_run = state::create(&project.root)
-        .and_then(|folder| state::replace(&folder.join("last-run.json"), document.as_bytes()));
+        .and_then(|folder| state::replace(&folder.join(state::LAST_RUN), document.as_bytes()));
     warnings.extend(last_run.err().map(|error| format!("cannot write .tamiz/last-run.json: {error}")));
     warnings.iter().for_each(|warning| console.warning(warning));
 
@@ -179,11 +190,12 @@ fn conclude(
     errors.extend(
         outputs.junit.iter().filter_map(|path| junit::xml(record).and_then(|xml| write_file(path, &xml)).err()),
     );
+    errors.extend(outputs.html.iter().filter_map(|path| write_file(path, &html::page(record)).err()));
     errors.extend(
         outputs.summary.iter().chain(&step_summary).filter_map(|path| append(path, &github::summary(record)).err()),
     );
     if outputs.github {
-        console.raw_note(&github::annotations(record, &project.prefix()));
+        console.verbatim(&github::annotations(record, &project.prefix()));
     }
     errors.extend(console.print(&if console.json { document } else { report::run::summary(record, console) }).err());
     errors.iter().for_each(|error| console.error(&format!("{error:#}")));

@@ -10,20 +10,26 @@ use crate::cli::{MatrixArgs, SelectArgs};
 use crate::project::Project;
 use crate::report::{self, Console};
 use crate::session::{self, Session};
-use crate::{Status, query};
+use crate::{Status, query, telemetry};
 
 pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
     if args.list.is_some() && console.json {
         bail!("--list prints plain lines; leave out either it or --format json");
     }
-    let (session, query) = match &args.replay {
-        Some(path) => replay(path)?,
-        None => {
-            let project = Project::open()?;
-            let (mut query, listing) = query::gather(&project, &args.change, &[&args.output])?;
-            (Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?, query)
-        }
-    };
+    if let Some(path) = &args.replay {
+        let (session, query) = replay(path)?;
+        return answer(args, session, query, console);
+    }
+    let project = Project::open()?;
+    telemetry::traced("select", &project, &Default::default(), || {
+        let (mut query, listing) = query::gather(&project, &args.change, &[&args.output])?;
+        query.lists_skipped = args.output.is_some();
+        let session = Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?;
+        answer(args, session, query, console)
+    })
+}
+
+fn answer(args: &SelectArgs, session: Session, query: Query, console: &Console) -> Result<Status> {
     let plan = session.run(console, async |engine, interrupt| session::select(engine, interrupt, query).await)?;
     plan.warnings.iter().for_each(|warning| console.warning(warning));
     if let Some(path) = &args.output {

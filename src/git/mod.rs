@@ -63,6 +63,14 @@ impl Git {
         self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
     }
 
+    pub fn branch(&self) -> Option<String> {
+        self.line(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok()
+    }
+
+    pub fn remote_url(&self) -> Option<String> {
+        self.line(&["config", "--get", "remote.origin.url"]).ok()
+    }
+
     /// Tracked files that differ from `commit`, relative to the top level. A rename counts as both its names.
     pub fn changed_since(&self, commit: &str) -> Result<Vec<String>> {
         let exactly = ["--no-renames", "--no-relative", "--no-ext-diff", "--ignore-submodules=none"];

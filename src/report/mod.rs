@@ -1,11 +1,14 @@
 //! Everything that a person or a CI engine reads. Results go to stdout, all else to stderr.
 
 pub mod github;
+pub mod graph;
+pub mod html;
 pub mod junit;
 pub mod plan;
 pub mod progress;
 pub mod run;
 pub mod stats;
+pub mod timeline;
 
 use std::io::{self, IsTerminal, Write};
 
@@ -15,6 +18,7 @@ use serde::Serialize;
 
 use crate::ci;
 use crate::cli::{Format, Global};
+use crate::telemetry::logs;
 
 #[derive(Clone, Copy)]
 pub enum Style {
@@ -37,6 +41,7 @@ impl Palette {
 
 pub struct Console {
     pub json: bool,
+    pub json_logs: bool,
     pub quiet: bool,
     pub verbose: bool,
     pub out: Palette,
@@ -52,13 +57,15 @@ impl Console {
             ColorChoice::Auto => Palette(is_terminal && capable && ci::variable("NO_COLOR").is_none()),
             choice => Palette(choice == ColorChoice::Always),
         };
+        let json_logs = global.log_format == Format::Json;
         Self {
+            json_logs,
             json: global.json || global.format == Format::Json,
             quiet: global.quiet,
             verbose: global.verbose > 0,
             out: palette(io::stdout().is_terminal()),
-            err: palette(io::stderr().is_terminal()),
-            live: io::stderr().is_terminal() && capable && !global.quiet,
+            err: Palette(palette(io::stderr().is_terminal()).0 && !json_logs),
+            live: io::stderr().is_terminal() && capable && !global.quiet && !json_logs,
         }
     }
 
@@ -76,24 +83,30 @@ impl Console {
         self.print(&if self.json { json(document)? } else { text() })
     }
 
-    pub fn raw_note(&self, text: &str) {
+    /// Writes to stderr whatever the log format, for a terminal or a CI engine to act on.
+    pub fn verbatim(&self, text: &str) {
         let _ = io::stderr().write_all(text.as_bytes());
+    }
+
+    /// `label` stands before the text where no field can hold the level.
+    pub fn note(&self, level: &str, label: &str, text: &str) {
+        if self.json_logs { logs::write(level, text) } else { self.verbatim(&format!("{label}{text}\n")) }
     }
 
     pub fn progress(&self, line: &str) {
         if !self.quiet {
-            self.raw_note(&format!("{line}\n"));
+            self.note("info", "", line);
         }
     }
 
     pub fn warning(&self, message: &str) {
-        self.raw_note(&format!("{} {}\n", self.err.paint(Style::Yellow, "warning:"), clean(message)));
+        self.note("warning", &(self.err.paint(Style::Yellow, "warning:") + " "), &clean(message));
     }
 
     pub fn error(&self, message: &str) {
         // The TOML parser points at a line with a drawing of several lines.
         let lines: Vec<_> = message.trim_end().lines().map(clean).collect();
-        self.raw_note(&format!("{} {}\n", self.err.paint(Style::Red, "error:"), lines.join("\n")));
+        self.note("error", &(self.err.paint(Style::Red, "error:") + " "), &lines.join("\n"));
     }
 }
 

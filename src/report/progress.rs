@@ -97,13 +97,13 @@ impl Progress<'_> {
             ));
             let columns = rustix::termios::tcgetwinsize(std::io::stderr()).map_or(0, |size| usize::from(size.ws_col));
             let width = if columns == 0 { 79 } else { columns - 1 };
-            self.console.raw_note(&format!("{ERASE_LINE}{line:.width$}"));
+            self.console.verbatim(&format!("{ERASE_LINE}{line:.width$}"));
         }
     }
 
     fn erase_status(&self) {
         if self.console.live && !self.running.is_empty() {
-            self.console.raw_note(ERASE_LINE);
+            self.console.verbatim(ERASE_LINE);
         }
     }
 }

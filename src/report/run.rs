@@ -35,7 +35,7 @@ pub fn show_failures(results: &[TestResult], problems: &[Problem], console: &Con
         block(Style::Red, "PROBLEM", &problem.message, &problem.output);
     }
     if !text.is_empty() {
-        console.raw_note(&(text + "\n"));
+        console.note("error", "", &text);
     }
 }
 

@@ -75,6 +75,28 @@ impl Repo {
         ])
     }
 
+    /// One test, `many`, whose runner reports this many cases. The first fails, with `message`.
+    pub fn with_cases(cases: usize, name: &str, message: &str) -> Self {
+        let case = |index| serde_json::json!({"test_id": format!("tests/many_test.foo::{name}{index}"), "outcome": if index == 0 { "failed" } else { "passed" }, "duration_ms": 1, "error_text": (index == 0).then_some(message)});
+        let results: String = (0..cases).map(|index| format!("{}\n", case(index))).collect();
+        let wrapper = format!(
+            "import runpy\nadapter = runpy.run_path({FAULTY_ADAPTER:?})\nanswer = adapter['answer']\n\
+            def replaced(command, params):\n    return {{'result': {{'runner_args': ['cat', 'results']}}}} if command == 'run-args' else answer(command, params)\n\
+            answer.__globals__['answer'] = replaced\nadapter['serve']()\n"
+        );
+        let config = "[adapters.foo]\ncommand = 'python3 adapter healthy'\nfiles = ['*.foo']\n";
+        let repo = Self::new(&[
+            ("tamiz.toml", config),
+            ("adapter", &wrapper),
+            ("results", &results),
+            ("src/many.foo", ""),
+            ("tests/many_test.foo", ""),
+            ("tests/other_test.foo", ""),
+        ]);
+        repo.write("src/many.foo", "edited");
+        repo
+    }
+
     pub fn path(&self, path: &str) -> PathBuf {
         self.0.path().join(path)
     }
@@ -109,6 +131,9 @@ impl Repo {
                 "CARGO_TARGET_DIR",
                 "VIRTUAL_ENV",
                 "NEXTEST",
+                "OTEL_",
+                "TRACEPARENT",
+                "TRACESTATE",
             ]
             .iter()
             .any(|start| name.starts_with(start))

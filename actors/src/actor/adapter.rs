@@ -5,19 +5,21 @@ use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
 use serde_json::json;
+use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::{Shared, selection};
 use crate::failure::{Failure, Fault, Teardown};
 use crate::protocol::dialect::{Decoder, Dialect};
 use crate::protocol::{Handshake, Reply, Request};
+use crate::trace::mark_failed;
 use crate::transport::Connection;
 use crate::transport::transcript::Entry;
 
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(1);
 
 pub(crate) enum Message {
-    Ask(Arc<Request>, Span),
+    Ask { request: Arc<Request>, span: Span, waiting: Option<Span> },
     Close(RpcReplyPort<()>),
 }
 
@@ -51,7 +53,8 @@ impl Actor for AdapterActor {
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Ask(request, span) => {
+            Message::Ask { request, span, waiting } => {
+                drop(waiting);
                 let reply = self.answer(&request, state).instrument(span).await?;
                 let outside_root = std::mem::take(&mut state.outside_root);
                 let _ = self.supervisor.cast(selection::Message::Answered { adapter: self.index, reply, outside_root });
@@ -90,8 +93,13 @@ impl AdapterActor {
         }
     }
 
+    #[tracing::instrument(name = "work", skip_all, fields(otel.name = state.connection.is_none().then(|| format!("start {}", self.name())), tamiz.adapter = self.name(), error.type = Empty, otel.status_description = Empty))]
     async fn ask(&self, request: &Request, state: &mut State) -> Result<Reply, Failure> {
-        let sent = json!(request);
+        let mut sent = json!(request);
+        let context = self.shared.setup.tracing.context();
+        if !context.is_empty() {
+            sent["trace"] = json!(context);
+        }
         let line = self.exchange(&sent.to_string(), state).await;
         self.shared.record(|| Entry::Exchange { adapter: self.name(), request: sent, reply: line.clone() });
         let mut decoder = Decoder::new(&self.shared.root);
@@ -101,7 +109,13 @@ impl AdapterActor {
             Ok(reply) => Ok(reply),
             Err(fault) => {
                 let teardown = self.close(state, true).await;
-                Err(Failure { adapter: self.name(), command: request.command(), fault, teardown })
+                let failure = Failure { adapter: self.name(), command: request.command(), fault, teardown };
+                mark_failed(
+                    &Span::current(),
+                    failure.fault.name(),
+                    &self.shared.setup.secrets.redact(&failure.to_string()),
+                );
+                Err(failure)
             }
         }
     }
@@ -114,7 +128,7 @@ impl AdapterActor {
         }
         let connection = match &mut state.connection {
             Some(connection) => connection,
-            vacant => vacant.insert(spec.transport.connect(&self.shared.root)?),
+            vacant => vacant.insert(spec.transport.connect(&self.shared.root, &self.shared.setup.tracing.context())?),
         };
         let deadline = spec.clock.sleep(spec.timeout);
         tokio::select! {

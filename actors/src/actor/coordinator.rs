@@ -43,7 +43,7 @@ impl Actor for Coordinator {
         let mut follow_ups = round.follow_ups.into_iter();
         let mut interviews = JoinSet::new();
         for (adapter, mut answer) in round.answers.into_iter().enumerate() {
-            let line = Line { selection: self.selection.clone(), adapter };
+            let line = Line::new(&self.shared, &self.selection, adapter);
             let interview = Interview { line, shared: Arc::clone(&self.shared), query: Arc::clone(&round.query) };
             let follow_up = follow_ups.next();
             let work = async move {

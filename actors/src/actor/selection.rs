@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
 use tracing::Span;
+use tracing::field::Empty;
 
 use super::Shared;
 use super::adapter::{self, AdapterActor};
@@ -16,6 +17,7 @@ use crate::failure::{Failure, Fault};
 use crate::plan::{AdapterReport, Plan};
 use crate::protocol::{Reply, Request};
 use crate::select::{Answer, Merge, Query};
+use crate::trace::mark_failed;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 /// Real chains cross languages a few times; only a faulty adapter keeps inventing affected files.
@@ -32,6 +34,8 @@ pub(crate) enum Message {
 pub(crate) struct Pending {
     request: Arc<Request>,
     span: Span,
+    /// Open until an adapter actor takes the request up.
+    waiting: Option<Span>,
     reply: RpcReplyPort<Result<Reply, String>>,
     restarts: u32,
 }
@@ -39,15 +43,21 @@ pub(crate) struct Pending {
 /// The way to one adapter through its supervisor. An error is final: the restarts are spent.
 #[derive(Clone)]
 pub(crate) struct Line {
-    pub selection: ActorRef<Message>,
+    selection: ActorRef<Message>,
     pub adapter: usize,
+    name: String,
 }
 
 impl Line {
+    pub fn new(shared: &Shared, selection: &ActorRef<Message>, adapter: usize) -> Self {
+        Self { selection: selection.clone(), adapter, name: shared.adapters[adapter].suite.name.clone() }
+    }
+
     pub async fn ask(&self, request: Request) -> Result<Reply, String> {
-        let span = tracing::info_span!("request", adapter = self.adapter, command = request.command());
+        let span = tracing::info_span!("request", otel.name = format!("{} {}", request.command(), self.name), tamiz.adapter = self.name, tamiz.command = request.command(), error.type = Empty, otel.status_description = Empty);
+        let waiting = Some(tracing::info_span!(parent: &span, "wait"));
         let (reply, answer) = tokio::sync::oneshot::channel();
-        let pending = Pending { request: Arc::new(request), span, reply: reply.into(), restarts: 0 };
+        let pending = Pending { request: Arc::new(request), span, waiting, reply: reply.into(), restarts: 0 };
         let _ = self.selection.cast(Message::Ask { adapter: self.adapter, pending });
         answer.await.unwrap_or_else(|_| Err(Fault::Stopped.to_string()))
     }
@@ -126,7 +136,8 @@ impl Actor for SelectionActor {
         let Some(adapter) = failed else { return Err(error) };
         self.0.current.remove(&adapter);
 
-        let allowed = error.downcast_ref::<Failure>().map_or(0, |failure| failure.fault.restarts_allowed());
+        let fault = error.downcast_ref::<Failure>().map(|failure| &failure.fault);
+        let allowed = fault.map_or(0, Fault::restarts_allowed);
         let message = self.0.setup.secrets.redact(&error.to_string());
         let supervised = &mut state.adapters[adapter];
         supervised.report.failures.push(message.clone());
@@ -136,10 +147,15 @@ impl Actor for SelectionActor {
             self.0.setup.events.emit(Event::AdapterFailed { message: message.clone(), restarting });
         }
         if !restarting {
+            mark_failed(&pending.span, fault.map_or("panic", Fault::name), &message);
             let _ = pending.reply.send(Err(message));
             return self.dispatch(adapter, &myself, state).await;
         }
         let backoff = self.0.adapters[adapter].clock.sleep(FIRST_BACKOFF * 2u32.pow(pending.restarts));
+        let name = &self.0.adapters[adapter].suite.name;
+        pending.waiting = Some(
+            tracing::info_span!(parent: &pending.span, "restart", otel.name = format!("restart {name}"), tamiz.adapter = name, tamiz.reason = message),
+        );
         pending.restarts += 1;
         supervised.report.restarts += 1;
         supervised.queue.push_front(pending);
@@ -159,8 +175,9 @@ impl SelectionActor {
         myself: &ActorRef<Message>,
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
-        let Some(pending) = state.adapters[index].queue.front() else { return Ok(()) };
-        let message = adapter::Message::Ask(Arc::clone(&pending.request), pending.span.clone());
+        let Some(pending) = state.adapters[index].queue.front_mut() else { return Ok(()) };
+        let (request, span) = (Arc::clone(&pending.request), pending.span.clone());
+        let message = adapter::Message::Ask { request, span, waiting: pending.waiting.take() };
         let current = self.0.current.get(&index).map(|actor| actor.clone());
         let actor = match current {
             Some(actor) => actor,

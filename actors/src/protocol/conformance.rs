@@ -67,7 +67,7 @@ impl Probe<'_> {
                 if after_handshake {
                     lines.insert(0, r#"{"command":"handshake","params":{}}"#);
                 }
-                vacant.insert(self.spec.transport.connect(self.root)?)
+                vacant.insert(self.spec.transport.connect(self.root, &Default::default())?)
             }
         };
         let mut reply = String::new();

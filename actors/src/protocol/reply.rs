@@ -228,6 +228,9 @@ pub struct CaseResult {
     /// Extension: the node that the case belongs to. Without it the host matches ids loosely.
     #[serde(default, skip_serializing_if = "is_default")]
     pub node_id: Option<String>,
+    /// Extension: when it began, in milliseconds since the Unix epoch.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started_at: Option<u64>,
 }
 
 /// How a test ended, from best to worst.

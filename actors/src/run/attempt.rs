@@ -11,6 +11,7 @@ use crate::process::Exit;
 use crate::protocol::dialect::{NodeMatcher, PlainRun};
 use crate::protocol::{CaseResult, FinishedRun, IngestParams, Ingested, Outcome, Reply, Request};
 use crate::select::LearnedEdge;
+use crate::trace::FinishedRunner;
 
 const LONGEST_RUN_OUTPUT: u64 = 64 << 20;
 const LONGEST_SHOWN_OUTPUT: usize = 32 << 10;
@@ -21,10 +22,22 @@ pub(super) async fn attempt(job: &Job, context: &Context) -> Report {
     let mut report = Report::default();
     let finished = match &job.invocation.unavailable {
         Some(cause) => Err(cause.clone()),
-        None => runner::run(&job.invocation, context).await,
+        None => runner::run(job, context).await,
     };
     match finished {
-        Ok(finished) => judge(job, &finished, context, &mut report).await,
+        Ok(finished) => {
+            judge(job, &finished, context, &mut report).await;
+            let setup = &context.shared.setup;
+            let texts = report.results.iter_mut().flat_map(|result| [Some(&mut result.id), result.message.as_mut()]);
+            texts.flatten().for_each(|text| *text = setup.secrets.redact(text));
+            setup.tracing.add_results(&FinishedRunner {
+                context: &finished.trace,
+                started: finished.started,
+                elapsed: finished.elapsed,
+                tests: &job.tests,
+                results: &report.results,
+            });
+        }
         Err(cause) => report.problems.push(problem(job, RunOutcome::Incomplete, &cause)),
     }
     report
@@ -165,6 +178,7 @@ fn attribute(job: &Job, ingested: Ingested, context: &Context, report: &mut Repo
             file,
             adapter: job.adapter.clone(),
             outcome: case.outcome,
+            started_at: case.started_at,
             duration_ms: case.duration_ms.unwrap_or(0),
             message: case.error_text.filter(|text| !text.trim().is_empty()),
         });

@@ -22,7 +22,7 @@ impl Engine {
     /// Runs the plan, or one shard of it. When `interrupt` completes, the runners are ended and
     /// the results so far are kept.
     #[doc(hidden)]
-    #[tracing::instrument(skip_all)]
+    #[tracing::instrument(name = "execute", skip_all, fields(tamiz.shard = options.shard.map(|shard| shard.to_string())))]
     pub async fn run(&self, plan: &Plan, mut options: RunOptions, interrupt: impl Future<Output = ()>) -> RunRecord {
         let (started, since_epoch) = (Instant::now(), SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
         options.jobs = options.jobs.max(1);
@@ -40,10 +40,9 @@ impl Engine {
         let seed = format!("{since_epoch:?} {} {:?}", std::process::id(), options.shard);
         let mut record = RunRecord {
             id: blake3::hash(seed.as_bytes()).to_hex()[..32].into(),
-            plan: plan.clone(),
             started_at: since_epoch.as_millis() as u64,
             shard: options.shard,
-            ..RunRecord::default()
+            ..RunRecord::of(plan)
         };
         let work = self.work(&tests, &unlisted);
         if !work.is_empty() {

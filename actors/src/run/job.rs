@@ -80,7 +80,7 @@ impl Job {
         }
     }
 
-    #[tracing::instrument(name = "job", skip_all, fields(adapter = self.adapter, tests = self.tests.len()))]
+    #[tracing::instrument(name = "job", skip_all, fields(otel.name = self.label(), tamiz.adapter = self.adapter, tamiz.tests = self.tests.len() as i64))]
     pub async fn run(&self, context: &Context) -> Report {
         let secrets = &context.shared.setup.secrets;
         let command = self.invocation.argv.iter().map(|word| secrets.redact(word)).collect();
@@ -94,10 +94,8 @@ impl Job {
             context.emit(Event::Retrying { label: self.label(), failures });
             self.retry(&mut report, context).await;
         }
-        let results =
-            report.results.iter_mut().flat_map(|result| [Some(&mut result.id), result.message.as_mut()]).flatten();
         let problems = report.problems.iter_mut().flat_map(|problem| [&mut problem.message, &mut problem.output]);
-        for text in results.chain(problems).chain(report.runners.iter_mut().flat_map(|runner| &mut runner.command)) {
+        for text in problems.chain(report.runners.iter_mut().flat_map(|runner| &mut runner.command)) {
             *text = secrets.redact(text);
         }
         context.emit(Event::RunnerFinished {

@@ -13,7 +13,7 @@ mod shard;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-pub use record::{Problem, Receipt, RunOutcome, RunRecord, RunnerRecord, Shadow, TestResult, Tier};
+pub use record::{Problem, Receipt, RunOutcome, RunRecord, RunnerRecord, Shadow, Step, TestResult, Tier};
 pub use shard::{Shard, merge, shards_for};
 
 use crate::patterns::Patterns;

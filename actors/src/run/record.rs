@@ -57,6 +57,28 @@ pub struct RunRecord {
     pub runtime_edges: Vec<LearnedEdge>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub shadow: Option<Shadow>,
+    /// For each adapter, the tests that selection left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped: BTreeMap<String, Vec<String>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub timeline: Vec<Step>,
+}
+
+/// A stretch of the run's time.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Step {
+    /// `changes`, `select`, `request`, `restart` or `runner`.
+    pub kind: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub adapter: Option<String>,
+    /// Microseconds since the Unix epoch.
+    pub start_us: u64,
+    pub duration_us: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub failed: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shard: Option<usize>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +96,9 @@ pub struct TestResult {
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub quarantined: bool,
+    /// Milliseconds since the Unix epoch, if the runner tells.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub started_at: Option<u64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -147,6 +172,11 @@ impl Problem {
 }
 
 impl RunRecord {
+    pub(super) fn of(plan: &Plan) -> Self {
+        let mut plan = plan.clone();
+        Self { skipped: std::mem::take(&mut plan.skipped), plan, ..Self::default() }
+    }
+
     /// The results of each planned test, by adapter and id.
     pub fn by_test(&self) -> BTreeMap<(&str, &str), Vec<&TestResult>> {
         let mut tests: BTreeMap<_, Vec<_>> = BTreeMap::new();

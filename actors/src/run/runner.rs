@@ -6,13 +6,18 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use tokio::process::Command;
+use tracing::Span;
+use tracing::field::Empty;
 
-use super::job::Context;
+use super::job::{Context, Job};
 use crate::process::{Exit, ProcessGroup};
 use crate::protocol::Invocation;
+use crate::trace::{self, TraceContext, mark_failed};
+
+const LONGEST_TRACED_COMMAND: usize = 2000;
 
 pub(super) enum Ending {
     ByItself,
@@ -23,24 +28,63 @@ pub(super) enum Ending {
 pub(super) struct Finished {
     pub ending: Ending,
     pub exit: Option<Exit>,
+    pub started: SystemTime,
     pub elapsed: Duration,
+    pub trace: TraceContext,
     pub console: PathBuf,
     /// Only those that this invocation wrote.
     pub reports: Vec<PathBuf>,
 }
 
-pub(super) async fn run(invocation: &Invocation, context: &Context) -> Result<Finished, String> {
+#[tracing::instrument(name = "runner", skip_all, fields(
+    otel.name = format!("run {}", job.label()),
+    tamiz.adapter = job.adapter,
+    process.executable.name = job.invocation.argv.first().and_then(|program| program.rsplit('/').next()),
+    process.command_line = command_line(job, context),
+    process.working_directory = job.invocation.cwd,
+    process.pid = Empty,
+    process.exit.code = Empty,
+    error.type = Empty,
+    otel.status_description = Empty,
+))]
+pub(super) async fn run(job: &Job, context: &Context) -> Result<Finished, String> {
+    let finished = run_to_end(&job.invocation, context).await;
+    let span = Span::current();
+    if let Ok(Finished { exit: Some(Exit::Code(code)), .. }) = &finished {
+        span.record("process.exit.code", code);
+    }
+    match &finished {
+        Err(cause) => mark_failed(&span, "spawn", cause),
+        Ok(Finished { ending: Ending::TimedOut(_), .. }) => mark_failed(&span, "timeout", "it timed out"),
+        Ok(Finished { ending: Ending::Halted, .. }) => mark_failed(&span, "stopped", "the run was stopped"),
+        Ok(Finished { exit: Some(exit), .. }) if *exit != Exit::Code(0) => {
+            mark_failed(&span, "exit", &exit.to_string())
+        }
+        Ok(_) => {}
+    }
+    finished
+}
+
+fn command_line(job: &Job, context: &Context) -> String {
+    let line = context.shared.setup.secrets.redact(&job.invocation.argv.join(" "));
+    line[..line.floor_char_boundary(LONGEST_TRACED_COMMAND)].into()
+}
+
+async fn run_to_end(invocation: &Invocation, context: &Context) -> Result<Finished, String> {
     let (root, options) = (&context.shared.root, &context.options);
     let folder = context.new_folder()?;
     let console = folder.join("console");
     let mut command = command(invocation, context, &console, &folder)
         .map_err(|error| format!("cannot write in {}: {error}; free some space, or set TMPDIR", folder.display()))?;
     let before = stamps(root, &invocation.reports);
-    let started = Instant::now();
+    let trace = context.shared.setup.tracing.context();
+    command.envs(trace::variables(&trace));
+    let (started, stopwatch) = (SystemTime::now(), Instant::now());
     let mut process = ProcessGroup::spawn(&mut command).map_err(|error| {
         let program = invocation.argv.first().map_or("", String::as_str);
         format!("cannot start `{program}`: {error}; install it, or put it on PATH")
     })?;
+    Span::current().record("process.pid", process.child.id().map(i64::from));
     let limit = options.timeout.unwrap_or(Duration::MAX);
     let ending = tokio::select! {
         biased;
@@ -50,7 +94,15 @@ pub(super) async fn run(invocation: &Invocation, context: &Context) -> Result<Fi
     };
     let exit = process.stop(Duration::ZERO).await;
     let written = stamps(root, &invocation.reports).into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp));
-    Ok(Finished { ending, exit, elapsed: started.elapsed(), console, reports: written.map(|(path, _)| path).collect() })
+    Ok(Finished {
+        ending,
+        exit,
+        started,
+        elapsed: stopwatch.elapsed(),
+        trace,
+        console,
+        reports: written.map(|(path, _)| path).collect(),
+    })
 }
 
 fn command(invocation: &Invocation, context: &Context, console: &Path, folder: &Path) -> io::Result<Command> {

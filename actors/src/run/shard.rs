@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::batching::{Estimates, balance};
-use super::{Problem, RunOutcome, RunRecord};
+use super::{Problem, RunOutcome, RunRecord, Step};
 use crate::plan::{Plan, Selected};
 
 const MOST_SHARDS: usize = 10_000;
@@ -98,14 +98,14 @@ pub fn shards_for(plan: &Plan, target: Duration, most: usize) -> usize {
 
 /// Joins the records of a plan's shards. Each comes with a name for error messages.
 pub fn merge(plan: &Plan, records: &[(String, RunRecord)]) -> Result<RunRecord, String> {
-    let mut merged = RunRecord { plan: plan.clone(), ..RunRecord::default() };
+    let mut merged = RunRecord::of(plan);
     let mut seen: BTreeMap<usize, (&str, &RunRecord)> = BTreeMap::new();
     let shard_of = |record: &RunRecord| record.shard.unwrap_or(Shard { index: 1, count: 1 });
     let count = records.first().map(|(_, record)| shard_of(record).count);
     for (name, record) in records {
         let shard = shard_of(record);
         Shard::new(shard.index, shard.count).map_err(|error| format!("{name}: {error}"))?;
-        if record.plan != *plan {
+        if record.plan != merged.plan {
             return Err(format!("{name} is the record of another plan; give the plan that the shards ran"));
         }
         if Some(shard.count) != count {
@@ -119,7 +119,8 @@ pub fn merge(plan: &Plan, records: &[(String, RunRecord)]) -> Result<RunRecord, 
         }
     }
     let mut id = blake3::Hasher::new();
-    for (_, record) in seen.values() {
+    for (&index, (_, record)) in &seen {
+        merged.timeline.extend(record.timeline.iter().map(|step| Step { shard: Some(index), ..step.clone() }));
         id.update(record.id.as_bytes());
         merged.results.extend_from_slice(&record.results);
         merged.problems.extend_from_slice(&record.problems);

@@ -31,6 +31,8 @@ pub struct Query {
     #[doc(hidden)]
     pub shadow: bool,
     #[doc(hidden)]
+    pub lists_skipped: bool,
+    #[doc(hidden)]
     pub rules: Rules,
     #[doc(hidden)]
     pub history: History,

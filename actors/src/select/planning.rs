@@ -39,6 +39,9 @@ impl Merge<'_> {
                 let reasons = self.complete_reasons(index, test, reasons);
                 if reasons.is_empty() {
                     plan.skipped_ms = plan.skipped_ms.saturating_add(past.duration_ms.unwrap_or(0));
+                    if query.lists_skipped {
+                        plan.skipped.entry(suite.name.clone()).or_default().push(id.into());
+                    }
                     continue;
                 }
                 plan.selected.push(Selected {

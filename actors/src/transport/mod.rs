@@ -11,6 +11,7 @@ pub use subprocess::Subprocess;
 
 use crate::clock::BoxFuture;
 use crate::failure::{Fault, Teardown};
+use crate::trace::TraceContext;
 
 /// How an adapter is reached: made from a [`Subprocess`] or a [`Direct`].
 #[derive(Clone)]
@@ -36,9 +37,9 @@ impl From<Direct> for Transport {
 }
 
 impl Transport {
-    pub(crate) fn connect(&self, root: &Path) -> Result<Box<dyn Connection>, Fault> {
+    pub(crate) fn connect(&self, root: &Path, trace: &TraceContext) -> Result<Box<dyn Connection>, Fault> {
         match &self.0 {
-            Kind::Subprocess(subprocess) => subprocess.connect(root),
+            Kind::Subprocess(subprocess) => subprocess.connect(root, trace),
             Kind::Direct(direct) => direct.connect(),
             Kind::Replay(replay) => replay.connect(),
         }

@@ -12,6 +12,7 @@ use super::Connection;
 use crate::clock::BoxFuture;
 use crate::failure::{Fault, Teardown};
 use crate::process::ProcessGroup;
+use crate::trace::{self, TraceContext};
 
 const DEFAULT_MAX_LINE: usize = 32 << 20;
 const STDERR_TAIL: usize = 2048;
@@ -56,11 +57,11 @@ impl Subprocess {
             .any(|allowed| allowed.strip_suffix('*').map_or(allowed == name, |start| name.starts_with(start)))
     }
 
-    pub(super) fn connect(&self, root: &Path) -> Result<Box<dyn Connection>, Fault> {
+    pub(super) fn connect(&self, root: &Path, trace: &TraceContext) -> Result<Box<dyn Connection>, Fault> {
         let (program, args) = self.argv.split_first().ok_or_else(|| Fault::Spawn("its command is empty".into()))?;
         let mut command = Command::new(program);
         let environment = std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(|name| self.allows(name)));
-        command.args(args).current_dir(root).env_clear().envs(environment);
+        command.args(args).current_dir(root).env_clear().envs(environment).envs(trace::variables(trace));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut process = ProcessGroup::spawn(&mut command).map_err(|error| {
             Fault::Spawn(format!("{program}: {error}; install it, or correct the adapter's `command`"))

@@ -76,6 +76,7 @@ fn cases(trx: &Element, by_method: &HashMap<&str, &String>) -> Vec<CaseResult> {
                 "NotExecuted" | "Inconclusive" => Outcome::Skipped,
                 _ => Outcome::Failed,
             },
+            started_at: None,
             duration_ms: seconds.map(|seconds| (seconds * 1000.0).round() as u64),
             error_text: Some(
                 ["Message", "StackTrace"].map(|part| result.text_at(&format!("Output/ErrorInfo/{part}"))).join("\n"),

@@ -25,6 +25,7 @@ pub fn read(python: &Python, run: &Run) -> Ingested {
         {
             case.outcome = outcome;
         }
+        case.started_at = case.started_at.or(event["start"].as_f64().map(|seconds| (seconds * 1000.0) as u64));
         case.duration_ms =
             Some(case.duration_ms.unwrap_or(0) + (event["seconds"].as_f64().unwrap_or(0.0) * 1000.0).round() as u64);
         if let Some(text) = event["text"].as_str().filter(|text| !text.is_empty()) {

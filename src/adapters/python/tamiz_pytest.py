@@ -66,7 +66,8 @@ class Plugin:
         if report.failed:
             captured = "".join(f"\n--- {title} ---\n{content}" for title, content in report.sections)
             text = report.longreprtext + captured
-        self.emit(id=self.id_of(report.nodeid), outcome=outcome, seconds=report.duration, text=text)
+        start = getattr(report, "start", None)
+        self.emit(id=self.id_of(report.nodeid), outcome=outcome, start=start, seconds=report.duration, text=text)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if session.exitstatus == NOTHING_COLLECTED:

@@ -21,6 +21,8 @@ struct Mention {
     /// It is a word in a file that was not parsed, so it can only suggest a file.
     is_hearsay: bool,
     is_surely_a_path: bool,
+    /// It ends in a slash, so it is a prefix of something, or a folder of data.
+    is_open_ended: bool,
     /// It searches folders, where another literal with a computed part only names one file.
     is_search: bool,
     /// `head` starts at the root, and can start nowhere else.
@@ -150,6 +152,7 @@ impl Mentions {
             head: placed.unwrap_or_else(|| head.join("/")),
             rest,
             is_surely_a_path,
+            is_open_ended: text.ends_with('/'),
             is_search,
             is_hearsay,
         };
@@ -215,7 +218,7 @@ impl Mentions {
         let is_data = self.is_data_folder(prefix);
         let is_own_data = is_data && self.component_of(paths::parent(prefix)) == self.component_of(&mention.origin);
         let has_ending = mention.rest.as_ref().is_some_and(|(_, end)| !end.is_empty());
-        let is_path = mention.is_surely_a_path || has_ending;
+        let is_path = mention.is_surely_a_path || has_ending || (mention.is_open_ended && !paths::is_code(path));
         (is_path || is_own_data).then_some(is_path && is_anchored && (is_data || has_ending))
     }
 

@@ -177,6 +177,7 @@ fn case_result(row: &Value) -> Result<CaseResult, Fault> {
         duration_ms: either(row, "duration_ms", "DurationMs").as_f64().map(|ms| ms.round() as u64),
         error_text: text(either(row, "error_text", "ErrorMessage")),
         node_id: text(&row["node_id"]),
+        started_at: row["started_at"].as_u64(),
     })
 }
 

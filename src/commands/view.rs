@@ -1,0 +1,61 @@
+//! Commands that show a run or a plan in another form.
+
+use anyhow::{Result, bail};
+use serde_json::json;
+
+use super::{read_plan, read_record, write_file};
+use crate::cli::{GraphArgs, Notation, ReportArgs};
+use crate::project::Project;
+use crate::report::graph::Graph;
+use crate::report::{Console, clean, html, timeline};
+use crate::session::{self, Session};
+use crate::{Status, query, state};
+
+pub fn report(args: &ReportArgs, console: &Console) -> Result<Status> {
+    let record = match &args.record {
+        Some(path) => read_record(path)?,
+        None => {
+            let path = state::folder(&Project::open()?.root).join(state::LAST_RUN);
+            if !path.exists() {
+                bail!("there is no run to report here; use `tamiz run` first, or name a run record");
+            }
+            read_record(&path)?
+        }
+    };
+    let page = match &args.output {
+        Some(path) => path.clone(),
+        // A saved record can be read outside any repository.
+        None => match Project::open() {
+            Ok(project) => state::create(&project.root)?.join("report.html"),
+            Err(_) => "tamiz-report.html".into(),
+        },
+    };
+    write_file(&page, &html::page(&record))?;
+    if let Some(path) = &args.perfetto {
+        write_file(path, &timeline::perfetto(&record).to_string())?;
+    }
+    let page = page.to_string_lossy();
+    let perfetto = args.perfetto.as_ref().map(|path| path.to_string_lossy());
+    let lines = || [&page].into_iter().chain(&perfetto).map(|path| clean(path) + "\n").collect();
+    console.result(&json!({"schema": 1, "html": page, "perfetto": perfetto}), lines)?;
+    Ok(Status::Success)
+}
+
+pub fn graph(args: &GraphArgs, console: &Console) -> Result<Status> {
+    let plan = match &args.plan {
+        Some(path) => read_plan(path)?,
+        None => {
+            let project = Project::open()?;
+            let (mut query, listing) = query::gather(&project, &args.change, &[])?;
+            let session = Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?;
+            session.run(console, async |engine, interrupt| session::select(engine, interrupt, query).await)?
+        }
+    };
+    plan.warnings.iter().for_each(|warning| console.warning(warning));
+    let graph = Graph::of(&plan);
+    console.result(&graph, || match args.notation {
+        Notation::Dot => graph.dot(),
+        Notation::Mermaid => graph.mermaid(),
+    })?;
+    Ok(Status::Success)
+}

@@ -1,0 +1,80 @@
+//! Traces, metrics and logs. Nothing here may change a result.
+
+mod cases;
+mod collector;
+mod context;
+mod export;
+pub mod logs;
+pub mod metrics;
+mod root;
+pub mod timeline;
+
+use std::sync::Arc;
+
+use opentelemetry::trace::TracerProvider;
+use opentelemetry_sdk::trace::SdkTracerProvider;
+use tamiz_actors::internal::{Tracing, Untraced};
+use tracing::Level;
+use tracing_subscriber::filter::{EnvFilter, Targets};
+use tracing_subscriber::fmt::format::FmtSpan;
+use tracing_subscriber::prelude::*;
+
+use crate::report::Console;
+pub use context::current as context;
+use export::Export;
+pub use root::{describe_plan, traced};
+
+/// The subscriber of this process, and what it has yet to send.
+pub struct Telemetry(Option<Export>);
+
+impl Telemetry {
+    pub fn start(console: &Console, keeps_timeline: bool) -> Self {
+        let mut provider = SdkTracerProvider::builder();
+        let export = Export::from_environment().unwrap_or_else(|error| {
+            console.warning(&format!("telemetry is off: {error:#}"));
+            None
+        });
+        let spans = export.as_ref().and_then(Export::span_processor);
+        let exports_spans = spans.is_some();
+        if let Some(spans) = spans {
+            provider = provider.with_span_processor(spans);
+        }
+        // JSON logs have trace ids even when no trace is sent.
+        let tracer = (exports_spans || console.json_logs).then(|| provider.build().tracer("tamiz"));
+        if let Some(tracer) = tracer.as_ref().filter(|_| exports_spans) {
+            let _ = cases::TRACER.set(tracer.clone());
+        }
+        let steps = EnvFilter::try_from_env("TAMIZ_LOG").ok();
+        if tracer.is_some() || keeps_timeline || steps.is_some() {
+            let otel = tracer.map(|tracer| {
+                let layer = tracing_opentelemetry::layer().with_tracer(tracer).with_context_activation(false);
+                layer.with_location(false).with_threads(false).with_target(false).with_tracked_inactivity(false)
+            });
+            let json = console.json_logs;
+            let steps = steps.map(|filter| {
+                let layer = tracing_subscriber::fmt::layer().with_span_events(FmtSpan::CLOSE);
+                layer.with_writer(move || logs::Steps { json }).with_filter(filter)
+            });
+            // The prefix covers both of tamiz's crates, and keeps the libraries' own spans out.
+            let own = Targets::new().with_target("tamiz", Level::INFO);
+            let timeline = keeps_timeline.then_some(timeline::Keeper);
+            let _ = tracing_subscriber::registry().with(own).with(otel).with(timeline).with(steps).try_init();
+        }
+        Self(export)
+    }
+
+    /// Sends what is left, within the time that a collector may cost.
+    pub fn finish(self, console: &Console) {
+        if let Some(Err(cause)) = self.0.map(Export::finish) {
+            console.warning(&format!("telemetry was not all delivered: {cause}"));
+        }
+    }
+}
+
+/// What the engine needs to pass the trace on and to add test cases to it.
+pub fn hook() -> Arc<dyn Tracing> {
+    match cases::TRACER.get() {
+        Some(tracer) => Arc::new(cases::Traced(tracer)),
+        None => Arc::new(Untraced),
+    }
+}
