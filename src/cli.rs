@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
+use crate::config::Level;
+
 /// Selects the tests that a git change can affect, and runs them.
 #[derive(Parser)]
 #[command(version)]
@@ -66,6 +68,8 @@ pub enum Command {
     Graph(GraphArgs),
     /// Print a GitHub Actions matrix of shards for a saved plan
     Matrix(MatrixArgs),
+    /// Seed faults in a copy, and measure what selection catches and skips
+    Audit(AuditArgs),
     /// Show time saved, fallbacks, misses, and the flakiest and slowest tests
     Stats,
     /// Export or import the history
@@ -102,6 +106,9 @@ pub struct ChangeArgs {
     /// Select every test, and report what selection would have skipped and missed
     #[arg(long, conflicts_with = "all")]
     pub shadow: bool,
+    /// How finely to select [default: recorded]
+    #[arg(long)]
+    pub level: Option<Level>,
     /// Record every exchange with the adapters in FILE
     #[arg(long, value_name = "FILE")]
     pub transcript: Option<PathBuf>,
@@ -148,6 +155,9 @@ pub struct RunArgs {
     /// Also record what each test executed, where its adapter can
     #[arg(long)]
     pub record: bool,
+    /// Run tests again even if they have passed as they are; the default in CI
+    #[arg(long)]
+    pub no_reuse: bool,
     /// How many cores all runners together may use [default: all]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
@@ -207,6 +217,19 @@ pub struct ExplainArgs {
     pub subject: String,
     #[command(flatten)]
     pub change: ChangeArgs,
+}
+
+#[derive(Args)]
+pub struct AuditArgs {
+    /// Go on until the tests have caught this many; each takes a run of the whole suite
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    pub faults: usize,
+    /// Decides which faults are seeded
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+    /// Seed faults only in files that match [default: all source but tests, examples and scripts]
+    #[arg(long, value_name = "GLOB", num_args = 1..)]
+    pub files: Vec<String>,
 }
 
 #[derive(Args)]

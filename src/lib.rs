@@ -1,11 +1,13 @@
 //! The `tamiz` command. To embed selection in another program, use the `tamiz-actors` crate.
 
 mod adapters;
+mod audit;
 mod ci;
 mod cli;
 mod commands;
 mod config;
 mod git;
+mod green;
 mod project;
 mod query;
 mod repeatable;

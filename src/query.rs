@@ -10,6 +10,7 @@ use tamiz_actors::Query;
 
 use crate::adapters::{self, paths};
 use crate::cli::ChangeArgs;
+use crate::config::Level;
 use crate::git::{Base, Git, Listing};
 use crate::project::Project;
 use crate::store::{self, Store};
@@ -55,6 +56,8 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
                 .collect();
         }
     }
+    let level = args.level.unwrap_or(project.config.level);
+    query.by_name = query.base.is_some() && level > Level::File;
     follow_symlinks(project, &listing, &mut query.changed);
     query.absent = query.changed.iter().filter(|path| !project.root.join(path).is_file()).cloned().collect();
     if args.base.is_none() {
@@ -63,7 +66,7 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
     }
     listing.files.retain(|path| !query.absent.contains(path));
     add_doubts(&listing, &mut query);
-    add_history(project, &mut query)?;
+    add_history(project, level, &mut query)?;
     Ok((query, listing))
 }
 
@@ -166,9 +169,11 @@ fn add_doubts(listing: &Listing, query: &mut Query) {
     }
 }
 
-fn add_history(project: &Project, query: &mut Query) -> Result<()> {
+fn add_history(project: &Project, level: Level, query: &mut Query) -> Result<()> {
     let mut last_full_run = None;
-    match Store::with_existing(&project.root, &mut query.warnings, |store| store.past(&query.changed)) {
+    match Store::with_existing(&project.root, &mut query.warnings, |store| {
+        store.past(&query.changed, level == Level::Recorded)
+    }) {
         Ok(None) => {}
         Ok(Some(past)) => {
             query.history = past.history;

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+pub const STORE: &str = "store.db";
 pub const LAST_RUN: &str = "last-run.json";
 
 pub fn folder(root: &Path) -> PathBuf {

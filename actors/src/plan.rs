@@ -49,6 +49,12 @@ pub struct Plan {
     /// For each adapter, the tests that were left out. Only in a plan that is saved.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skipped: BTreeMap<String, Vec<String>>,
+    /// Changed definitions that no test reaches, each as `path::name`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unreached: Vec<String>,
+    /// For each adapter, a fingerprint of its tools and packages. Only where passes may be reused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub environments: BTreeMap<String, String>,
     /// The W3C context of the trace in which the plan was made, for its shards to join.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trace: BTreeMap<String, String>,
@@ -69,6 +75,9 @@ pub struct Selected {
     /// How long it took when it last ran.
     #[serde(default, skip_serializing_if = "is_default")]
     pub duration_ms: Option<u64>,
+    /// Its cases that a recorded run shows to be unaffected. They are not run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped_cases: Vec<String>,
 }
 
 /// One reason to run a test.
@@ -81,6 +90,9 @@ pub struct Reason {
     /// The files between `path` and the test, starting next to `path`.
     pub via: Vec<String>,
     pub confidence: f64,
+    /// The same chain by definition, each as `path::name`, starting with the one that changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub definitions: Vec<String>,
 }
 
 /// The kinds of reason, the most specific first.
@@ -151,6 +163,6 @@ impl Selected {
 
 impl Reason {
     pub(crate) fn new(kind: ReasonKind, path: Option<&str>) -> Self {
-        Self { kind, path: path.map(str::to_owned), via: Vec::new(), confidence: 1.0 }
+        Self { kind, path: path.map(str::to_owned), via: Vec::new(), confidence: 1.0, definitions: Vec::new() }
     }
 }

@@ -14,6 +14,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tamiz_actors::Adapter;
 
+pub use shared::faults::{Fault, FaultKind};
 pub use shared::paths;
 pub use shared::repo::decode_text;
 pub use unknown::unknown_tests;
@@ -36,6 +37,8 @@ pub struct BuiltIn {
     pub by_products: &'static [&'static str],
     /// Environment variables that locate its toolchain.
     variables: &'static [&'static str],
+    /// From a file's path and text, the faults that an audit can seed in it.
+    pub faults: Option<fn(&str, &str) -> Vec<Fault>>,
     start: fn(&'static str) -> Box<dyn Adapter>,
 }
 

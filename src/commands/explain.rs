@@ -43,6 +43,7 @@ pub fn explain(args: &ExplainArgs, console: &Console) -> Result<Status> {
     what_if.rules = query.rules.clone();
     what_if.rules.always_run = Default::default();
     what_if.history.edges.clone_from(&query.history.edges);
+    what_if.history.recordings.clone_from(&query.history.recordings);
     // A shadow plan lists the tests that are skipped, too.
     query.shadow = true;
     let (actual, what_if) = session.run(console, async |engine, interrupt| {

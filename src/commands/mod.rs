@@ -1,5 +1,6 @@
 //! One module for each command, or family of commands.
 
+mod audit;
 mod authoring;
 mod explain;
 mod history;
@@ -29,6 +30,7 @@ pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
         Command::Explain(args) => explain::explain(&args, console),
         Command::Report(args) => view::report(&args, console),
         Command::Graph(args) => view::graph(&args, console),
+        Command::Audit(args) => audit::audit(&args, console),
         Command::Stats => history::stats(console),
         Command::Store(command) => history::transfer(&command, console),
         Command::CheckAdapter(args) => authoring::check_adapter(&args, console),

@@ -9,6 +9,7 @@ use tamiz_actors::internal::{self, RunOptions, RunOutcome, RunRecord, RunnerSett
 use super::{read_plan, read_record, write_file};
 use crate::cli::{MergeArgs, Outputs, RunArgs};
 use crate::config::Config;
+use crate::green::Green;
 use crate::project::Project;
 use crate::report::{self, Console, github, html, junit};
 use crate::session::{self, Session};
@@ -27,6 +28,8 @@ pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
 fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, console: &Console) -> Result<Status> {
     let mut options = options(args, &project.config)?;
     let receipts = project.config.repeatable.apply(&mut options)?;
+    let is_filtered = !(args.passed_through.is_empty() && args.runner_arg.is_empty());
+    let mut green = None;
     let (session, source) = match saved {
         Some(plan) => {
             let specs = project.adapters(|_| true)?.into_iter().map(|(_, spec)| spec).collect();
@@ -36,6 +39,15 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
             let Outputs { output, junit, html, summary, .. } = &args.outputs;
             let (mut query, listing) = query::gather(project, &args.change, &[output, junit, html, summary])?;
             query.lists_skipped = true;
+            let reuses = project.config.run.reuse.unwrap_or_else(|| ci::variable("CI").is_none() && !ci::is_engine());
+            if reuses
+                && !(args.no_reuse || args.record || is_filtered)
+                && args.change.files.is_empty()
+                && args.change.transcript.is_none()
+            {
+                green = Green::before_run(&project.root, &query, &format!("{:?}", options.timeout));
+            }
+            query.wants_environments = green.is_some();
             (
                 Session::for_selection(project, &mut query, &listing, args.change.transcript.as_deref())?,
                 Source::Selected(query.into()),
@@ -45,7 +57,13 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
     let mut record = session.run(console, async |engine, interrupt| {
         let plan = match source {
             Source::Saved(plan) => *plan,
-            Source::Selected(query) => session::select(engine, interrupt, *query).await?,
+            Source::Selected(query) => {
+                let plan = session::select(engine, interrupt, (*query).clone()).await?;
+                if let Some(green) = &mut green {
+                    options.green = interrupt.unless(green.among(&plan, &query, engine)).await?;
+                }
+                plan
+            }
         };
         pass_through(&args.passed_through, &plan, &mut options)?;
         // Lets the selection's own events be shown before the plan.
@@ -56,7 +74,8 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
     record.receipts = receipts;
     record.timeline = telemetry::timeline::take();
     telemetry::metrics::count_run(&record);
-    record.filtered = !(args.passed_through.is_empty() && args.runner_arg.is_empty());
+    record.filtered = is_filtered;
+    green.into_iter().for_each(|green| green.after_run(&record));
     // The shards of a saved plan are ingested by `merge`, on the machine that keeps the history.
     let to_ingest = if args.plan.is_some() && record.shard.is_some() { Vec::new() } else { vec![&record] };
     conclude(project, &record, &to_ingest, &args.outputs, console)

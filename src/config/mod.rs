@@ -20,6 +20,7 @@ const DEFAULTS: &str = include_str!("defaults.toml");
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    pub level: Level,
     pub always_run: Patterns,
     pub inert: Patterns,
     pub exclude: Patterns,
@@ -41,6 +42,22 @@ pub struct RunConfig {
     pub jobs: Option<NonZeroUsize>,
     pub timeout: Option<Span>,
     pub retries: u32,
+    pub reuse: Option<bool>,
+}
+
+/// How finely tests are selected.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, serde::Serialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// By the files that a test imports
+    File,
+    /// By the definitions that it names
+    Name,
+    /// By those, and by what recorded runs show
+    #[default]
+    Recorded,
 }
 
 #[derive(Clone, Default, Deserialize)]

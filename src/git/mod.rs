@@ -1,6 +1,7 @@
 //! The `git` command, and what tamiz reads through it.
 
 mod base;
+mod blobs;
 mod listing;
 
 use std::path::{Path, PathBuf};
@@ -20,11 +21,15 @@ impl Git {
         Self(folder.into())
     }
 
-    pub fn output(&self, args: &[&str]) -> Result<Vec<u8>> {
+    fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new("git");
         // Optional locks would make concurrent runs, and the user's own git, fail on index.lock.
         command.arg("--no-optional-locks").args(args).current_dir(&self.0).stdin(Stdio::null());
-        let output = command.output().context("cannot start git; install it, or put it on PATH")?;
+        command
+    }
+
+    pub fn output(&self, args: &[&str]) -> Result<Vec<u8>> {
+        let output = self.command(args).output().context("cannot start git; install it, or put it on PATH")?;
         if !output.status.success() {
             bail!("git {} failed: {}", args.join(" "), String::from_utf8_lossy(&output.stderr).trim());
         }
@@ -85,8 +90,7 @@ impl Git {
         let patterns = words.iter().flat_map(|word| ["-e", word]);
         let args: Vec<_> = ["grep", "--untracked", "-qIwF"].into_iter().chain(patterns).collect();
         // Status 1 alone means no match; after any other failure the answer is unknown.
-        let status =
-            Command::new("git").args(args).current_dir(&self.0).stdin(Stdio::null()).stderr(Stdio::null()).status();
+        let status = self.command(&args).stderr(Stdio::null()).status();
         !status.is_ok_and(|status| status.code() == Some(1))
     }
 }

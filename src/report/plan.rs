@@ -40,12 +40,19 @@ fn body(plan: &Plan, shown: usize, verbose: bool, palette: Palette) -> String {
         .unwrap_or(0);
     for test in chosen.iter().take(shown) {
         let mut id = clean(&test.id);
+        let mut spared = Some(test.skipped_cases.len())
+            .filter(|cases| *cases > 0)
+            .map(|cases| format!("; skips {}", count(cases, "case")));
         for reason in test.reasons.iter().take(if verbose { usize::MAX } else { 1 }) {
             let _ = writeln!(
                 text,
                 "  {:<width$}  {}",
                 std::mem::take(&mut id),
-                palette.paint(Style::Dim, &reason_text(reason))
+                palette.paint(
+                    Style::Dim,
+                    &(if verbose { reason_text(reason) } else { short_reason(reason) }
+                        + &spared.take().unwrap_or_default())
+                )
             );
         }
     }
@@ -54,6 +61,18 @@ fn body(plan: &Plan, shown: usize, verbose: bool, palette: Palette) -> String {
     }
     for fallback in &plan.fallbacks {
         let _ = writeln!(text, "{}", palette.paint(Style::Yellow, &fallback_text(fallback)));
+    }
+    if let Some(first) = plan
+        .unreached
+        .get(..plan.unreached.len().min(if verbose { usize::MAX } else { 5 }))
+        .filter(|first| !first.is_empty())
+    {
+        let more = if plan.unreached.len() > first.len() {
+            format!(" and {} more", plan.unreached.len() - first.len())
+        } else {
+            String::new()
+        };
+        let _ = writeln!(text, "No test reaches {}{more}", clean(&first.join(", ")));
     }
     if chosen.is_empty() && !plan.inert.is_empty() {
         let more = if plan.inert.len() > 1 { format!(" and {} more", plan.inert.len() - 1) } else { String::new() };
@@ -85,13 +104,22 @@ pub fn share(plan: &Plan) -> String {
     share + "."
 }
 
+/// With only the start of a long chain.
+fn short_reason(reason: &Reason) -> String {
+    let text = reason_text(reason);
+    text.match_indices(" → ").nth(3).map_or(text.clone(), |(at, _)| format!("{} → …", &text[..at]))
+}
+
 pub fn reason_text(reason: &Reason) -> String {
     let path = reason.path.as_deref().unwrap_or_default();
-    let chain = || std::iter::once(path).chain(reason.via.iter().map(String::as_str)).collect::<Vec<_>>().join(" → ");
+    let files = || std::iter::once(path).chain(reason.via.iter().map(String::as_str)).collect();
+    let chain = || {
+        if reason.definitions.is_empty() { files() } else { without_repeated_files(&reason.definitions) }.join(" → ")
+    };
     clean(&match reason.kind {
         ReasonKind::Changed => "changed".into(),
         ReasonKind::Static => format!("depends on {}", chain()),
-        ReasonKind::Runtime => format!("a past run tied it to {}", chain()),
+        ReasonKind::Runtime => format!("a recorded run used {}", chain()),
         ReasonKind::Rule => format!("a rule runs it when {path} changes"),
         ReasonKind::Failed => "failed last time".into(),
         ReasonKind::AlwaysRun => "always_run names it".into(),
@@ -99,6 +127,16 @@ pub fn reason_text(reason: &Reason) -> String {
         ReasonKind::Fallback => "the selection was widened".into(),
         _ => "everything was asked for".into(),
     })
+}
+
+/// Names a definition alone where the one before it is in the same file.
+fn without_repeated_files(definitions: &[String]) -> Vec<&str> {
+    let mut file = "";
+    let mut shorten = |definition| {
+        let (own, name) = str::rsplit_once(definition, "::").unwrap_or((definition, definition));
+        if std::mem::replace(&mut file, own) == own { name } else { definition }
+    };
+    definitions.iter().map(|definition| shorten(definition.as_str())).collect()
 }
 
 pub fn fallback_text(fallback: &Fallback) -> String {

@@ -45,6 +45,7 @@ pub fn label(result: &TestResult) -> &'static str {
         Outcome::Failed => "FAILED",
         Outcome::Flaky => "FLAKY",
         Outcome::Missing => "MISSING",
+        Outcome::Passed if result.cached => "STILL GREEN",
         Outcome::Passed => "PASSED",
         Outcome::Skipped => "SKIPPED",
     }
@@ -58,10 +59,12 @@ pub fn notable(record: &RunRecord) -> Vec<&TestResult> {
 }
 
 pub fn tally(results: &[TestResult]) -> String {
-    let counted = ["FAILED", "MISSING", "PASSED", "FLAKY", "QUARANTINED", "SKIPPED"].into_iter().filter_map(|kind| {
-        let number = results.iter().filter(|result| label(result) == kind).count();
-        (number > 0).then(|| format!("{number} {}", kind.to_lowercase()))
-    });
+    let counted = ["FAILED", "MISSING", "PASSED", "STILL GREEN", "FLAKY", "QUARANTINED", "SKIPPED"]
+        .into_iter()
+        .filter_map(|kind| {
+            let number = results.iter().filter(|result| label(result) == kind).count();
+            (number > 0).then(|| format!("{number} {}", kind.to_lowercase()))
+        });
     Some(counted.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty()).unwrap_or_else(|| "no results".into())
 }
 
@@ -87,6 +90,9 @@ pub fn summary(record: &RunRecord, console: &Console) -> String {
     }
     for problem in &record.problems {
         let _ = writeln!(text, "{} {}", console.out.paint(Style::Red, "PROBLEM"), clean(&problem.message));
+    }
+    if record.results.iter().any(|result| result.cached) {
+        text += "Test files that are still green passed before, and nothing that they depend on has changed; --no-reuse runs them.\n";
     }
     text.extend(shadow_line(record).map(|line| line + "\n"));
     for miss in record.shadow.iter().flat_map(|shadow| &shadow.misses) {

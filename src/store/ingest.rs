@@ -1,17 +1,20 @@
 //! Adds runs to the store.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use rusqlite::{Connection, params};
 use tamiz_actors::internal::{RunOutcome, RunRecord, TestResult};
 use tamiz_actors::protocol::Outcome;
 
-use super::{Store, integer};
+use super::{Store, integer, recordings};
 
 pub fn is_full_run(record: &RunRecord) -> bool {
     let is_whole = record.shard.is_none() && !record.filtered && record.plan.selected.len() == record.plan.total;
     is_whole
         && record.outcome != RunOutcome::Incomplete
-        && record.results.iter().all(|result| result.outcome != Outcome::Missing)
+        && record.results.iter().all(|result| result.outcome != Outcome::Missing && !result.cached)
+        && record.plan.selected.iter().all(|test| test.skipped_cases.is_empty())
 }
 
 impl Store {
@@ -23,6 +26,7 @@ impl Store {
                 if add_run(connection, record)? {
                     add_tests(connection, record)?;
                     add_evidence(connection, record)?;
+                    recordings::add(connection, record)?;
                 }
             }
             let oldest =
@@ -77,10 +81,14 @@ fn add_tests(connection: &Connection, record: &RunRecord) -> Result<()> {
          SET failing = coalesce(?3, failing), duration_ms = coalesce(?4, duration_ms), updated_at = max(updated_at, ?5)
          WHERE ?5 >= updated_at OR ?3",
     )?;
-    for ((adapter, test), results) in record.by_test() {
+    let partial = record.plan.selected.iter().filter(|test| !test.skipped_cases.is_empty());
+    let partial: BTreeSet<_> = partial.map(|test| (test.adapter.as_str(), test.id.as_str())).collect();
+    for ((adapter, test), results) in record.by_test().into_iter().filter(|(_, results)| !results[0].cached) {
         let outcome = results.iter().map(|result| result.outcome).max().unwrap_or_default();
         let duration = integer(results.iter().map(|result| u128::from(result.duration_ms)).sum::<u128>());
-        let is_whole = !record.filtered && results.iter().all(|result| result.outcome != Outcome::Missing);
+        let is_whole = !record.filtered
+            && !partial.contains(&(adapter, test))
+            && results.iter().all(|result| result.outcome != Outcome::Missing);
         // A test that a crash left without a result may be what crashed.
         let crashed = || {
             record

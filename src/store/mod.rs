@@ -2,6 +2,7 @@
 
 mod ingest;
 mod read;
+mod recordings;
 mod transfer;
 
 use std::fs::{self, File};
@@ -16,7 +17,6 @@ pub use read::Stats;
 
 use crate::state;
 
-const FILE_NAME: &str = "store.db";
 /// Entry N takes the schema from version N to N + 1. A released entry never changes.
 const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
@@ -42,7 +42,7 @@ impl Store {
     /// Opens or creates the store for `work`. A damaged one is set aside, and `work` is done on a new one.
     pub fn with<T>(root: &Path, warnings: &mut Vec<String>, work: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
         let folder = state::folder(root);
-        let path = folder.join(FILE_NAME);
+        let path = folder.join(state::STORE);
         // A read-only checkout can still be read from.
         if let Err(error) = state::create(root)
             && !path.exists()
@@ -74,7 +74,7 @@ impl Store {
         warnings: &mut Vec<String>,
         work: impl Fn(&mut Self) -> Result<T>,
     ) -> Result<Option<T>> {
-        state::folder(root).join(FILE_NAME).exists().then(|| Self::with(root, warnings, work)).transpose()
+        state::folder(root).join(state::STORE).exists().then(|| Self::with(root, warnings, work)).transpose()
     }
 
     fn open(path: &Path) -> Result<Self> {

@@ -71,8 +71,11 @@ fn amount(row: &Row, column: usize) -> rusqlite::Result<u64> {
 }
 
 impl Store {
-    pub fn past(&self, changed: &BTreeSet<String>) -> Result<Past> {
+    pub fn past(&self, changed: &BTreeSet<String>, with_recordings: bool) -> Result<Past> {
         let mut history = History::default();
+        if with_recordings {
+            history.recordings = self.recordings(changed)?;
+        }
         let mut tests = self.0.prepare("SELECT adapter, test, failing, duration_ms FROM tests")?;
         let mut rows = tests.query([])?;
         while let Some(row) = rows.next()? {

@@ -5,13 +5,16 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail};
 use rusqlite::Connection;
 
-use super::{Newer, Store};
+use super::{Newer, Store, recordings};
 
 const MERGE: &str = "
     INSERT OR IGNORE INTO outcomes SELECT * FROM other.outcomes;
     INSERT OR IGNORE INTO incidents SELECT * FROM other.incidents;
     INSERT OR IGNORE INTO fingerprints SELECT * FROM other.fingerprints;
     INSERT OR IGNORE INTO edges SELECT * FROM other.edges;
+    INSERT OR IGNORE INTO recordings SELECT * FROM other.recordings;
+    INSERT OR IGNORE INTO recorded_tests SELECT * FROM other.recorded_tests;
+    INSERT OR IGNORE INTO recorded_files SELECT * FROM other.recorded_files;
     INSERT INTO tests SELECT * FROM other.tests WHERE true ON CONFLICT DO UPDATE
         SET failing = excluded.failing, duration_ms = coalesce(excluded.duration_ms, duration_ms), updated_at = excluded.updated_at
         WHERE excluded.updated_at > updated_at;
@@ -44,6 +47,7 @@ impl Store {
         self.write(|connection| {
             let added = connection.execute("INSERT OR IGNORE INTO runs SELECT * FROM other.runs", [])?;
             connection.execute_batch(MERGE)?;
+            recordings::drop_superseded(connection)?;
             Ok(added)
         })
     }

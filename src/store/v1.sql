@@ -64,3 +64,26 @@ CREATE TABLE milestones (
     name TEXT PRIMARY KEY,
     time INTEGER NOT NULL
 ) STRICT;
+
+-- What `run --record` saw, in the adapter's own words. These outlive their runs, until later ones replace them.
+CREATE TABLE recordings (
+    id TEXT PRIMARY KEY,
+    recorded_at INTEGER NOT NULL,
+    partial INTEGER NOT NULL,
+    data TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE recorded_tests (
+    adapter TEXT NOT NULL,
+    test TEXT NOT NULL,
+    recording TEXT NOT NULL REFERENCES recordings ON DELETE CASCADE,
+    PRIMARY KEY (adapter, test, recording)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX tests_of_recording ON recorded_tests (recording);
+
+CREATE TABLE recorded_files (
+    path TEXT NOT NULL,
+    recording TEXT NOT NULL REFERENCES recordings ON DELETE CASCADE,
+    PRIMARY KEY (path, recording)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX files_of_recording ON recorded_files (recording);

@@ -107,13 +107,20 @@ impl Interview {
     }
 
     async fn static_deps(&self, changed: Vec<String>, affected: Vec<Affected>) -> Result<StaticDeps, String> {
-        let params = StaticDepsParams {
-            declared_inert: changed.iter().filter(|path| self.query.rules.inert.matches(path)).cloned().collect(),
-            changed_files: changed.clone(),
+        let (query, name) = (&self.query, &self.shared.adapters[self.line.adapter].suite.name);
+        let mut params = StaticDepsParams {
             affected,
             most_causes: Some(MOST_CAUSES),
             report_reached: self.shared.adapters.len() > 1,
+            ..Default::default()
         };
+        if !changed.is_empty() {
+            params.declared_inert = changed.iter().filter(|path| query.rules.inert.matches(path)).cloned().collect();
+            params.changed_files.clone_from(&changed);
+            params.before.clone_from(&query.before);
+            params.recordings = query.history.recordings.get(name).cloned().unwrap_or_default();
+            (params.by_name, params.report_environment) = (query.by_name, query.wants_environments);
+        }
         match self.line.ask(Request::StaticDeps(params)).await? {
             Reply::StaticDeps(deps) => Ok(deps),
             _ if changed.len() > MOST_SINGLE_QUESTIONS => Ok(StaticDeps { unresolved: changed, ..Default::default() }),

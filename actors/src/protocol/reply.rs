@@ -98,6 +98,12 @@ pub struct Edge {
     /// Extension: the files between the two, starting next to `to`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub via: Vec<String>,
+    /// Extension: the chain by definition, each as `path::name`, starting with the one that changed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub definitions: Vec<String>,
+    /// Extension: the ids of the test's cases that this dependency is known not to affect.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub spares: Vec<String>,
 }
 
 fn certain() -> u32 {
@@ -113,7 +119,15 @@ impl Edge {
 
 impl Default for Edge {
     fn default() -> Self {
-        Self { from: String::new(), to: String::new(), weight: CERTAIN, origin: "static".into(), via: Vec::new() }
+        Self {
+            from: String::new(),
+            to: String::new(),
+            weight: CERTAIN,
+            origin: "static".into(),
+            via: Vec::new(),
+            definitions: Vec::new(),
+            spares: Vec::new(),
+        }
     }
 }
 
@@ -136,6 +150,12 @@ pub struct StaticDeps {
     /// Extension: affected files that other adapters' tests may read or start.
     #[serde(skip_serializing_if = "is_default")]
     pub reached: Vec<Reached>,
+    /// Extension: changed definitions that no test reaches, each as `path::name`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unreached: Vec<String>,
+    /// Extension: if asked for, a fingerprint of the tools and packages that the tests run with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub environment: Option<String>,
     /// Extension: things that the user should know.
     #[serde(skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
@@ -214,6 +234,22 @@ pub struct Ingested {
     /// Extension: a failure of the runner itself, which no retry or quarantine may excuse.
     #[serde(skip_serializing_if = "is_default")]
     pub runner_error: Option<String>,
+    /// Extension: what a run with `record` showed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recording: Option<Recording>,
+}
+
+/// Evidence that the host stores unread, and gives back when one of its files changes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Recording {
+    /// The node ids that it speaks for.
+    pub tests: Vec<String>,
+    /// The files that it depends on. Not given back.
+    pub files: Vec<String>,
+    /// Some cases did not run, so it adds to earlier recordings of these tests and replaces none.
+    pub is_partial: bool,
+    pub data: String,
 }
 
 /// The result of one test case.

@@ -1,7 +1,9 @@
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::{Recording, is_default};
 
 /// One line from the host to an adapter.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -63,6 +65,18 @@ pub struct StaticDepsParams {
     /// Extension: other adapters are listening, so the reply should fill `reached`.
     #[serde(skip_serializing_if = "is_default")]
     pub report_reached: bool,
+    /// Extension: compare the files with the base, and select by the definitions that differ.
+    #[serde(skip_serializing_if = "is_default")]
+    pub by_name: bool,
+    /// Extension: for some changed files, a copy to compare with in place of the base; null if the file was absent.
+    #[serde(skip_serializing_if = "is_default")]
+    pub before: BTreeMap<String, Option<String>>,
+    /// Extension: the adapter's own recordings that bear on the change, newest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub recordings: Vec<Recording>,
+    /// Extension: the reply should fill `environment`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub report_environment: bool,
 }
 
 /// Something that a change affects by way of another adapter or of widening.
@@ -103,6 +117,9 @@ pub struct RunArgsParams {
     /// Extension: on a retry, the ids of the results that failed. Running more is allowed.
     #[serde(skip_serializing_if = "is_default")]
     pub cases: Vec<String>,
+    /// Extension: the ids of cases that need not run.
+    #[serde(skip_serializing_if = "is_default")]
+    pub skipped_cases: Vec<String>,
     /// Extension: how many workers a parallel runner may use.
     #[serde(skip_serializing_if = "is_default")]
     pub workers: Option<usize>,

@@ -67,6 +67,7 @@ async fn judge(job: &Job, finished: &Finished, context: &Context, report: &mut R
     let output = ingested.console.take().unwrap_or_else(|| read_tail(&finished.console, LONGEST_SHOWN_OUTPUT as u64));
     let output = &output[output.ceil_char_boundary(output.len().saturating_sub(LONGEST_SHOWN_OUTPUT))..];
     let runner_error = ingested.runner_error.take();
+    let recording = ingested.recording.take();
     attribute(job, ingested, context, report);
 
     let results = &mut report.results;
@@ -100,6 +101,10 @@ async fn judge(job: &Job, finished: &Finished, context: &Context, report: &mut R
         }
         _ => None,
     };
+    // A runner that misbehaved cannot vouch for anything.
+    report.recording = recording
+        .filter(|_| verdict.is_none() && matches!(finished.ending, Ending::ByItself))
+        .map(|recording| (job.adapter.clone(), recording));
     report
         .problems
         .extend(verdict.map(|(outcome, message)| Problem { output: output.into(), ..problem(job, outcome, &message) }));
@@ -149,6 +154,7 @@ async fn ingest(job: &Job, finished: &Finished, context: &Context) -> Result<Ing
         if let Reply::Ingest(part) = line.ask(Request::Ingest(params)).await? {
             all.per_test_results.extend(part.per_test_results);
             all.runtime_edges.extend(part.runtime_edges);
+            all.recording = part.recording.or(all.recording);
             all.console = part.console.or(all.console);
             all.runner_error = part.runner_error.or(all.runner_error);
         }
@@ -179,6 +185,7 @@ fn attribute(job: &Job, ingested: Ingested, context: &Context, report: &mut Repo
             adapter: job.adapter.clone(),
             outcome: case.outcome,
             started_at: case.started_at,
+            cached: false,
             duration_ms: case.duration_ms.unwrap_or(0),
             message: case.error_text.filter(|text| !text.trim().is_empty()),
         });

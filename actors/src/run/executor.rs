@@ -12,11 +12,11 @@ use tracing::Instrument;
 use super::batching::Estimates;
 use super::job::{Context, Job, Report};
 use super::prepare::{self, Work};
-use super::{Problem, RunOptions, RunOutcome, RunRecord};
+use super::{Problem, RunOptions, RunOutcome, RunRecord, TestResult};
 use crate::engine::Engine;
 use crate::event::Event;
 use crate::plan::{Plan, ReasonKind, Selected};
-use crate::protocol::Invocation;
+use crate::protocol::{Invocation, Outcome};
 
 impl Engine {
     /// Runs the plan, or one shard of it. When `interrupt` completes, the runners are ended and
@@ -44,6 +44,11 @@ impl Engine {
             shard: options.shard,
             ..RunRecord::of(plan)
         };
+        let is_green = |test: &&Selected| options.green.get(&test.adapter).is_some_and(|ids| ids.contains(&test.id));
+        let (green, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(is_green);
+        record.results.extend(
+            green.iter().map(|test| TestResult { cached: true, ..TestResult::whole(test, Outcome::Passed, None) }),
+        );
         let work = self.work(&tests, &unlisted);
         if !work.is_empty() {
             self.shared.setup.events.emit(Event::RunStarted { tests: tests.len() });
@@ -104,6 +109,10 @@ impl Engine {
             record.problems.extend(report.problems);
             record.runners.extend(report.runners);
             record.runtime_edges.extend(report.runtime_edges);
+            report
+                .recording
+                .into_iter()
+                .for_each(|(adapter, recording)| record.recordings.entry(adapter).or_default().push(recording));
         }
         if *context.halt.borrow() {
             let cause = if interrupted { "the run was interrupted" } else { "the run stopped at the first failure" };

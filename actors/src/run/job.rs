@@ -14,7 +14,7 @@ use crate::actor::Shared;
 use crate::actor::selection::Line;
 use crate::event::Event;
 use crate::plan::Selected;
-use crate::protocol::{Invocation, Outcome};
+use crate::protocol::{Invocation, Outcome, Recording};
 use crate::select::LearnedEdge;
 
 /// What all jobs of one run share.
@@ -70,6 +70,7 @@ pub(super) struct Report {
     pub problems: Vec<Problem>,
     pub runners: Vec<RunnerRecord>,
     pub runtime_edges: Vec<LearnedEdge>,
+    pub recording: Option<(String, Recording)>,
 }
 
 impl Job {

@@ -10,7 +10,7 @@ mod record;
 mod runner;
 mod shard;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use record::{Problem, Receipt, RunOutcome, RunRecord, RunnerRecord, Shadow, Step, TestResult, Tier};
@@ -27,6 +27,8 @@ pub struct RunOptions {
     pub retries: u32,
     pub fail_fast: bool,
     pub record: bool,
+    /// By adapter, the tests that have passed as they are, and are not run.
+    pub green: BTreeMap<String, BTreeSet<String>>,
     pub quarantine: Patterns,
     pub shard: Option<Shard>,
     /// Whether every shard was given this same plan, and so can balance by its durations.

@@ -68,9 +68,10 @@ impl Request<'_> {
             test_ids: selected.clone(),
             scratch: Some(scratch.to_string_lossy().into_owned()),
             cases: self.cases.clone(),
+            skipped_cases: tests.iter().flat_map(|test| &test.skipped_cases).cloned().collect(),
             workers: self.slots,
             args: args.clone(),
-            record: context.options.record,
+            record: context.options.record && self.cases.is_empty(),
         };
         let reply = tokio::select! {
             reply = self.line.ask(crate::protocol::Request::RunArgs(params)) => reply?,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Shard;
 use crate::plan::{Plan, SCHEMA, Selected};
 use crate::process::Exit;
-use crate::protocol::{Outcome, is_default};
+use crate::protocol::{Outcome, Recording, is_default};
 use crate::select::LearnedEdge;
 
 /// From best to worst.
@@ -62,6 +62,9 @@ pub struct RunRecord {
     pub skipped: BTreeMap<String, Vec<String>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub timeline: Vec<Step>,
+    /// For each adapter, the evidence of a run with `--record`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub recordings: BTreeMap<String, Vec<Recording>>,
 }
 
 /// A stretch of the run's time.
@@ -96,6 +99,9 @@ pub struct TestResult {
     pub message: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub quarantined: bool,
+    /// It was not run, because it has passed with all that it depends on as it is now.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub cached: bool,
     /// Milliseconds since the Unix epoch, if the runner tells.
     #[serde(default, skip_serializing_if = "is_default")]
     pub started_at: Option<u64>,

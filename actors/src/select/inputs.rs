@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::patterns::Patterns;
 use crate::protocol::dialect::Dialect;
-use crate::protocol::{Affected, Edge, Fingerprint, StaticDeps, TestItem};
+use crate::protocol::{Affected, Edge, Fingerprint, Recording, StaticDeps, TestItem};
 
 /// A change to select tests for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -32,6 +32,12 @@ pub struct Query {
     pub shadow: bool,
     #[doc(hidden)]
     pub lists_skipped: bool,
+    #[doc(hidden)]
+    pub by_name: bool,
+    #[doc(hidden)]
+    pub wants_environments: bool,
+    #[doc(hidden)]
+    pub before: BTreeMap<String, Option<String>>,
     #[doc(hidden)]
     pub rules: Rules,
     #[doc(hidden)]
@@ -85,6 +91,8 @@ pub struct History {
     /// By adapter, then by test.
     pub tests: BTreeMap<String, BTreeMap<String, TestHistory>>,
     pub edges: Vec<LearnedEdge>,
+    /// By adapter.
+    pub recordings: BTreeMap<String, Vec<Recording>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]

@@ -30,6 +30,10 @@ impl Merge<'_> {
             let listed = answer.tests().iter().filter(|test| !query.rules.exclude.matches(&test.file));
             let tests: BTreeMap<_, _> = listed.map(|test| (test.node_id.as_str(), test)).collect();
             plan.total += tests.len();
+            let mut spared = spared_cases(answer);
+            plan.unreached.extend(answer.rounds.iter().flat_map(|round| &round.unreached).cloned());
+            plan.environments
+                .extend(answer.rounds.iter().find_map(|round| Some((suite.name.clone(), round.environment.clone()?))));
             for (id, test) in tests {
                 files.insert(if test.file.is_empty() { id } else { &test.file });
                 let past =
@@ -44,7 +48,18 @@ impl Merge<'_> {
                     }
                     continue;
                 }
+                let has_only_edges =
+                    reasons.iter().all(|reason| matches!(reason.kind, ReasonKind::Static | ReasonKind::Runtime));
+                let is_learned = query.history.edges.iter().any(|edge| edge.test == id);
+                let is_whole = !has_only_edges
+                    || is_learned
+                    || query.all
+                    || query.shadow
+                    || self.is_widened(index)
+                    || !self.other_reasons(test).is_empty()
+                    || past.failing;
                 plan.selected.push(Selected {
+                    skipped_cases: spared.remove(id).filter(|_| !is_whole).unwrap_or_default(),
                     id: id.into(),
                     file: test.file.clone(),
                     adapter: suite.name.clone(),
@@ -65,6 +80,17 @@ impl Merge<'_> {
         plan.selected.sort_by(|a, b| (&a.adapter, &a.id).cmp(&(&b.adapter, &b.id)));
         let blamed: BTreeSet<_> =
             plan.selected.iter().flat_map(|test| &test.reasons).filter_map(|reason| reason.path.as_deref()).collect();
+        // Another language's tests, or a rule's, may be what tests it.
+        let is_unseen = |reason: &&Reason| reason.definitions.is_empty() && reason.kind != ReasonKind::Fallback;
+        let covered: BTreeSet<_> = plan
+            .selected
+            .iter()
+            .flat_map(|test| &test.reasons)
+            .filter(is_unseen)
+            .filter_map(|reason| reason.path.as_deref())
+            .collect();
+        plan.unreached
+            .retain(|definition| definition.rsplit_once("::").is_some_and(|(path, _)| !covered.contains(path)));
         plan.inert =
             self.accounts.inert.iter().filter(|path| !blamed.contains(**path)).map(|path| (*path).into()).collect();
         plan
@@ -112,28 +138,45 @@ impl Merge<'_> {
             kind,
             path: Some(path.into()),
             via,
+            definitions: edge.definitions.clone(),
             confidence: f64::from(edge.weight.min(CERTAIN)) / f64::from(CERTAIN),
         })
     }
 
+    fn is_widened(&self, adapter: usize) -> bool {
+        !self.accounts.everything.is_empty() || self.accounts.suites[adapter].is_some()
+    }
+
+    /// The reasons that come from rules and from widening by package.
+    fn other_reasons(&self, test: &TestItem) -> Vec<Reason> {
+        let accounts = &self.accounts;
+        let naming = accounts.rules.iter().filter(|(rule, _)| rule.run.matches_test(&test.node_id, &test.file));
+        let always = self
+            .query
+            .rules
+            .always_run
+            .matches_test(&test.node_id, &test.file)
+            .then(|| Reason::new(ReasonKind::AlwaysRun, None));
+        let widened = accounts
+            .components
+            .get(accounts.component_of(test))
+            .map(|path| Reason::new(ReasonKind::Fallback, Some(path)));
+        naming.map(|(_, path)| Reason::new(ReasonKind::Rule, Some(path))).chain(always).chain(widened).collect()
+    }
+
     fn complete_reasons(&self, adapter: usize, test: &TestItem, mut reasons: Vec<Reason>) -> Vec<Reason> {
-        let (query, accounts) = (self.query, &self.accounts);
+        let query = self.query;
         if query.changed.contains(&test.file) {
             reasons.retain(|reason| reason.path.as_ref() != Some(&test.file));
             reasons.push(Reason::new(ReasonKind::Changed, Some(&test.file)));
         }
-        let naming = accounts.rules.iter().filter(|(rule, _)| rule.run.matches_test(&test.node_id, &test.file));
-        reasons.extend(naming.map(|(_, path)| Reason::new(ReasonKind::Rule, Some(path))));
-        if query.rules.always_run.matches_test(&test.node_id, &test.file) {
-            reasons.push(Reason::new(ReasonKind::AlwaysRun, None));
-        }
-        if let Some(path) = accounts.components.get(accounts.component_of(test)) {
-            reasons.push(Reason::new(ReasonKind::Fallback, Some(path)));
-        }
+        reasons.extend(self.other_reasons(test));
         if reasons.is_empty() {
-            let widened = !accounts.everything.is_empty() || accounts.suites[adapter].is_some();
-            let last_resorts =
-                [(query.all, ReasonKind::All), (widened, ReasonKind::Fallback), (query.shadow, ReasonKind::Shadow)];
+            let last_resorts = [
+                (query.all, ReasonKind::All),
+                (self.is_widened(adapter), ReasonKind::Fallback),
+                (query.shadow, ReasonKind::Shadow),
+            ];
             reasons.extend(last_resorts.iter().find(|(applies, _)| *applies).map(|(_, kind)| Reason::new(*kind, None)));
         }
         reasons.sort_by(|a, b| (a.kind, &a.path, a.via.len(), &a.via).cmp(&(b.kind, &b.path, b.via.len(), &b.via)));
@@ -168,4 +211,14 @@ impl Merge<'_> {
         fallbacks.sort();
         fallbacks
     }
+}
+
+/// For each test, the cases that all its edges spare.
+fn spared_cases(answer: &Answer) -> HashMap<&str, Vec<String>> {
+    let mut spared: HashMap<_, Vec<_>> = HashMap::new();
+    for edge in answer.edges() {
+        let own: BTreeSet<_> = edge.spares.iter().collect();
+        spared.entry(edge.from.as_str()).or_insert_with(|| edge.spares.clone()).retain(|case| own.contains(case));
+    }
+    spared
 }

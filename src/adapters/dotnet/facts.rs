@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 use crate::adapters::shared::literals::Literals;
+use crate::adapters::shared::names::outline::Outline;
 use crate::adapters::shared::syntax::{Source, children, simple_name};
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,6 +21,12 @@ pub struct Class {
 pub struct Facts {
     pub classes: Vec<Class>,
     pub literals: Literals,
+}
+
+pub fn outline(_: &str, text: &str) -> Option<Outline> {
+    // Documentation comments are compiled, and a mistake in one can fail the build.
+    Source::parse(tree_sitter_c_sharp::LANGUAGE, text)?
+        .undivided(|comment| comment.starts_with("///") || comment.starts_with("/**"))
 }
 
 pub fn of(text: &str) -> Facts {

@@ -14,6 +14,7 @@ use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::names::Syntax;
 use super::shared::repo::Repo;
 use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
 use discovery::Test;
@@ -35,6 +36,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "TestResults/",
     ],
     variables: &["DOTNET_ROOT", "DOTNET_CLI_HOME", "NUGET_PACKAGES"],
+    faults: None,
     start: server::start::<Dotnet>,
 };
 
@@ -47,6 +49,8 @@ struct Dotnet {
 }
 
 impl Language for Dotnet {
+    const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".cs"), facts::outline);
+
     fn load(repo: &Repo) -> Self {
         let files = repo.files().filter(|path| super::has_name(ADAPTER.manifests, path) && path.ends_with("proj"));
         let projects = files.map(|path| (path.to_owned(), Project::evaluate(repo, path))).collect();
@@ -77,6 +81,10 @@ impl Language for Dotnet {
         let by_project = request.by(|id| Some(self.tests.get(id)?.project.as_str()));
         let invocations = by_project.into_iter().map(|(project, tests)| self.invocation(repo, project, tests, request));
         Ok(RunArgs { invocations: invocations.collect::<Result<_>>()?, ..RunArgs::default() })
+    }
+
+    fn installed(_: &Repo, _: &str) -> String {
+        super::shared::version_of(&["dotnet", "--version"])
     }
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {

@@ -68,7 +68,10 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
                 paths::upwards(paths::within(folder, path).unwrap_or_default())
                     .any(|step| !step.is_empty() && pattern.is_match(step))
             };
-            repo.below(folder).filter(is_embedded).for_each(|path| graph.uses_analysed(user, path));
+            repo.below(folder).filter(is_embedded).for_each(|path| {
+                graph.analysed(path);
+                graph.reads(user, path);
+            });
         }
         graph.mentions(user, file, &facts.literals);
     }

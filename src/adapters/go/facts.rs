@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::shared::literals::{HERE, Literals};
+use crate::adapters::shared::names::outline::Outline;
 use crate::adapters::shared::syntax::{Source, children, descendants};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -19,6 +20,17 @@ pub struct Facts {
     /// It is built only when named, as a generator is.
     pub is_ignored: bool,
     pub literals: Literals,
+}
+
+pub fn outline(path: &str, text: &str) -> Option<Outline> {
+    let source = Source::parse(tree_sitter_go::LANGUAGE, text)?;
+    // cgo compiles comments, and an example's output stands in one.
+    let all_count = text.contains("\"C\"") || path.ends_with("_test.go");
+    let is_directive =
+        |comment: &str| comment.contains("+build") || comment.trim_start_matches('/').starts_with(char::is_alphabetic);
+    // A build constraint counts only if a blank line follows it.
+    let is_placed = text.contains("+build");
+    source.undivided(|comment| all_count || is_directive(comment)).filter(|_| !is_placed)
 }
 
 pub fn of(path: &str, text: &str) -> Facts {

@@ -13,6 +13,7 @@ use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::names::Syntax;
 use super::shared::repo::Repo;
 use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
 use facts::Facts;
@@ -36,6 +37,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "GOARCH",
         "CGO_ENABLED",
     ],
+    faults: None,
     start: server::start::<Go>,
 };
 
@@ -47,6 +49,8 @@ struct Go {
 }
 
 impl Language for Go {
+    const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".go"), facts::outline);
+
     fn load(repo: &Repo) -> Self {
         let read_all = |name| {
             let files = repo.files().filter(move |path| paths::name(path) == name && !path.contains("testdata/"));
@@ -82,6 +86,10 @@ impl Language for Go {
                 .collect(),
             ..RunArgs::default()
         })
+    }
+
+    fn installed(_: &Repo, _: &str) -> String {
+        super::shared::version_of(&["go", "version"])
     }
 
     fn results(&self, _: &Repo, run: &Run) -> Ingested {

@@ -7,6 +7,7 @@ use tree_sitter::Node;
 
 use super::tokens;
 use crate::adapters::shared::literals::{Literals, Usage};
+use crate::adapters::shared::names::outline::Outline;
 use crate::adapters::shared::paths;
 use crate::adapters::shared::syntax::{Source, children, descendants, simple_name};
 
@@ -31,6 +32,12 @@ pub struct Facts {
     pub names: BTreeSet<String>,
     pub has_main: bool,
     pub literals: Literals,
+}
+
+pub fn outline(path: &str, text: &str) -> Option<Outline> {
+    let language = if path.ends_with(".kt") { tree_sitter_kotlin_ng::LANGUAGE } else { tree_sitter_java::LANGUAGE };
+    // The compiler reads these even in a comment.
+    Source::parse(language, text)?.undivided(|comment| comment.contains("\\u") || comment.contains("@deprecated"))
 }
 
 pub fn of(path: &str, text: &str) -> Facts {

@@ -20,6 +20,7 @@ use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::names::Syntax;
 use super::shared::repo::Repo;
 use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
 use discovery::Test;
@@ -46,6 +47,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "**/build/resources/",
     ],
     variables: &["JAVA_HOME"],
+    faults: None,
     start: server::start::<Jvm>,
 };
 
@@ -87,6 +89,8 @@ struct Jvm {
 }
 
 impl Language for Jvm {
+    const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".java") || path.ends_with(".kt"), facts::outline);
+
     fn load(repo: &Repo) -> Self {
         let sources =
             index::facts(repo, "jvm", repo.files().filter(|path| super::has_name(ADAPTER.files, path)), facts::of);
@@ -129,6 +133,10 @@ impl Language for Jvm {
             Tool::Gradle => self.gradle_invocation(repo, root, tests, request),
         });
         Ok(RunArgs { invocations: invocations.collect::<Result<_>>()?, ..RunArgs::default() })
+    }
+
+    fn installed(_: &Repo, _: &str) -> String {
+        super::shared::version_of(&["java", "-version"])
     }
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {

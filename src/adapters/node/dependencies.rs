@@ -13,6 +13,7 @@ use super::script::{self, Runner};
 use super::{Node, is_source, lockfiles};
 use crate::adapters::shared::graph::{self, Graph};
 use crate::adapters::shared::literals::{self, HERE, UNKNOWN, Usage};
+use crate::adapters::shared::names::TEST;
 use crate::adapters::shared::repo::{Repo, entries, items, parse_json};
 use crate::adapters::shared::{Change, paths};
 
@@ -119,15 +120,18 @@ impl<'a> Linker<'a, '_> {
         let resolve_all = |(file, facts): (&'a String, &'a Facts)| {
             let keeps_inline = resolver.tsconfigs_above(file).any(|config| config.keeps_inline_type_imports);
             let running = facts.imports.iter().chain(facts.inline_type_imports.iter().filter(|_| keeps_inline));
-            let mut targets: Vec<_> = running.flat_map(|specifier| resolver.resolve(file, specifier)).collect();
-            targets.extend(named_by_literals(node, resolver, file, facts));
+            let resolve = |specifier: &'a String| {
+                resolver.resolve(file, specifier).into_iter().map(move |target| (Some(specifier), target))
+            };
+            let named = named_by_literals(node, resolver, file, facts).into_iter().map(|target| (None, target));
+            let targets: Vec<_> = running.flat_map(resolve).chain(named).collect();
             let typing = facts.type_imports.iter().chain(&facts.inline_type_imports).filter(|_| checks_types);
             (file, facts, targets, typing.flat_map(|specifier| resolver.resolve(file, specifier)).collect::<Vec<_>>())
         };
         for (file, facts, targets, type_targets) in node.sources.par_iter().map(resolve_all).collect::<Vec<_>>() {
             if checks_types {
                 let types = self.types_of(file);
-                for target in targets.iter().chain(&type_targets) {
+                for target in targets.iter().map(|(_, target)| target).chain(&type_targets) {
                     if let Target::File(used) = target {
                         let used = self.types_of(used);
                         self.graph.edge(types, used);
@@ -136,7 +140,16 @@ impl<'a> Linker<'a, '_> {
                 self.add(types, file, type_targets);
             }
             let source = self.graph.file(file);
-            self.add(source, file, targets);
+            for (specifier, target) in targets {
+                match (specifier, target) {
+                    // A query or a loader, as in `./a.js?raw`, can ask for the text itself.
+                    (Some(specifier), Target::File(used)) if specifier.contains(['?', '!']) => {
+                        self.graph.reads(source, &used)
+                    }
+                    (Some(specifier), Target::File(used)) => self.graph.import_file(source, specifier, &used),
+                    (_, target) => self.add(source, file, vec![target]),
+                }
+            }
             if file.ends_with('x') {
                 // The compiler adds the import of the JSX runtime.
                 self.externals.extend(["react", "preact", "solid-js"].map(|name| (file.as_str(), name.into())));
@@ -242,7 +255,7 @@ impl<'a> Linker<'a, '_> {
             for &test in tests.iter().filter(|test| project.collects(test, &node.sources[**test])) {
                 let run = self.graph.group();
                 self.graph.test(run, test);
-                self.graph.uses_file(run, test);
+                self.graph.import_file(run, TEST, test);
                 self.graph.edge(run, session);
                 let folder = node.folder_of(test);
                 let transformer = *transformers.entry(folder).or_insert_with(|| self.link_transformers(test));

@@ -4,9 +4,12 @@ mod dependencies;
 mod discovery;
 mod evaluate;
 mod facts;
+mod faults;
 mod lockfiles;
+mod outline;
 mod package;
 mod probe;
+mod recording;
 mod resolve;
 mod results;
 mod runner;
@@ -16,10 +19,11 @@ mod tsconfig;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::names::{Observed, Syntax};
 use super::shared::repo::Repo;
 use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
 use discovery::Suite;
@@ -32,7 +36,8 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     manifests: &["package.json"],
     needs_manifest: true,
     by_products: &["node_modules/"],
-    variables: &["NODE_PATH", "NVM_DIR", "VOLTA_HOME"],
+    variables: &["NODE_PATH", "NODE_OPTIONS", "NVM_DIR", "VOLTA_HOME"],
+    faults: Some(faults::all),
     start: server::start::<Node>,
 };
 
@@ -52,6 +57,8 @@ fn is_source(path: &str) -> bool {
 }
 
 impl Language for Node {
+    const SYNTAX: Syntax = outline::SYNTAX;
+
     fn load(repo: &Repo) -> Self {
         let packages = package::find_all(repo);
         let bins = packages.values().flat_map(Package::bins).map(|(_, path)| path);
@@ -87,6 +94,14 @@ impl Language for Node {
             }
         }
         Ok(reply)
+    }
+
+    fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
+        recording::observed(run, results)
+    }
+
+    fn installed(repo: &Repo, folder: &str) -> String {
+        recording::installed(repo, folder)
     }
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {

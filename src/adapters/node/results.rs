@@ -22,7 +22,7 @@ pub fn read(node: &Node, repo: &Repo, run: &Run) -> Ingested {
         let outcome = run.exit_code.map(|code| if code == 0 { Outcome::Passed } else { Outcome::Failed });
         return ingested(run.tests.iter().filter_map(|test| Some(case(test, "", outcome?))).collect());
     }
-    let text = run.reports.first().map_or("", |(_, text)| text);
+    let text = run.reports.iter().find(|(path, _)| !path.ends_with(".seen")).map_or("", |(_, text)| text);
     let document: Value = serde_json::from_str(text).unwrap_or_default();
     let reader = Reader { node, repo };
     let (mut results, is_complete) = if document["testResults"].is_array() {

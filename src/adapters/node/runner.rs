@@ -6,9 +6,9 @@ use std::path::Path;
 use anyhow::Result;
 use tamiz_actors::protocol::Invocation;
 
-use super::Node;
 use super::discovery::Suite;
 use super::script::Runner;
+use super::{Node, recording};
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{RunRequest, is_on_path, paths, words};
 
@@ -151,6 +151,9 @@ impl Node {
                     files = files.iter().map(|file| escape_glob(file)).collect();
                 }
             }
+        }
+        if params.record {
+            own.extend(recording::prepare(repo, command.runner, &settings, &folder, &mut invocation)?);
         }
         let inherited =
             command.flags.iter().filter(|(flag, _)| !own.contains(flag)).flat_map(|(flag, value)| match value {

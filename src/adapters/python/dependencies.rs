@@ -1,5 +1,6 @@
 //! Links modules to what they import, and tests to what pytest loads for them.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
@@ -12,15 +13,33 @@ use super::modules::Modules;
 use super::requirements;
 use crate::adapters::shared::graph::{Graph, Node};
 use crate::adapters::shared::literals::{HERE, UNKNOWN};
+use crate::adapters::shared::names::{MEMBER, PARENT, PLUGIN, TEST, submodule};
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{Change, paths};
 
 /// What a file needs.
 #[derive(Default)]
 struct Needs<'a> {
-    files: Vec<&'a str>,
-    /// It imports something that cannot be named, so any module of its project may be meant.
-    whole_project: bool,
+    /// Each with the specifier that leads to it.
+    files: Vec<(String, &'a str)>,
+    /// The specifiers that name nothing, so that any module of its project may be meant.
+    whole_project: Vec<String>,
+}
+
+impl<'a> Needs<'a> {
+    fn add(&mut self, specifier: &str, files: impl IntoIterator<Item = impl Borrow<&'a str>>) {
+        self.files.extend(files.into_iter().map(|file| (specifier.into(), *file.borrow())));
+    }
+}
+
+/// The specifier of a string that looks like the name of a module.
+pub fn dotted_label(name: &str) -> String {
+    format!("'{name}'")
+}
+
+/// The specifier of a module that is imported by a call.
+pub fn loaded_label(name: &str) -> String {
+    format!("({name})")
 }
 
 struct Linker<'a> {
@@ -51,6 +70,12 @@ pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
     }
 }
 
+/// The package or module that a name spells out, and whether more of it is computed.
+fn known_part(name: &str) -> (&str, bool) {
+    name.split_once(['*', '\u{2}'])
+        .map_or((name, false), |(start, _)| (start.rsplit_once('.').map_or("", |(package, _)| package), true))
+}
+
 fn added_roots<'a>(python: &'a Python, repo: &'a Repo) -> BTreeMap<&'a str, BTreeSet<&'a str>> {
     let mut roots: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for (file, facts) in &python.modules {
@@ -79,12 +104,12 @@ impl<'a> Linker<'a> {
             let is_aside = paths::side_folder(self.python.project_of(file), file)
                 .is_some_and(|folder| !self.modules.is_package(folder));
             if !is_test_module && !is_aside && !matches!(paths::name(file), "conftest.py" | "setup.py") {
-                graph.edge(libraries[self.python.project_of(file)], node);
+                graph.import(libraries[self.python.project_of(file)], MEMBER, node);
             }
         }
         for (folder, project) in projects {
             for library in project.requires.iter().filter_map(|name| by_name.get(name)) {
-                graph.edge(libraries[folder.as_str()], *library);
+                graph.import(libraries[folder.as_str()], MEMBER, *library);
             }
             for entry in project.entry_points.iter().filter(|entry| entry.group == "console_scripts") {
                 for file in self.named(&entry.module, &self.project_roots(folder)) {
@@ -113,6 +138,7 @@ impl<'a> Linker<'a> {
                     .needs(&script, facts, false)
                     .files
                     .into_iter()
+                    .map(|(_, file)| file)
                     .filter(|file| !self.modules.is_package(paths::parent(file)));
                 let helpers: Vec<_> = helpers.filter(|file| paths::parent(file) == folder).collect();
                 helpers.iter().for_each(|file| graph.uses_file(build, file));
@@ -135,9 +161,9 @@ impl<'a> Linker<'a> {
             .collect();
         for ((file, facts), needs) in files.into_iter().zip(needs) {
             let node = graph.file(file);
-            needs.files.iter().for_each(|used| graph.uses_file(node, used));
-            if needs.whole_project {
-                graph.edge(node, libraries[python.project_of(file)]);
+            needs.files.iter().for_each(|(specifier, used)| graph.import_file(node, specifier, used));
+            for specifier in &needs.whole_project {
+                graph.import(node, specifier, libraries[python.project_of(file)]);
                 paths::side_folder(python.project_of(file), file)
                     .iter()
                     .for_each(|folder| graph.uses_path(node, folder));
@@ -150,8 +176,8 @@ impl<'a> Linker<'a> {
                 .imports
                 .iter()
                 .flat_map(|import| import.names.iter().map(String::as_str).chain(import.module.rsplit('.').next()));
-            for generated in
-                named.filter(|name| name.contains("_pb2") && needs.files.iter().all(|file| paths::stem(file) != *name))
+            for generated in named
+                .filter(|name| name.contains("_pb2") && needs.files.iter().all(|(_, file)| paths::stem(file) != *name))
             {
                 graph.uses_schema(
                     node,
@@ -187,27 +213,32 @@ impl<'a> Linker<'a> {
         if file.ends_with(".py") {
             let above =
                 paths::upwards(paths::parent(Modules::path_of(file))).find(|folder| self.modules.is_package(folder));
-            needs.files.extend(above.map_or(&[][..], |package| self.modules.files_at(package)));
+            needs.add(PARENT, above.map_or(&[][..], |package| self.modules.files_at(package)));
         }
         for import in facts.imports.iter().chain(facts.example_imports.iter().filter(|_| with_examples)) {
             self.add_import(file, import, &near, &mut needs);
         }
         for name in &facts.dotted_names {
             // A string that only looks like a name proves nothing, so it never widens.
-            needs.files.extend(self.loaded(file, name, &near).files);
+            let named = self.loaded(file, name, &near);
+            // An outline follows the name down from its package. Where that is no file, it takes the whole module.
+            let top = name.split('.').next().unwrap_or_default();
+            let package = if named.is_empty() { Vec::new() } else { self.loaded(file, top, &near) };
+            needs.add(&dotted_label(top), &package);
+            needs.add(&if package.is_empty() { loaded_label(name) } else { dotted_label(name) }, named);
         }
         for name in facts.loaded.iter().chain(&facts.plugins) {
-            let loaded = self.loaded(file, name, &near);
-            needs.files.extend(loaded.files);
-            needs.whole_project |= loaded.whole_project;
+            needs.add(&loaded_label(name), self.loaded(file, name, &near));
+            needs.whole_project.extend((known_part(name) == ("", true)).then(|| loaded_label(name)));
         }
         if facts.reads_entry_points {
-            needs.files.extend(self.entry_points(|_, group| group != "console_scripts" && group != "pytest11"));
+            needs.add("entry points", self.entry_points(|_, group| group != "console_scripts" && group != "pytest11"));
         }
         needs
     }
 
     fn add_import(&self, file: &str, import: &Import, near: &[&str], needs: &mut Needs<'a>) {
+        let specifier = import.specifier();
         let bases = match import.level {
             0 => self.modules.paths_of(&import.module, near),
             level => Vec::from_iter(paths::join(
@@ -215,38 +246,42 @@ impl<'a> Linker<'a> {
                 &format!("{}{}", "../".repeat(level as usize), import.module.replace('.', "/")),
             )),
         };
+        let depth = import.module.split('.').count() + usize::from(import.level > 0);
         for base in bases {
-            needs
-                .files
-                .extend(self.modules.nearest(&base, import.module.split('.').count() + usize::from(import.level > 0)));
+            // Of a module that is not in the repository, its package is still loaded.
+            let label = if self.modules.files_at(&base).is_empty() { PARENT } else { &specifier };
+            needs.add(label, self.modules.nearest(&base, depth));
+            if import.names.is_empty() && depth > 1 {
+                // `import a.b` binds `a`.
+                let top = import.module.split('.').next().unwrap_or_default();
+                needs.add(
+                    top,
+                    paths::upwards(&base).nth(depth - 1).map_or(&[][..], |folder| self.modules.files_at(folder)),
+                );
+            }
             for name in &import.names {
                 if name == "*" {
                     // `__all__` may list submodules.
-                    needs.files.extend(
+                    needs.add(
+                        PARENT,
                         self.modules.below(&base).filter(|module| paths::parent(Modules::path_of(module)) == base),
                     );
                 } else {
-                    needs.files.extend(self.modules.files_at(&paths::child(&base, name)));
+                    needs.add(&submodule(&specifier, name), self.modules.files_at(&paths::child(&base, name)));
                 }
             }
         }
         // With namespace portions in several roots, the package that is found first may lack the submodule.
-        for name in import.names.iter().filter(|_| import.level == 0) {
-            let paths = self.modules.paths_of(&format!("{}.{name}", import.module), near);
-            needs.files.extend(
-                paths
-                    .iter()
-                    .flat_map(|path| self.modules.files_at(path))
-                    .filter(|found| !near.iter().any(|root| *root == self.modules.root_of(found))),
-            );
+        for name in import.names.iter().filter(|_| import.level == 0).map(|name| submodule(&specifier, name)) {
+            let paths = self.modules.paths_of(&name, near);
+            let found = paths.iter().flat_map(|path| self.modules.files_at(path));
+            needs.add(&name, found.filter(|found| !near.iter().any(|root| *root == self.modules.root_of(found))));
         }
     }
 
     /// What a name that is given as a string, perhaps with computed parts, can load.
-    fn loaded(&self, file: &str, name: &str, near: &[&str]) -> Needs<'a> {
-        let (known, is_computed) = name
-            .split_once(['*', '\u{2}'])
-            .map_or((name, false), |(start, _)| (start.rsplit_once('.').map_or("", |(package, _)| package), true));
+    fn loaded(&self, file: &str, name: &str, near: &[&str]) -> Vec<&'a str> {
+        let (known, is_computed) = known_part(name);
         let relative = |base: &str, rest: &str| Vec::from_iter(paths::join(base, &rest.replace('.', "/")));
         let paths = match (known.strip_prefix(OWN_PACKAGE), known.strip_prefix(OWN_NAME)) {
             (Some(rest), _) => relative(paths::parent(file), rest),
@@ -254,16 +289,15 @@ impl<'a> Linker<'a> {
             (_, Some(rest)) => [relative(Modules::path_of(file), rest), relative(paths::parent(file), rest)].concat(),
             _ => self.modules.paths_of(known, near),
         };
-        let mut needs = Needs { whole_project: is_computed && known.is_empty(), ..Needs::default() };
-        for path in &paths {
-            needs.files.extend(self.modules.nearest(path, known.split('.').count()));
-            needs.files.extend(self.modules.below(path).take_while(|_| is_computed));
-        }
-        needs
+        let at = |path: &String| {
+            let nearest = self.modules.nearest(path, known.split('.').count()).iter().copied();
+            nearest.chain(self.modules.below(path).take_while(|_| is_computed))
+        };
+        paths.iter().flat_map(at).collect()
     }
 
     fn named(&self, name: &str, near: &[&str]) -> Vec<&'a str> {
-        self.loaded("", name, near).files
+        self.loaded("", name, near)
     }
 
     fn entry_points(&self, is_wanted: impl Fn(&str, &str) -> bool) -> Vec<&'a str> {
@@ -313,13 +347,13 @@ impl<'a> Linker<'a> {
             // Only the test's own run loads these; another module that imports it does not.
             let run = graph.group();
             graph.test(run, test);
-            graph.edge(run, node);
-            graph.edge(run, session);
+            graph.import(run, TEST, node);
+            graph.import(run, PLUGIN, session);
             for conftest in paths::upwards(paths::parent(test))
                 .map(|folder| paths::child(folder, "conftest.py"))
                 .filter(|path| self.repo.has(path))
             {
-                graph.uses_file(run, &conftest);
+                graph.import_file(run, PLUGIN, &conftest);
             }
             // Django imports settings, models, migrations and commands by convention.
             if django_users.contains(project) {
@@ -355,11 +389,11 @@ impl<'a> Linker<'a> {
         );
         for file in self.modules.below(cwd).filter(|file| python.project_of(file) == project) {
             let plugins = python.modules.get(file).into_iter().flat_map(|facts| &facts.plugins);
-            files.extend(plugins.flat_map(|name| self.loaded(file, name, &self.roots_of(file)).files));
+            files.extend(plugins.flat_map(|name| self.loaded(file, name, &self.roots_of(file))));
             files.extend((paths::name(file) == "sitecustomize.py").then_some(file));
         }
         let session = graph.group();
-        files.iter().for_each(|file| graph.uses_file(session, file));
+        files.iter().for_each(|file| graph.import_file(session, PLUGIN, file));
         session
     }
 

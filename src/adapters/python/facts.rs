@@ -14,6 +14,8 @@ pub const OWN_PACKAGE: &str = "\u{3}";
 pub const OWN_NAME: &str = "\u{4}";
 /// Stands for the name of the file itself, which a step up removes.
 const OWN_FILE: &str = "...";
+/// Any module may be loaded, and no statement shows where.
+const ANYTHING: &str = "**";
 const SPAWNING_MODULES: [&str; 7] = ["subprocess", "pexpect", "sh", "plumbum", "pty", "invoke", "shlex"];
 /// These import modules that the code never names.
 const LOADING_MODULES: [&str; 7] = ["alembic", "airflow", "scrapy", "stevedore", "venusian", "lazy_loader", "mypy"];
@@ -25,6 +27,12 @@ pub struct Import {
     pub module: String,
     /// What follows `from … import`. Each may be a submodule.
     pub names: Vec<String>,
+}
+
+impl Import {
+    pub fn specifier(&self) -> String {
+        ".".repeat(self.level as usize) + &self.module
+    }
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -72,12 +80,17 @@ pub fn of_module(text: &str) -> Facts {
     parsed.suite().iter().for_each(|statement| note_definition(statement, &mut facts));
     facts.is_unparsed = parsed.has_invalid_syntax();
     if facts.is_unparsed || facts.imports_any(&LOADING_MODULES) {
-        facts.loaded.insert(UNKNOWN.into());
+        facts.loaded.insert(ANYTHING.into());
     }
     facts.literals.spawns = facts.imports_any(&SPAWNING_MODULES);
+    let starts = |literals: &Literals, programs: &[&str]| {
+        literals.iter().any(|(usage, text)| usage == Usage::Command && programs.contains(&text))
+    };
+    // mypy also stands in lists of versions to report, so it must be seen to be started.
+    let starts_mypy = starts(&facts.literals, &["mypy"]) || facts.loaded.contains("mypy");
     facts.literals = facts.literals.finish();
-    if facts.literals.iter().any(|(usage, text)| usage == Usage::Command && LOADING_MODULES.contains(&text)) {
-        facts.loaded.insert(UNKNOWN.into());
+    if starts_mypy || starts(&facts.literals, &LOADING_MODULES[..LOADING_MODULES.len() - 1]) {
+        facts.loaded.insert(ANYTHING.into());
     }
     facts
 }
@@ -100,6 +113,13 @@ pub fn of_document(path: &str, text: &str) -> Facts {
         facts.dotted_names = words.filter(|word| is_dotted_name(word)).map(String::from).collect();
     }
     facts
+}
+
+/// The modules that one call imports at run time.
+pub fn loaded_by(call: &ast::ExprCall) -> BTreeSet<String> {
+    let mut reader = Reader::default();
+    reader.fold_call(call);
+    reader.facts.loaded
 }
 
 /// Every plain string of a module, in order.
@@ -133,7 +153,7 @@ fn note_definition(statement: &Stmt, facts: &mut Facts) {
 }
 
 /// The imports of code that stands in a string or a page: a doctest, a snippet, an argument of `-c`.
-fn embedded_imports(text: &str) -> BTreeSet<Import> {
+pub fn embedded_imports(text: &str) -> BTreeSet<Import> {
     let mut reader = Reader::default();
     let mut lines = text.lines().map(|line| line.trim_start_matches([' ', '\t', '>', '.']));
     while let Some(line) = lines.next() {
@@ -157,14 +177,14 @@ fn embedded_imports(text: &str) -> BTreeSet<Import> {
     reader.facts.imports
 }
 
-fn is_dotted_name(text: &str) -> bool {
+pub fn is_dotted_name(text: &str) -> bool {
     let is_identifier = |part: &str| {
         part.starts_with(|c: char| !c.is_numeric()) && part.chars().all(|c| c.is_alphanumeric() || c == '_')
     };
     text.contains(['.', ':']) && text.split(['.', ':']).all(is_identifier)
 }
 
-fn last_name(expression: &Expr) -> &str {
+pub fn last_name(expression: &Expr) -> &str {
     match expression {
         Expr::Name(name) => name.id.as_str(),
         Expr::Attribute(attribute) => attribute.attr.as_str(),
@@ -307,6 +327,14 @@ impl Reader {
                         left.replace("%s", UNKNOWN).replace("%d", UNKNOWN)
                     }
                 }
+            }
+            // The name of a class is for show, and is no module's.
+            Expr::Attribute(attribute)
+                if attribute.attr.as_str() == "__name__"
+                    && (attribute.value.is_call_expr() || last_name(&attribute.value) == "__class__") =>
+            {
+                self.visit_expr(&attribute.value);
+                format!("{{{UNKNOWN}}}")
             }
             Expr::Attribute(attribute) if attribute.attr.as_str() == "parent" => self.fold(&attribute.value) + "/..",
             Expr::Subscript(item)

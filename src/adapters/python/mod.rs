@@ -4,9 +4,12 @@ mod bumps;
 mod dependencies;
 mod discovery;
 mod facts;
+mod faults;
 mod modules;
+mod outline;
 mod project;
 mod pytest_config;
+mod recording;
 mod requirements;
 mod results;
 mod runner;
@@ -14,10 +17,11 @@ mod runner;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::names::{Observed, Syntax};
 use super::shared::repo::Repo;
 use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
 use facts::Facts;
@@ -49,6 +53,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "PYTHONUSERBASE",
         "PYTHONDONTWRITEBYTECODE",
     ],
+    faults: Some(faults::all),
     start: server::start::<Python>,
 };
 
@@ -65,6 +70,8 @@ struct Python {
 }
 
 impl Language for Python {
+    const SYNTAX: Syntax = outline::SYNTAX;
+
     fn load(repo: &Repo) -> Self {
         let modules = index::facts(repo, "python", repo.files().filter(|path| path.ends_with(".py")), |_, text| {
             facts::of_module(text)
@@ -103,6 +110,14 @@ impl Language for Python {
             .into_iter()
             .map(|(folder, tests)| self.invocation(repo, folder, tests, request));
         Ok(RunArgs { invocations: invocations.collect::<Result<_>>()?, ..RunArgs::default() })
+    }
+
+    fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
+        recording::observed(run, results)
+    }
+
+    fn installed(repo: &Repo, folder: &str) -> String {
+        recording::installed(repo, folder)
     }
 
     fn results(&self, _: &Repo, run: &Run) -> Ingested {

@@ -12,7 +12,8 @@ pub fn read(python: &Python, run: &Run) -> Ingested {
     let mut cases: BTreeMap<String, CaseResult> = BTreeMap::new();
     let mut is_collected = false;
     let blank = |id: &str| CaseResult { test_id: id.into(), node_id: test_of(python, id), ..CaseResult::default() };
-    for event in run.reports.iter().flat_map(|(_, text)| json_lines(text)) {
+    for event in run.reports.iter().filter(|(path, _)| !path.ends_with(".seen")).flat_map(|(_, text)| json_lines(text))
+    {
         is_collected |= event["collected"].is_array();
         for id in strings(&event["collected"]) {
             cases.entry(id.into()).or_insert_with(|| blank(id));

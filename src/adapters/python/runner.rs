@@ -18,6 +18,12 @@ const HELPERS: [(&str, &str); 3] = [
     ("tamiz_unittest.py", include_str!("tamiz_unittest.py")),
 ];
 
+const RECORDERS: [(&str, &str); 3] = [
+    ("tamiz_record.py", include_str!("tamiz_record.py")),
+    ("tamiz_pytest_record.py", include_str!("tamiz_pytest_record.py")),
+    ("sitecustomize.py", include_str!("sitecustomize.py")),
+];
+
 /// For each interpreter that was asked, whether it has pytest.
 #[derive(Default)]
 pub struct Probes(Mutex<BTreeMap<Vec<String>, bool>>);
@@ -44,7 +50,7 @@ impl Probes {
     }
 }
 
-fn interpreter(repo: &Repo, cwd: &str) -> Option<Vec<String>> {
+pub(super) fn interpreter(repo: &Repo, cwd: &str) -> Option<Vec<String>> {
     let active = std::env::var("VIRTUAL_ENV").ok().filter(|folder| !folder.is_empty());
     let local =
         paths::upwards(cwd).flat_map(|folder| [".venv", "venv"].map(|name| repo.absolute(&paths::child(folder, name))));
@@ -88,7 +94,7 @@ impl Python {
         let foreign: Vec<_> =
             foreign.into_iter().filter(|other| !tests.iter().any(|test| paths::contains(other, test))).collect();
         let report = folder.path("report.jsonl");
-        let settings = json!({"root": repo.absolute(""), "report": report, "run": tests, "skip": others, "skip_folders": foreign, "cases": request.params.cases});
+        let settings = json!({"root": repo.absolute(""), "report": report, "run": tests, "skip": others, "skip_folders": foreign, "cases": request.params.cases, "spared": request.params.skipped_cases});
         folder.write("settings.json", &settings.to_string())?;
 
         let config = paths::nearest(&self.configs, &paths::child(cwd, "_")).map(|(_, config)| config);
@@ -104,6 +110,12 @@ impl Python {
         }
         if let Some(workers) = request.params.workers.filter(|_| invocation.parallel) {
             invocation.argv.push(format!("--numprocesses={workers}"));
+        }
+        if request.params.record && invocation.argv.iter().any(|word| word == "tamiz_pytest") {
+            RECORDERS.iter().try_for_each(|(name, source)| folder.write(name, source).map(drop))?;
+            invocation.argv.extend(words(["-p", "tamiz_pytest_record"]));
+            invocation.env.insert("TAMIZ_RECORD_ROOT".into(), repo.absolute(""));
+            invocation.reports.push(folder.recordings()?);
         }
         invocation.argv.extend_from_slice(&request.params.args);
         let import_path = self.source_roots(repo, &tests).into_iter().chain([folder.path("")]);

@@ -39,13 +39,16 @@ class Plugin:
 
     def is_wanted(self, item: pytest.Item) -> bool:
         name = self.id_of(item.nodeid)
-        return name in tamiz.CASES if tamiz.CASES else name.partition("::")[0] not in tamiz.SKIP
+        if tamiz.CASES:
+            return name in tamiz.CASES
+        return name.partition("::")[0] not in tamiz.SKIP and name not in tamiz.SPARED
 
     def emit(self, **event: object) -> None:
         if self.reports:
             tamiz.emit(**event)
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        tamiz.emit(spared=[name for name in (self.id_of(item.nodeid) for item in items) if name in tamiz.SPARED])
         items[:] = filter(self.is_wanted, items)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -80,5 +83,5 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Plugin(config))
     # A threshold for the whole suite cannot be met by a part of it.
     coverage = config.pluginmanager.getplugin("_cov")
-    if coverage is not None and (tamiz.SKIP or tamiz.CASES):
+    if coverage is not None and (tamiz.SKIP or tamiz.CASES or tamiz.SPARED):
         coverage.options.cov_fail_under = 0

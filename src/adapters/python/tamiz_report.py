@@ -14,6 +14,8 @@ SKIP = frozenset(_settings["skip"])
 SKIP_FOLDERS = frozenset(_settings["skip_folders"])
 # On a retry, the ids of the cases that failed.
 CASES = frozenset(_settings["cases"])
+# The ids of the cases that a recorded run shows to be unaffected.
+SPARED = frozenset(_settings["spared"])
 
 # Opened and bound now, because tests patch these and change the working folder.
 _descriptor = os.open(_settings["report"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)

@@ -128,8 +128,8 @@ fn link_target(rust: &Rust, repo: &Repo, target: &Target, base: Base, graph: &mu
                 Role::Docs => documented,
             };
             match path.split_once('*') {
-                Some((start, _)) => repo.starting_with(start.into()).for_each(|file| graph.uses_file(user, file)),
-                None => graph.uses_file(user, &path),
+                Some((start, _)) => repo.starting_with(start.into()).for_each(|file| graph.reads(user, file)),
+                None => graph.reads(user, &path),
             }
         }
     }
@@ -155,14 +155,14 @@ fn link_strays(rust: &Rust, repo: &Repo, bases: &BTreeMap<&str, Base>, graph: &m
             Some(("tests" | "examples" | "benches", _)) => bases[folder].tests,
             _ => continue,
         };
-        graph.uses_file(user, file);
+        graph.reads(user, file);
         for facts in rust.sources.get(file).into_iter() {
             graph.mentions(user, file, &facts.literals);
             facts
                 .includes
                 .iter()
                 .filter_map(|(path, _)| discovery::included(folder, file, path))
-                .for_each(|path| graph.uses_file(user, &path));
+                .for_each(|path| graph.reads(user, &path));
         }
     }
 }

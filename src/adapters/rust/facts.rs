@@ -4,6 +4,7 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::shared::literals::{self, Literals, UNKNOWN, Usage};
+use crate::adapters::shared::names::outline::Outline;
 
 /// Starts an included path that begins at the package's folder.
 pub const PACKAGE_FOLDER: &str = "\u{3}";
@@ -36,6 +37,13 @@ pub struct Facts {
     pub has_tests: bool,
     pub has_examples: bool,
     pub is_unparsed: bool,
+}
+
+/// Documentation comments are tokens too, since they hold doctests.
+pub fn outline(_: &str, text: &str) -> Option<Outline> {
+    let knows_its_layout = ["line!", "column!", "Location"].iter().any(|word| text.contains(word));
+    let tokens: proc_macro2::TokenStream = text.parse().ok().filter(|_| !knows_its_layout)?;
+    Some(Outline::undivided(tokens.to_string()))
 }
 
 pub fn of(text: &str) -> Facts {

@@ -17,6 +17,7 @@ use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::names::Syntax;
 use super::shared::repo::Repo;
 use super::shared::{Change, Language, Run, RunRequest, index, server, test_item};
 use discovery::{Target, Unit};
@@ -46,6 +47,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "RUST_TEST_THREADS",
         "NEXTEST_TEST_THREADS",
     ],
+    faults: None,
     start: server::start::<Rust>,
 };
 
@@ -58,6 +60,8 @@ struct Rust {
 }
 
 impl Language for Rust {
+    const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".rs"), facts::outline);
+
     fn load(repo: &Repo) -> Self {
         let packages = package::find_all(repo);
         let is_vendored = |path: &str| {
@@ -103,6 +107,10 @@ impl Language for Rust {
             invocations: request.by(workspace_and_kind).into_iter().map(invocation).collect::<Result<_>>()?,
             ..RunArgs::default()
         })
+    }
+
+    fn installed(_: &Repo, _: &str) -> String {
+        super::shared::version_of(&["rustc", "--version"])
     }
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {

@@ -1,6 +1,7 @@
 //! What depends on what, built for one change.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::literals::{self, Literals};
 use super::mentions::Mentions;
@@ -10,11 +11,27 @@ use super::repo::Repo;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Node(pub(super) usize);
 
+impl Node {
+    pub(super) fn index(self) -> usize {
+        self.0
+    }
+}
+
+pub(super) fn label(specifier: &str) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    specifier.hash(&mut hasher);
+    hasher.finish()
+}
+
 #[derive(Default)]
 pub(super) struct Entry {
     /// The file that the node is, or that shows it in chains and to other languages.
     pub path: Option<String>,
+    /// What depends on it in ways that names cannot show.
     pub users: Vec<Node>,
+    pub importers: Vec<Node>,
+    /// Each with the label of its specifier.
+    pub imports: Vec<(u64, Node)>,
     pub tests: Vec<String>,
     pub programs: Vec<String>,
     /// Every user of this file is known.
@@ -76,6 +93,23 @@ impl Graph {
         }
     }
 
+    /// An edge that selection by names can see through. `specifier` is as the outline of `user` has it.
+    pub fn import(&mut self, user: Node, specifier: &str, used: Node) {
+        self.nodes[user.0].imports.push((label(specifier), used));
+        self.nodes[used.0].importers.push(user);
+    }
+
+    pub fn import_file(&mut self, user: Node, specifier: &str, path: &str) {
+        let file = self.file(path);
+        self.import(user, specifier, file);
+    }
+
+    /// `user` depends on the very text of the file, comments and all.
+    pub fn reads(&mut self, user: Node, path: &str) {
+        self.uses_file(user, path);
+        self.uses_path(user, path);
+    }
+
     pub fn uses_file(&mut self, user: Node, path: &str) {
         let file = self.file(path);
         self.edge(user, file);
@@ -117,9 +151,13 @@ impl Graph {
     }
 
     pub fn is_used(&self, path: &str) -> bool {
-        self.files
-            .get(path)
-            .is_some_and(|node| self.nodes[node.0].users.iter().any(|user| self.nodes[user.0].path.is_some()))
+        self.files.get(path).is_some_and(|node| {
+            self.nodes[node.0]
+                .users
+                .iter()
+                .chain(&self.nodes[node.0].importers)
+                .any(|user| self.nodes[user.0].path.is_some())
+        })
     }
 
     pub fn test(&mut self, node: Node, id: &str) {
@@ -144,5 +182,39 @@ impl Graph {
 
     pub fn warn_unparsed(&mut self, path: &str) {
         self.warnings.push(format!("{path} does not parse, so it is taken to depend on its whole package"));
+    }
+}
+
+impl Graph {
+    pub(super) fn len(&self) -> usize {
+        self.nodes.len()
+    }
+    pub(super) fn find(&self, path: &str) -> Option<Node> {
+        self.files.get(path).copied()
+    }
+    pub(super) fn path(&self, node: Node) -> Option<&str> {
+        self.nodes[node.0].path.as_deref()
+    }
+    pub(super) fn tests(&self, node: Node) -> impl Iterator<Item = &str> {
+        self.nodes[node.0].tests.iter().map(String::as_str)
+    }
+    pub(super) fn importers(&self, node: Node) -> impl Iterator<Item = Node> {
+        self.nodes[node.0].importers.iter().copied()
+    }
+    pub(super) fn imports(&self, node: Node) -> impl Iterator<Item = (u64, Node)> {
+        self.nodes[node.0].imports.iter().copied()
+    }
+    pub(super) fn imported(&self, node: Node, specifier: &str) -> impl Iterator<Item = Node> + use<'_> {
+        let wanted = label(specifier);
+        self.imports(node).filter(move |(label, _)| *label == wanted).map(|(_, used)| used)
+    }
+    pub(super) fn closure(&self, start: impl Iterator<Item = Node>, next: impl Fn(Node) -> Vec<Node>) -> HashSet<Node> {
+        let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(start));
+        while let Some(node) = pending.pop() {
+            if seen.insert(node) {
+                pending.extend(next(node));
+            }
+        }
+        seen
     }
 }

@@ -1,7 +1,8 @@
 //! Finds the code whose string literals name a given file, a folder above it, or a program.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
+
+use std::sync::{Mutex, PoisonError};
 
 use super::graph::Node;
 use super::literals::{self, HERE, Literals, Usage};
@@ -46,7 +47,7 @@ pub(super) struct Mentions {
     /// Paths from the root, with whether each covers code too.
     exact: HashMap<String, Vec<(Node, bool)>>,
     commands: HashMap<String, Vec<Node>>,
-    data_folders: RefCell<HashMap<String, bool>>,
+    data_folders: Mutex<HashMap<String, bool>>,
 }
 
 impl Mentions {
@@ -215,6 +216,17 @@ impl Mentions {
         if mention.is_hearsay || !mention.fits(paths::within(prefix, path)?) || !(is_anchored || is_specific) {
             return None;
         }
+        // A package spells its own name to find its data, and that of its tests to tell them apart; it reads the code of neither.
+        let is_own_name = !is_specific && !mention.is_placed && paths::contains(prefix, &mention.origin);
+        let is_among_tests = |folder: &str| paths::is_among_tests(&format!("{folder}/"));
+        let is_code = paths::is_code(path) && !paths::is_fixture(path);
+        if ((is_own_name && is_code) || is_among_tests(prefix))
+            && mention.rest.is_none()
+            && !is_among_tests(&mention.origin)
+            && !mention.origin.is_empty()
+        {
+            return None;
+        }
         let is_data = self.is_data_folder(prefix);
         let is_own_data = is_data && self.component_of(paths::parent(prefix)) == self.component_of(&mention.origin);
         let has_ending = mention.rest.as_ref().is_some_and(|(_, end)| !end.is_empty());
@@ -229,7 +241,12 @@ impl Mentions {
 
     fn is_data_folder(&self, folder: &str) -> bool {
         let holds_no_code = || self.repo.below(folder).all(|path| !paths::is_code(path) || paths::is_fixture(path));
-        *self.data_folders.borrow_mut().entry(folder.into()).or_insert_with(holds_no_code)
+        *self
+            .data_folders
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(folder.into())
+            .or_insert_with(holds_no_code)
     }
 }
 

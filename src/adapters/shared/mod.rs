@@ -1,12 +1,14 @@
 //! What the languages have in common. A language supplies facts; this code turns them into answers.
 
 pub mod assets;
+pub mod faults;
 pub mod graph;
 pub mod index;
 pub mod junit;
 pub mod literals;
 pub mod lockfile;
 mod mentions;
+pub mod names;
 pub mod paths;
 mod plain_host;
 pub mod repo;
@@ -17,7 +19,9 @@ pub mod syntax;
 pub mod xml;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, Outcome, RunArgs, RunArgsParams, TestItem};
@@ -26,6 +30,8 @@ use graph::Graph;
 use repo::Repo;
 
 pub trait Language: Send + 'static {
+    const SYNTAX: names::Syntax;
+
     /// Reads the repository. What cannot be read or parsed must widen the selection, not fail.
     fn load(repo: &Repo) -> Self;
 
@@ -40,6 +46,14 @@ pub trait Language: Send + 'static {
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs>;
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested;
+
+    /// What its recorder saw, if the run had one.
+    fn observed(_run: &Run, _results: &[CaseResult]) -> Option<names::Observed> {
+        None
+    }
+
+    /// Text that differs if the tools or packages that run the tests of a folder do.
+    fn installed(repo: &Repo, folder: &str) -> String;
 }
 
 #[derive(Default)]
@@ -100,6 +114,12 @@ impl Scratch {
         self.0.join(name).to_string_lossy().into()
     }
 
+    /// A new folder for a recorder's files.
+    pub fn recordings(&self) -> Result<String> {
+        std::fs::create_dir(self.0.join("recorded")).with_context(|| format!("cannot write in {}", self.path("")))?;
+        Ok(self.path("recorded"))
+    }
+
     pub fn write(&self, name: &str, content: &str) -> Result<String> {
         std::fs::write(self.0.join(name), content).with_context(|| format!("cannot write {}", self.path(name)))?;
         Ok(self.path(name))
@@ -155,9 +175,24 @@ pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(String::from).into()
 }
 
+pub fn find_on_path(program: &str) -> Option<PathBuf> {
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
 pub fn is_on_path(program: &str) -> bool {
-    std::env::var_os("PATH")
-        .is_some_and(|path| std::env::split_paths(&path).any(|folder| Path::new(&folder).join(program).is_file()))
+    find_on_path(program).is_some()
+}
+
+/// All that a command prints, asked once. Empty if it cannot be started.
+pub fn version_of(argv: &[&str]) -> String {
+    static KNOWN: Mutex<BTreeMap<String, String>> = Mutex::new(BTreeMap::new());
+    let ask = || {
+        let output = Command::new(argv[0]).args(&argv[1..]).stdin(Stdio::null()).output();
+        output
+            .map(|output| String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into())
+            .unwrap_or_default()
+    };
+    KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(argv.join(" ")).or_insert_with(ask).clone()
 }
 
 pub fn json_lines(text: &str) -> impl Iterator<Item = serde_json::Value> {

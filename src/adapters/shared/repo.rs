@@ -1,5 +1,6 @@
 //! The repository as an adapter sees it: a list of files, and their content now and at the base.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +15,8 @@ use crate::git::Git;
 pub struct Repo {
     pub root: PathBuf,
     base: Option<String>,
+    /// Copies of files that stand in for the base; none if the file was absent.
+    before: Arc<BTreeMap<String, Option<String>>>,
     /// Sorted.
     files: Arc<Vec<String>>,
 }
@@ -27,7 +30,7 @@ impl Repo {
             None => Git::at(&root).listing()?.files.into_iter().filter(|path| root.join(path).exists()).collect(),
         };
         files.sort();
-        Ok(Self { root, base: context.base.clone(), files: files.into() })
+        Ok(Self { root, base: context.base.clone(), before: Arc::default(), files: files.into() })
     }
 
     #[cfg(test)]
@@ -44,6 +47,28 @@ impl Repo {
             Arc::make_mut(&mut repo.files).sort();
         }
         repo
+    }
+
+    pub fn comparing_with(self, before: &BTreeMap<String, Option<String>>) -> Self {
+        Self { before: Arc::new(before.clone()), ..self }
+    }
+
+    /// The files that stand in the folder itself.
+    pub fn children<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+        let (prefix, mut next) = (
+            paths::child(folder, ""),
+            self.files.partition_point(|file| file.as_str() < paths::child(folder, "").as_str()),
+        );
+        std::iter::from_fn(move || {
+            loop {
+                let file = self.files.get(next).filter(|file| file.starts_with(&prefix))?;
+                let Some(end) = file[prefix.len()..].find('/') else {
+                    next += 1;
+                    return Some(file.as_str());
+                };
+                next += self.files[next..].partition_point(|other| other.starts_with(&file[..=prefix.len() + end]));
+            }
+        })
     }
 
     pub fn files(&self) -> impl Iterator<Item = &str> {
@@ -99,11 +124,24 @@ impl Repo {
         std::fs::read(self.root.join(path)).ok().map(decode_text)
     }
 
-    /// A file's content at the base and now, parsed. `None` if either cannot be had.
+    /// Each file's text before the change, or `None` if it is new. A file whose old text cannot be had is left out.
+    pub fn earlier_texts<'a>(&self, paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, Option<String>> {
+        let (copied, committed): (Vec<_>, Vec<_>) =
+            paths.filter(|path| !self.root.join(path).is_symlink()).partition(|path| self.before.contains_key(*path));
+        let blobs =
+            self.base.as_ref().and_then(|base| Git::at(&self.root).blobs(base, &committed).ok()).unwrap_or_default();
+        let copy = |path: &str| Some((path.into(), self.before[path].as_ref().map(std::fs::read).transpose().ok()?));
+        blobs
+            .into_iter()
+            .chain(copied.into_iter().filter_map(copy))
+            .map(|(path, bytes)| (path, bytes.map(decode_text)))
+            .collect()
+    }
+
+    /// A file's content before the change and now, parsed. `None` if either cannot be had.
     pub fn before_and_after<T>(&self, path: &str, parse: impl Fn(&str) -> Option<T>) -> Option<(T, T)> {
-        let before =
-            Git::at(&self.root).output(&["cat-file", "blob", &format!("{}:./{path}", self.base.as_ref()?)]).ok()?;
-        Some((parse(&decode_text(before))?, parse(&self.read(path)?)?))
+        let before = self.earlier_texts([path].into_iter()).remove(path)??;
+        Some((parse(&before)?, parse(&self.read(path)?)?))
     }
 }
 

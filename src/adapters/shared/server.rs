@@ -1,5 +1,6 @@
 //! Serves a language as an adapter.
 
+use std::collections::{BTreeSet, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,8 +11,9 @@ use tamiz_actors::protocol::{
 use tamiz_actors::{Adapter, AdapterResult};
 
 use super::graph::Graph;
+use super::names::Judge;
 use super::repo::{Repo, decode_text};
-use super::{Change, Language, Run, RunRequest, assets, paths, plain_host};
+use super::{Change, Language, Run, RunRequest, assets, names, paths, plain_host};
 
 pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
     Box::new(Server::<L> { name, context: HandshakeParams::default(), loaded: None, linked: None })
@@ -44,7 +46,7 @@ impl<L: Language> Server<L> {
             files: params.changed_files.iter().cloned().collect(),
             declared_inert: params.declared_inert.iter().cloned().collect(),
         };
-        let with_deleted = repo.with_files(change.iter().filter(|path| !repo.has(path)));
+        let with_deleted = repo.with_files(change.iter().filter(|path| !repo.has(path))).comparing_with(&params.before);
         let mut graph = Graph::new(&with_deleted, &language.components());
         language.link(&with_deleted, &change, &mut graph);
         assets::link(&with_deleted, &mut graph);
@@ -54,10 +56,24 @@ impl<L: Language> Server<L> {
     fn read_run(&mut self, run: FinishedRun) -> Result<Ingested> {
         let read = |path: &str| std::fs::read(path).map(decode_text).unwrap_or_default();
         let reports = run.reports.iter().map(|path| (path.clone(), read(path))).collect();
+        let run = Run { console: read(&run.console), tests: run.tests, reports, exit_code: run.exit_code };
         let (repo, language) = self.loaded()?;
-        Ok(language
-            .results(repo, &Run { console: read(&run.console), tests: run.tests, reports, exit_code: run.exit_code }))
+        let mut ingested = language.results(repo, &run);
+        if let Some(observed) = L::observed(&run, &ingested.per_test_results) {
+            let graph = self.linked.take().map_or_else(|| self.link(&StaticDepsParams::default()), Ok)?;
+            let repo = &self.loaded()?.0;
+            ingested.recording =
+                names::record(repo, &graph, &L::SYNTAX, &observed, &|folder| environment::<L>(repo, [folder]));
+            self.linked = Some(graph);
+        }
+        Ok(ingested)
     }
+}
+
+fn environment<'a, L: Language>(repo: &Repo, folders: impl IntoIterator<Item = &'a str>) -> String {
+    let texts: BTreeSet<_> =
+        folders.into_iter().map(|folder| *blake3::hash(L::installed(repo, folder).as_bytes()).as_bytes()).collect();
+    blake3::hash(&Vec::from_iter(texts).concat()).to_hex()[..20].into()
 }
 
 impl<L: Language> Adapter for Server<L> {
@@ -77,7 +93,26 @@ impl<L: Language> Adapter for Server<L> {
             Some(linked) if params.changed_files.is_empty() => linked,
             _ => self.link(&params)?,
         };
-        let mut deps = tracing::info_span!("spread").in_scope(|| graph.spread(&params));
+        let (repo, language) = self.loaded()?;
+        let repo = &repo.clone().comparing_with(&params.before);
+        let comparable =
+            params.changed_files.iter().map(String::as_str).filter(|path| params.by_name && (L::SYNTAX.reads)(path));
+        let narrowed = names::narrow(repo, &graph, &L::SYNTAX, &repo.earlier_texts(comparable));
+        let mut deps = tracing::info_span!("spread").in_scope(|| graph.spread(&params, &narrowed));
+        let mut by_name = narrowed.edges();
+        if !params.recordings.is_empty() {
+            let known: HashSet<_> = language.tests().into_iter().map(|test| test.node_id).collect();
+            let installed = |folder: &str| environment::<L>(repo, [folder]);
+            Judge::new(repo, &L::SYNTAX, &narrowed, &params.changed_files, &installed).amend(
+                &params.recordings,
+                &mut by_name,
+                |id| known.contains(id),
+            );
+        }
+        deps.edges.extend(by_name.into_values());
+        deps.unreached = narrowed.unreached;
+        deps.environment =
+            params.report_environment.then(|| environment::<L>(repo, language.components().into_iter().chain([""])));
         deps.warnings = std::mem::take(&mut graph.warnings);
         deps.components =
             self.loaded()?.1.components().into_iter().map(|folder| paths::or_dot(folder).into()).collect();

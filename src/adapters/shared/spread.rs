@@ -5,38 +5,51 @@ use std::collections::{HashSet, VecDeque};
 use tamiz_actors::protocol::{Affected, AffectedKind, Edge, Reached, StaticDeps, StaticDepsParams};
 
 use super::graph::{Graph, Node};
+use super::names::{Narrowed, Trail};
 use super::paths;
 
 struct Visit<'a> {
     node: Node,
     cause: &'a str,
     previous: Option<usize>,
+    /// Only some of its definitions are affected, and its importers have been judged by name.
+    is_partial: bool,
+    /// How the change got to it, if by name.
+    trail: Option<&'a Trail>,
+}
+
+impl<'a> Visit<'a> {
+    fn first(node: Node, cause: &'a str) -> Self {
+        Self { node, cause, previous: None, is_partial: false, trail: None }
+    }
 }
 
 impl Graph {
-    pub(super) fn spread(&self, params: &StaticDepsParams) -> StaticDeps {
+    pub(super) fn spread(&self, params: &StaticDepsParams, narrowed: &Narrowed) -> StaticDeps {
         let mut queue = VecDeque::new();
         for path in &params.changed_files {
-            queue.extend(self.first_users(path).into_iter().map(|node| Visit { node, cause: path, previous: None }));
+            let users = if narrowed.compared.contains(path) { self.readers(path) } else { self.first_users(path) };
+            queue.extend(users.into_iter().map(|node| Visit::first(node, path)));
+        }
+        for (node, trail) in &narrowed.files {
+            queue.push_back(Visit { is_partial: true, trail: Some(trail), ..Visit::first(*node, &trail.cause) });
         }
         for affected in &params.affected {
-            queue.extend(self.affected_nodes(affected).into_iter().map(|node| Visit {
-                node,
-                cause: &affected.path,
-                previous: None,
-            }));
+            queue.extend(self.affected_nodes(affected).into_iter().map(|node| Visit::first(node, &affected.path)));
         }
-        let (mut causes, mut seen) = (vec![0; self.nodes.len()], HashSet::new());
+        let (mut causes, mut seen) = (vec![[0; 2]; self.nodes.len()], HashSet::new());
         let mut users: Vec<Option<Vec<Node>>> = vec![None; self.nodes.len()];
         let mut visits = Vec::new();
         let mut deps = StaticDeps::default();
         while let Some(visit) = queue.pop_front() {
-            let (node, cause) = (visit.node, visit.cause);
-            let (entry, known) = (&self.nodes[node.0], &mut causes[node.0]);
-            if params.most_causes.is_some_and(|most| *known >= most.max(1)) || !seen.insert((node, cause)) {
+            let (node, cause, is_partial) = (visit.node, visit.cause, visit.is_partial);
+            let (entry, is_new) = (&self.nodes[node.0], causes[node.0] == [0; 2]);
+            let known = &mut causes[node.0][usize::from(is_partial)];
+            if params.most_causes.is_some_and(|most| *known >= most.max(1)) || !seen.insert((node, cause, is_partial)) {
                 continue;
             }
-            let news = entry.path.as_ref().filter(|path| *known == 0 && (*path != cause || !entry.programs.is_empty()));
+            *known += 1;
+            let news = entry.path.as_ref().filter(|path| is_new && (*path != cause || !entry.programs.is_empty()));
             if let Some(path) = news.filter(|_| params.report_reached) {
                 deps.reached.push(Reached {
                     path: path.clone(),
@@ -44,15 +57,21 @@ impl Graph {
                     programs: entry.programs.clone(),
                 });
             }
-            *known += 1;
             deps.edges.extend(
                 entry
                     .tests
                     .iter()
                     .map(|test| Edge { via: self.chain(&visits, &visit, test), ..Edge::new(test, cause) }),
             );
-            let next = users[node.0].get_or_insert_with(|| self.users(node));
-            queue.extend(next.iter().map(|&node| Visit { node, cause, previous: Some(visits.len()) }));
+            let next = |node| Visit { previous: Some(visits.len()), ..Visit::first(node, cause) };
+            queue.extend(users[node.0].get_or_insert_with(|| self.users(node)).iter().copied().map(next));
+            // A group of files is affected in part if one of them is.
+            let is_plain_group = |user: &Node| self.path(*user).is_none() && self.tests(*user).next().is_none();
+            queue.extend(
+                self.importers(node)
+                    .filter(|user| !is_partial || is_plain_group(user))
+                    .map(|user| Visit { is_partial, ..next(user) }),
+            );
             visits.push(visit);
         }
         (deps.analysed, deps.unresolved) =
@@ -60,10 +79,14 @@ impl Graph {
         deps
     }
 
+    fn readers(&self, path: &str) -> Vec<Node> {
+        self.mentions.hits(path).iter().map(|hit| hit.user).collect()
+    }
+
     fn first_users(&self, path: &str) -> Vec<Node> {
         match self.files.get(path) {
             Some(node) => vec![*node],
-            None => self.mentions.hits(path).iter().map(|hit| hit.user).collect(),
+            None => self.readers(path),
         }
     }
 
@@ -108,7 +131,10 @@ impl Graph {
     /// The files between a visit's cause and its test.
     fn chain(&self, visits: &[Visit], last: &Visit, test: &str) -> Vec<String> {
         let steps = std::iter::successors(Some(last), |visit| visit.previous.map(|index| &visits[index]));
-        let files = steps.filter_map(|visit| self.nodes[visit.node.0].path.as_deref());
+        let files = steps.flat_map(|visit| {
+            let by_name = visit.trail.iter().flat_map(|trail| trail.via.iter().rev()).map(String::as_str);
+            self.path(visit.node).into_iter().chain(by_name)
+        });
         let mut chain: Vec<String> =
             files.filter(|path| *path != last.cause && *path != test).map(String::from).collect();
         chain.reverse();
@@ -129,7 +155,7 @@ impl Graph {
             if !entry.tests.is_empty() {
                 return true;
             }
-            pending.extend(&entry.users);
+            pending.extend(entry.users.iter().chain(&entry.importers));
         }
         let mut seen = HashSet::new();
         while let Some(node) = pending.pop() {
@@ -137,7 +163,7 @@ impl Graph {
                 return true;
             }
             if seen.insert(node) {
-                pending.extend(self.users(node));
+                pending.extend(self.users(node).into_iter().chain(self.importers(node)));
             }
         }
         false
@@ -173,7 +199,7 @@ mod tests {
                 expected.insert(*user);
             }
             let params = StaticDepsParams { changed_files: changed.iter().map(u8::to_string).collect(), most_causes: Some(2), ..Default::default() };
-            let selected: BTreeSet<u8> = graph.spread(&params).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
+            let selected: BTreeSet<u8> = graph.spread(&params, &Narrowed::default()).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
             prop_assert_eq!(selected, expected);
         }
     }

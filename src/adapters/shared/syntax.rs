@@ -3,6 +3,7 @@
 use tree_sitter::{Node, Parser, Tree};
 
 use super::literals::{self, Literals, UNKNOWN, Usage};
+use super::names::outline::Outline;
 
 pub struct Source<'a> {
     text: &'a str,
@@ -26,6 +27,33 @@ impl<'a> Source<'a> {
 
     pub fn field(&self, node: Node, name: &str) -> &'a str {
         node.child_by_field_name(name).map_or("", |child| self.text(child))
+    }
+
+    /// The file as its tokens, with only the comments that `has_meaning` picks. `None` if it does not parse.
+    pub fn undivided(&self, has_meaning: impl Fn(&str) -> bool) -> Option<Outline> {
+        let (mut tokens, mut pending) = (Vec::new(), vec![self.root()]);
+        while let Some(node) = pending.pop() {
+            let (kind, text) = (node.kind(), self.text(node));
+            if kind.contains("comment") {
+                tokens.extend(has_meaning(text).then_some((0, 0, text.trim_end())));
+            } else if node.child_count() == 0
+                || kind.contains("string")
+                || kind.contains("literal")
+                || kind.starts_with("preproc")
+            {
+                tokens.extend((!text.trim().is_empty()).then_some((node.kind_id(), 0, text)));
+            } else {
+                // Where line breaks end statements, the same tokens can make another tree.
+                let parts: Vec<_> = node.children(&mut node.walk()).collect();
+                tokens.push((
+                    node.kind_id(),
+                    parts.iter().filter(|part| part.is_named() && !part.is_extra()).count(),
+                    "",
+                ));
+                pending.extend(parts.into_iter().rev());
+            }
+        }
+        (!self.root().has_error()).then(|| Outline::undivided(tokens))
     }
 
     /// `start` is put before each literal, in a language whose relative paths have a known origin.

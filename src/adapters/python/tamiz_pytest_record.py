@@ -1,0 +1,142 @@
+"""A pytest plugin that records what each case, and each shared fixture, runs and opens."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import pytest
+import tamiz_record
+import tamiz_report as tamiz
+
+# The stretch outside all cases, and that of the children which outlive theirs.
+LOADING, SESSION = "loading", "session"
+_listdir, _kill, _open = os.listdir, os.kill, open
+
+
+class Stretch:
+    def __init__(self) -> None:
+        self.lines: defaultdict[str, set[int]] = defaultdict(set)
+        self.opened: set[str] = set()
+        self.is_blind = False
+
+    def note(self, path: str, line: int | None) -> None:
+        if line is None:
+            self.opened.add(path)
+        else:
+            self.lines[path].add(line)
+
+
+def is_alive(pid: str) -> bool:
+    try:
+        _kill(int(pid), 0)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.started = time.time()
+        self.stretches: defaultdict[str, Stretch] = defaultdict(Stretch)
+        self.stack = [LOADING]
+        self.current = self.stretches[LOADING]
+        self.fixtures: dict[str, list[str]] = {}
+        self.children: set[str] = set()
+        self.inbox = os.environ[tamiz_record.INBOX] = f"{tamiz_record.FOLDER}/children-{os.getpid()}"
+        os.makedirs(self.inbox, exist_ok=True)
+        # A worker of pytest-xdist began as a child.
+        if tamiz_record.child_watcher:
+            tamiz_record.child_watcher.is_active = False
+        self.watcher = tamiz_record.Watcher(lambda path, line: self.current.note(path, line))
+        self.watcher.start(is_eager=False)
+        os.register_at_fork(after_in_child=lambda: self.watcher.become_eager(tamiz_record.child_reporter(self.inbox)))
+
+    def push(self, name: str) -> None:
+        self.settle()
+        self.stack.append(name)
+        self.current = self.stretches[name]
+
+    def pop(self, name: str) -> None:
+        if self.stack[-1] == name:
+            self.settle()
+            self.stack.pop()
+            self.current = self.stretches[self.stack[-1]]
+
+    def settle(self) -> None:
+        """Gives the current stretch all that has happened since the last call."""
+        watcher = self.watcher
+        watcher.flush()
+        if watcher.spawns:
+            new = set(_listdir(self.inbox)) - self.children
+            # A child that has not reported is another program, or a Python that was kept from the recorder.
+            watcher.is_blind |= len(new) < watcher.spawns
+            for pid in new:
+                if not is_alive(pid):
+                    self.adopt(pid, self.current)
+        self.current.is_blind |= watcher.is_blind
+        watcher.spawns, watcher.is_blind = 0, False
+
+    def adopt(self, pid: str, stretch: Stretch) -> None:
+        self.children.add(pid)
+        with _open(f"{self.inbox}/{pid}", encoding="utf-8") as report:
+            for line in report:
+                if line.endswith("\n"):
+                    stretch.note(*json.loads(line))
+
+    def write(self) -> None:
+        self.settle()
+        self.watcher.is_active = False
+        for pid in set(_listdir(self.inbox)) - self.children:
+            self.adopt(pid, self.stretches[SESSION])
+        stretches = {name: vars(stretch) for name, stretch in self.stretches.items()}
+        document = {"started_ms": int(self.started * 1000), "stretches": stretches, "fixtures": self.fixtures}
+        with _open(f"{tamiz_record.FOLDER}/recorded/{os.getpid()}.seen", "w", encoding="utf-8") as file:
+            file.write(json.dumps(document, default=list))
+
+
+recorder = Recorder()
+
+
+def id_of(item: pytest.Item) -> str:
+    file, separator, name = item.nodeid.partition("::")
+    rootdir = getattr(item.config, "rootpath", None) or item.config.rootdir  # type: ignore[attr-defined]
+    return tamiz.relative(f"{rootdir}/{file}") + separator + name
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
+    name = f"case {id_of(item)}"
+    recorder.push(name)
+    yield
+    recorder.pop(name)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_teardown(item: pytest.Item) -> None:
+    # The request also knows the fixtures that were asked for at run time.
+    asked = getattr(getattr(item, "_request", None), "_fixture_defs", ())
+    recorder.fixtures[id_of(item)] = [*getattr(item, "fixturenames", ()), *asked]
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_fixture_setup(fixturedef: Any) -> Iterator[None]:
+    if fixturedef.scope == "function":
+        yield
+        return
+    name = f"fixture {fixturedef.argname}"
+    # Finalizers run from the last to the first, so these two enclose the fixture's own.
+    fixturedef.addfinalizer(lambda: recorder.pop(name))
+    recorder.push(name)
+    yield
+    recorder.pop(name)
+    fixturedef.addfinalizer(lambda: recorder.push(name))
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure() -> None:
+    recorder.write()

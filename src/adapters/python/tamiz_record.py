@@ -1,0 +1,143 @@
+"""Watches which of the repository's functions a process enters, and which of its files it opens."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+from types import CodeType, FrameType
+from typing import Any, Callable
+
+FOLDER = os.path.dirname(os.path.abspath(__file__))
+ROOT = os.environ.get("TAMIZ_RECORD_ROOT", "") + "/"
+# The folder in which the children of a recording process report.
+INBOX = "TAMIZ_RECORD_INBOX"
+SPAWNING = frozenset(["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.spawn"])
+# These read source files to run them, or to show them.
+SOURCE_READERS = ("importlib", "_frozen_importlib", "_pytest", "linecache", "tokenize", "pathlib", "coverage")
+MODULE_LINE = 0
+
+# Bound now, because tests patch them.
+_abspath, _write, _dumps, _getframe = os.path.abspath, os.write, json.dumps, sys._getframe
+
+
+class Watcher:
+    """Passes on each thing that it sees, at least once between two flushes. A line of None is a file that was opened."""
+
+    def __init__(self, note: Callable[[str, int | None], None]) -> None:
+        self.note = note
+        self.paths: dict[str, str] = {}
+        self.spawns = 0
+        self.is_blind = False
+        self.is_active = True
+        self.profiler: Any = None
+        self.monitoring: Any = getattr(sys, "monitoring", None)
+
+    def start(self, is_eager: bool) -> None:
+        """An eager watcher reports at once, for a process that may be killed."""
+        sys.addaudithook(self.audit)
+        tool = self.monitoring and next((tool for tool in (4, 3) if self.monitoring.get_tool(tool) is None), None)
+        if tool:
+            self.monitoring.use_tool_id(tool, "tamiz")
+            events = self.monitoring.events
+            for event in (events.PY_START, events.PY_RESUME):
+                self.monitoring.register_callback(tool, event, self.monitor)
+            self.monitoring.set_events(tool, events.PY_START | events.PY_RESUME)
+            return
+        self.monitoring = None
+        threading.setprofile(self.profile)
+        if is_eager or sys.implementation.name != "cpython":
+            sys.setprofile(self.profile)
+        else:
+            # The C profiler lists the code that ran at a fraction of the cost of a Python callback.
+            import _lsprof
+
+            self.profiler = _lsprof.Profiler()
+            self.profiler.enable(False, False)
+
+    def become_eager(self, note: Callable[[str, int | None], None]) -> None:
+        self.note = note
+        if self.monitoring:
+            self.monitoring.restart_events()
+        else:
+            self.profiler = None
+            sys.setprofile(self.profile)
+
+    def flush(self) -> None:
+        if self.monitoring:
+            self.monitoring.restart_events()
+        elif self.profiler:
+            # A test may have started a profiler of its own.
+            self.is_blind |= sys.getprofile() is not self.profiler
+            self.profiler.disable()
+            for entry in self.profiler.getstats():
+                if self.paths.get(entry.code.co_filename) != "" or entry.code.co_name == "getsource":
+                    self.enter(entry.code)
+            self.profiler.clear()
+            self.profiler.enable(False, False)
+
+    def relative(self, path: str) -> str:
+        """Empty for a file outside the repository."""
+        full = _abspath(path)
+        full = full if full.startswith(ROOT) else os.path.realpath(full)
+        return full[len(ROOT) :] if full.startswith(ROOT) and "/site-packages/" not in full else ""
+
+    def enter(self, code: CodeType) -> None:
+        path = self.paths.get(code.co_filename)
+        if path is None:
+            # Finding the path enters functions too.
+            self.paths[code.co_filename] = ""
+            path = self.paths[code.co_filename] = self.relative(code.co_filename)
+        if path and self.is_active:
+            self.note(path, MODULE_LINE if code.co_name == "<module>" else code.co_firstlineno)
+        elif code.co_name == "getsource" and code.co_filename.endswith("/inspect.py"):
+            self.is_blind = True
+
+    def monitor(self, code: CodeType, _offset: int) -> Any:
+        self.enter(code)
+        return self.monitoring.DISABLE
+
+    def profile(self, frame: FrameType, event: str, _argument: object) -> None:
+        if event == "call" and self.paths.get(frame.f_code.co_filename) != "":
+            self.enter(frame.f_code)
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "open" and self.is_active and isinstance(arguments[0], (str, os.PathLike)):
+            name = str(arguments[0])
+            if name.endswith(".py") and str(_getframe(1).f_globals.get("__name__")).startswith(SOURCE_READERS):
+                return
+            path = "" if name.endswith(".pyc") else self.relative(name)
+            if path:
+                self.note(path, None)
+        elif event in SPAWNING:
+            self.spawns += 1
+
+
+def child_reporter(inbox: str) -> Callable[[str, int | None], None]:
+    """Appends each new finding to this process's file in the inbox."""
+    descriptor = os.open(f"{inbox}/{os.getpid()}", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    reported: set[tuple[str, int | None]] = set()
+    identity = os.fstat(descriptor).st_ino
+
+    def note(path: str, line: int | None) -> None:
+        if (path, line) not in reported:
+            reported.add((path, line))
+            try:
+                # A daemon closes all descriptors, and the number may since have gone to another file.
+                if os.fstat(descriptor).st_ino == identity:
+                    _write(descriptor, _dumps([path, line]).encode() + b"\n")
+            except OSError:
+                pass
+
+    return note
+
+
+child_watcher: Watcher | None = None
+
+
+def watch_as_child() -> None:
+    global child_watcher
+    if os.path.isdir(os.environ.get(INBOX, "")):
+        child_watcher = Watcher(child_reporter(os.environ[INBOX]))
+        child_watcher.start(is_eager=True)

@@ -1,0 +1,312 @@
+//! Turns what a recorder saw into evidence.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::time::{Duration, UNIX_EPOCH};
+
+use tamiz_actors::protocol::Recording;
+
+use super::evidence::{self, Evidence, FORMAT, File, Part, content_of, encode_bits};
+use super::library::{Library, Place};
+use super::outline::{Kind, Memory, TOP};
+use super::reach::Walker;
+use super::web::{Changes, Slot, Web};
+use super::{Syntax, TEST};
+use crate::adapters::shared::graph::{Graph, Node};
+use crate::adapters::shared::paths;
+use crate::adapters::shared::repo::Repo;
+
+/// What happened during one stretch of a run, such as a case or the set-up of a shared fixture.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub struct Seen {
+    /// By file, the first line of each function that was entered. Line 0 is the file's own code.
+    pub lines: BTreeMap<String, BTreeSet<u32>>,
+    /// By file, the names of the functions that were not entered. Any other may have been.
+    pub idle: BTreeMap<String, BTreeSet<String>>,
+    pub opened: BTreeSet<String>,
+    /// Something ran that could not be watched.
+    pub is_blind: bool,
+}
+
+pub struct Case {
+    pub test: String,
+    pub id: String,
+    /// The stretches whose work it uses.
+    pub stretches: Vec<usize>,
+    /// It ran, and did not fail.
+    pub is_proven: bool,
+}
+
+/// One or more processes. A stretch of `loading` counts for each test only in the files that the test can import.
+#[derive(Default)]
+pub struct Observed {
+    pub started_ms: u64,
+    pub loading: Vec<usize>,
+    pub stretches: Vec<Seen>,
+    /// The stretches whose objects several cases share.
+    pub shared: Vec<usize>,
+    pub cases: Vec<Case>,
+    pub is_partial: bool,
+}
+
+pub fn record(
+    repo: &Repo,
+    graph: &Graph,
+    syntax: &Syntax,
+    observed: &Observed,
+    installed: &dyn Fn(&str) -> String,
+) -> Option<Recording> {
+    let library = Library::new(repo, graph, syntax, HashMap::new());
+    let seen = observed.stretches.iter().flat_map(|seen| seen.lines.keys().chain(seen.idle.keys()));
+    let watched: HashSet<_> = seen.filter_map(|path| graph.find(path)).collect();
+    library.read_all(&watched);
+    let mut ran: Vec<_> = observed.stretches.iter().map(|seen| functions_run(&library, seen)).collect();
+    let mut opened: Vec<_> = observed
+        .stretches
+        .iter()
+        .map(|seen| seen.opened.iter().map(String::as_str).filter(|path| repo.has(path)).collect())
+        .collect();
+    share_remembered(&library, observed, &watched, &mut ran, &mut opened);
+
+    let mut writer = Writer {
+        library: &library,
+        evidence: Evidence { format: FORMAT, ..Evidence::default() },
+        files: HashMap::new(),
+        parts: HashMap::new(),
+    };
+    let mut by_test: BTreeMap<&str, Vec<&Case>> = BTreeMap::new();
+    observed.cases.iter().for_each(|case| by_test.entry(&case.test).or_default().push(case));
+    for (id, cases) in by_test {
+        let runs = graph
+            .find(id)
+            .into_iter()
+            .flat_map(|file| graph.importers(file))
+            .filter(|run| graph.imported(*run, TEST).next().is_some());
+        let closure = graph.closure(runs, |node| graph.imports(node).map(|(_, used)| used).collect());
+        let own: BTreeSet<_> = cases.iter().flat_map(|case| &case.stretches).copied().collect();
+        let loaded = own
+            .iter()
+            .chain(&observed.loading)
+            .map(|stretch| &observed.stretches[*stretch])
+            .flat_map(|seen| seen.lines.keys().chain(seen.idle.keys()));
+        let loaded: HashSet<_> = loaded.filter_map(|path| graph.find(path)).collect();
+        let used = own.iter().flat_map(|stretch| &ran[*stretch]).map(|(file, _)| *file);
+        let mut test = evidence::Test { environment: installed(paths::parent(id)), ..evidence::Test::default() };
+        for file in closure.iter().copied().chain(used).collect::<BTreeSet<_>>() {
+            let list = if loaded.contains(&file) && library.outline(file).is_some() {
+                &mut test.watched
+            } else {
+                &mut test.unseen
+            };
+            list.extend(graph.path(file).map(|path| writer.file(path)));
+        }
+        test.unseen.extend(settings_above(repo, id).map(|path| writer.file(path)));
+        let mut bits = HashMap::new();
+        let mut bits_of = |stretch: usize, is_wanted: &dyn Fn(&Place) -> bool, with_opened: bool| {
+            let mut parts: Vec<_> = ran[stretch]
+                .iter()
+                .filter(|place| is_wanted(place))
+                .filter_map(|place| writer.function(*place))
+                .collect();
+            parts.extend(opened[stretch].iter().filter(|_| with_opened).map(|path| writer.opened(path)));
+            let bit = |part| {
+                *bits.entry(part).or_insert_with(|| {
+                    test.parts.push(part);
+                    test.parts.len() - 1
+                })
+            };
+            parts.into_iter().map(bit).collect::<Vec<_>>()
+        };
+        let common: Vec<_> = observed
+            .loading
+            .iter()
+            .flat_map(|stretch| bits_of(*stretch, &|(file, _)| closure.contains(file), true))
+            .collect();
+        let of_stretch: HashMap<_, _> =
+            own.iter().map(|stretch| (*stretch, bits_of(*stretch, &|_| true, true))).collect();
+        for case in cases {
+            let bits = case.stretches.iter().flat_map(|stretch| &of_stretch[stretch]).chain(&common).copied();
+            test.cases.insert(case.id.clone(), encode_bits(bits, test.parts.len()));
+            if !case.is_proven || case.stretches.iter().any(|stretch| observed.stretches[*stretch].is_blind) {
+                test.unproven.insert(case.id.clone());
+            }
+        }
+        writer.evidence.tests.insert(id.into(), test);
+    }
+    writer.finish(observed)
+}
+
+/// Manifests, lockfiles and settings, which shape a run without being imported.
+fn settings_above<'a>(repo: &'a Repo, test: &'a str) -> impl Iterator<Item = &'a str> {
+    let is_setting = |path: &str| {
+        let name = paths::name(path);
+        name.contains(".config.")
+            || name.starts_with("requirements")
+            || name.contains("lock")
+            || name.starts_with("tsconfig")
+            || name == "package.json"
+            || (matches!(paths::extension(name), "toml" | "cfg" | "ini") && name != "tamiz.toml")
+    };
+    paths::upwards(paths::parent(test))
+        .flat_map(move |folder| repo.children(folder).filter(move |path| is_setting(path) && !path.ends_with(".py")))
+}
+
+/// The functions, and as `TOP` the files, that a stretch ran.
+fn functions_run(library: &Library, seen: &Seen) -> BTreeSet<Place> {
+    let mut places = BTreeSet::new();
+    for path in seen.lines.keys().chain(seen.idle.keys()) {
+        let Some((file, outline)) = library.graph.find(path).and_then(|file| Some((file, library.outline(file)?)))
+        else {
+            continue;
+        };
+        let (lines, idle) = (seen.lines.get(path), seen.idle.get(path));
+        places.extend(lines.filter(|lines| lines.contains(&0)).map(|_| (file, TOP)));
+        for (index, function) in
+            outline.definitions.iter().enumerate().filter(|(_, definition)| definition.kind == Kind::Function)
+        {
+            let name = function.name.rsplit(['.', ' ']).next().unwrap_or_default();
+            let was_entered =
+                lines.is_some_and(|lines| function.lines.iter().any(|span| lines.range(span.clone()).next().is_some()));
+            if was_entered || idle.is_some_and(|idle| !idle.contains(name)) {
+                places.insert((file, index));
+            }
+        }
+    }
+    places
+}
+
+/// A module loads once, and a memoised function computes once. What they ran counts for whoever may get the result.
+fn share_remembered<'a>(
+    library: &Library,
+    observed: &Observed,
+    watched: &HashSet<Node>,
+    ran: &mut [BTreeSet<Place>],
+    opened: &mut [BTreeSet<&'a str>],
+) {
+    let all: BTreeSet<_> = ran.iter().flatten().copied().collect();
+    let long_lived: BTreeSet<_> =
+        observed.loading.iter().chain(&observed.shared).flat_map(|stretch| &ran[*stretch]).copied().collect();
+    let outlives_case = |(file, class): Place| {
+        let constructor = library
+            .outline(file)
+            .and_then(|outline| outline.find(&format!("{}.__init__", outline.definitions[class].name)));
+        constructor.is_none_or(|constructor| long_lived.contains(&(file, constructor)))
+    };
+    let remembers = |place: &&Place| match library.definition(**place) {
+        _ if place.1 == TOP => !observed.loading.is_empty(),
+        Some(function) if function.memory == Memory::Instance => {
+            function.owner.is_some_and(|class| outlives_case((place.0, class)))
+        }
+        function => function.is_some_and(|function| function.memory == Memory::Process),
+    };
+    let memos: Vec<_> = all.iter().filter(remembers).copied().collect();
+    if memos.is_empty() {
+        return;
+    }
+    let (changes, roots) = (
+        Changes::new(),
+        Vec::from_iter(memos.iter().chain(&all).map(|(file, index)| (*file, Slot::Definition(*index)))),
+    );
+    let web = Web::new(library, Some(watched), &changes, &roots);
+    let walker = Walker::new(&web, |_| false);
+    let point = |(file, index): Place| web.index_of(file, Slot::Definition(index));
+    for memo in memos {
+        let (Some(start), Some(function)) = (point(memo), library.definition(memo)) else { continue };
+        let fillers: Vec<_> = (0..ran.len())
+            .filter(|stretch| ran[*stretch].contains(&memo) && !(memo.1 == TOP && observed.loading.contains(stretch)))
+            .collect();
+        if fillers.is_empty() {
+            continue;
+        }
+        let (reached, _) = walker.walk(start, |_| false);
+        let is_under = |place: &&Place| place.1 != TOP && point(**place).is_some_and(|point| reached[point].is_some());
+        let under: BTreeSet<_> = fillers.iter().flat_map(|stretch| &ran[*stretch]).filter(is_under).copied().collect();
+        let read: BTreeSet<_> = fillers.iter().flat_map(|stretch| &opened[*stretch]).copied().collect();
+        // A decorator answers from its cache without entering the function, so those who name it are its callers.
+        let name = function.name.rsplit('.').next().unwrap_or_default();
+        let names_it = |place: &&Place| {
+            let is_linked = point(**place).is_some_and(|point| web.links[point].iter().any(|link| link.to == start));
+            function.is_cached && (is_linked || web.words(point(**place).unwrap_or(start)).contains(&name))
+        };
+        let mut callers: HashSet<_> = all.iter().filter(names_it).copied().chain([memo]).collect();
+        // It may also be called under another name, such as an attribute of a class.
+        let is_aliased = function.is_cached
+            && (0..web.points.len()).any(|user| {
+                let (file, Slot::Definition(index)) = web.points[user] else { return false };
+                let holder = library.definition((file, index)).filter(|holder| {
+                    matches!(holder.kind, Kind::Value | Kind::Class) && index != TOP && function.owner != Some(index)
+                });
+                holder.is_some() && web.links[user].iter().any(|link| link.to == start && link.gate.is_none())
+            });
+        callers.retain(|caller| caller.1 != TOP);
+        for stretch in 0..ran.len() {
+            let is_for_all = memo.1 == TOP || is_aliased;
+            if if is_for_all {
+                observed.loading.contains(&stretch)
+            } else {
+                ran[stretch].iter().any(|place| callers.contains(place))
+            } {
+                ran[stretch].extend(&under);
+                opened[stretch].extend(&read);
+            }
+        }
+    }
+}
+
+struct Writer<'a> {
+    library: &'a Library<'a>,
+    evidence: Evidence,
+    files: HashMap<String, usize>,
+    parts: HashMap<Part, usize>,
+}
+
+impl Writer<'_> {
+    fn file(&mut self, path: &str) -> usize {
+        *self.files.entry(path.into()).or_insert_with(|| {
+            let outline = self.library.graph.find(path).and_then(|file| self.library.outline(file));
+            let (content, skeleton) = (content_of(self.library.repo, path), outline.map(|outline| outline.skeleton()));
+            self.evidence.files.push(File { path: path.into(), content, skeleton });
+            self.evidence.files.len() - 1
+        })
+    }
+
+    fn part(&mut self, part: Part) -> usize {
+        *self.parts.entry(part).or_insert_with_key(|part| {
+            self.evidence.parts.push(part.clone());
+            self.evidence.parts.len() - 1
+        })
+    }
+
+    fn function(&mut self, place: Place) -> Option<usize> {
+        let function = self.library.definition(place).filter(|_| place.1 != TOP)?;
+        let file = self.file(self.library.graph.path(place.0)?);
+        Some(self.part(Part(file, Some((function.name.clone(), function.body)))))
+    }
+
+    fn opened(&mut self, path: &str) -> usize {
+        let file = self.file(path);
+        self.part(Part(file, None))
+    }
+
+    fn finish(mut self, observed: &Observed) -> Option<Recording> {
+        let started = UNIX_EPOCH + Duration::from_millis(observed.started_ms);
+        for file in &mut self.evidence.files {
+            // The run may have seen it as it was before.
+            if self
+                .library
+                .repo
+                .root
+                .join(&file.path)
+                .metadata()
+                .and_then(|meta| meta.modified())
+                .is_ok_and(|time| time >= started && time.elapsed().is_ok())
+            {
+                (file.content, file.skeleton) = Default::default();
+            }
+        }
+        let tests: Vec<_> = self.evidence.tests.keys().cloned().collect();
+        let files = self.evidence.files.iter().map(|file| file.path.clone()).collect();
+        let data = serde_json::to_string(&self.evidence).ok().filter(|_| !tests.is_empty())?;
+        Some(Recording { tests, files, is_partial: observed.is_partial, data })
+    }
+}
