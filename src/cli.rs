@@ -58,6 +58,8 @@ pub enum Command {
     /// Select the affected tests, run them and record the results
     #[command(alias = "exec")]
     Run(Box<RunArgs>),
+    /// Run what each save affects, until interrupted
+    Watch(WatchArgs),
     /// Join the shards' run records, and check that they are complete
     Merge(MergeArgs),
     /// Say why a test is or is not selected, or what a file reaches
@@ -142,7 +144,7 @@ pub enum Listing {
     Components,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct RunArgs {
     #[command(flatten)]
     pub change: ChangeArgs,
@@ -181,6 +183,22 @@ pub struct RunArgs {
 }
 
 #[derive(Args)]
+pub struct WatchArgs {
+    /// Compare with the merge base of REV and HEAD [default: the default branch]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// How finely to select [default: recorded]
+    #[arg(long)]
+    pub level: Option<Level>,
+    /// How many cores all runners together may use [default: all]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// Arguments for the runner, when the tests belong to one adapter
+    #[arg(last = true, value_name = "RUNNER_ARGS")]
+    pub passed_through: Vec<String>,
+}
+
+#[derive(Args, Default)]
 pub struct Outputs {
     /// Save the run record in FILE
     #[arg(short, long, value_name = "FILE")]

@@ -36,7 +36,8 @@ enum Status {
 pub fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     let console = report::Console::new(&cli.global);
-    let telemetry = telemetry::Telemetry::start(&console, matches!(cli.command, cli::Command::Run(_)));
+    let telemetry =
+        telemetry::Telemetry::start(&console, matches!(cli.command, cli::Command::Run(_) | cli::Command::Watch(_)));
     let status = commands::dispatch(cli, &console).unwrap_or_else(|error| {
         let status = if error.is::<session::Interrupted>() { Status::Incomplete } else { Status::BadInput };
         console.error(&format!("{error:#}"));

@@ -22,21 +22,25 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
     query.rules = project.config.selection_rules()?;
     query.warnings.clone_from(&project.config.warnings);
     (query.all, query.shadow) = (args.all, args.shadow);
-    let (listing, tracked) = std::thread::scope(|scope| {
+    let (listing, tracked, restaged) = std::thread::scope(|scope| {
         let listing = scope.spawn(|| project.git.listing());
         let tracked = tracked_change(project, args, &mut query);
-        (listing.join(), tracked)
+        // A file that is the same as in the base both here and in the index is the same as in the index.
+        let restaged =
+            query.base.as_ref().map_or_else(|| project.git.unstaged(), |base| project.git.staged_since(base));
+        (listing.join(), tracked, restaged)
     });
     let mut listing = listing.map_err(|_| anyhow!("listing the files failed"))??;
+    let (tracked, prefix) = (tracked?, project.prefix());
+    listing.forget_versions(tracked.iter().flatten().chain(&restaged?).filter_map(|path| path.strip_prefix(&prefix)));
     let written = written_files(outputs.iter().copied().chain([&args.transcript]).flatten());
     listing.untracked.retain(|path| {
         !project.root.join(path).metadata().is_ok_and(|meta| written.contains(&(meta.dev(), meta.ino())))
     });
 
     let named = named_files(project, &args.files, &listing)?;
-    match tracked? {
+    match tracked {
         Some(tracked) => {
-            let prefix = project.prefix();
             let (inside, outside): (Vec<_>, Vec<_>) = tracked.into_iter().partition(|path| path.starts_with(&prefix));
             query.changed =
                 inside.iter().map(|path| path[prefix.len()..].into()).chain(listing.untracked.clone()).collect();
@@ -64,7 +68,7 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
         let unknown = named.iter().filter(|name| query.absent.contains(*name) && !listing.submodules.contains(name));
         query.warnings.extend(unknown.map(|name| format!("{name} does not exist, so it is taken as deleted")));
     }
-    listing.files.retain(|path| !query.absent.contains(path));
+    listing.remove(&query.absent);
     add_doubts(&listing, &mut query);
     add_history(project, level, &mut query)?;
     Ok((query, listing))

@@ -1,7 +1,7 @@
 //! The time during which adapters and runners may be alive. However it ends, none is left.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use tamiz_actors::internal::{Events, Recorder, Secrets, Setup, orphans};
@@ -72,7 +72,7 @@ pub struct Session {
     adapters: Vec<AdapterSpec>,
     setup: Setup,
     /// Kept until the end, for adapters that restart.
-    _listing: Option<tempfile::NamedTempFile>,
+    pub listing: SharedListing,
 }
 
 impl Session {
@@ -81,7 +81,7 @@ impl Session {
             root: root.into(),
             adapters,
             setup: Setup { secrets: secrets(), tracing: telemetry::hook(), ..Setup::default() },
-            _listing: None,
+            listing: SharedListing(None),
         }
     }
 
@@ -96,9 +96,11 @@ impl Session {
             project.adapters(|built_in| built_in.has_work_in(&listing.files))?.into_iter().unzip();
         query.warnings.extend(adapters::unknown_tests(&listing.files, &suites, &query.rules.exclude));
         let mut session = Self::new(&project.root, specs);
-        // Without the file, each adapter asks git itself.
-        session._listing = write_listing(&listing.files).ok();
-        session.setup.handshake.listing = session._listing.as_ref().map(|file| file.path().to_string_lossy().into());
+        // Without the files, each adapter asks git itself.
+        session.listing = SharedListing(tempfile::Builder::new().prefix("tamiz-listing-").tempdir().ok().map(Arc::new));
+        if let Some([paths, versions]) = session.listing.write(listing) {
+            (session.setup.handshake.listing, session.setup.handshake.versions) = (Some(paths), Some(versions));
+        }
         session.setup.handshake.base.clone_from(&query.base);
         let create = |path: &Path| {
             Recorder::create(path).with_context(|| format!("cannot write the transcript {}", path.display()))
@@ -135,8 +137,20 @@ pub async fn select(engine: &Engine, interrupt: &Interrupt, query: Query) -> Res
     Ok(plan)
 }
 
-fn write_listing(files: &[String]) -> std::io::Result<tempfile::NamedTempFile> {
-    let mut file = tempfile::NamedTempFile::with_prefix("tamiz-listing-")?;
-    file.write_all((files.join("\0") + "\0").as_bytes())?;
-    Ok(file)
+/// The folder from which adapters read the list of files.
+#[derive(Clone)]
+pub struct SharedListing(Option<Arc<tempfile::TempDir>>);
+
+impl SharedListing {
+    /// Returns where the paths and the versions stand.
+    pub fn write(&self, listing: &Listing) -> Option<[String; 2]> {
+        let [paths, versions] = ["paths", "versions"].map(|name| Some(self.0.as_ref()?.path().join(name)));
+        std::fs::write(paths.as_ref()?, listing.files.join("\0") + "\0").ok()?;
+        std::fs::write(
+            versions.as_ref()?,
+            Vec::from_iter(listing.versions.iter().flat_map(|version| version.to_be_bytes())),
+        )
+        .ok()?;
+        Some([paths?, versions?].map(|path| path.to_string_lossy().into()))
+    }
 }

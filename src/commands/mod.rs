@@ -7,6 +7,7 @@ mod history;
 mod run;
 mod select;
 mod view;
+mod watch;
 
 use std::path::Path;
 
@@ -31,6 +32,7 @@ pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
         Command::Report(args) => view::report(&args, console),
         Command::Graph(args) => view::graph(&args, console),
         Command::Audit(args) => audit::audit(&args, console),
+        Command::Watch(args) => watch::watch(args, console),
         Command::Stats => history::stats(console),
         Command::Store(command) => history::transfer(&command, console),
         Command::CheckAdapter(args) => authoring::check_adapter(&args, console),

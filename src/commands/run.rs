@@ -129,7 +129,7 @@ fn saved_plan(path: &Path, project: &Project) -> Result<Plan> {
     }
 }
 
-fn options(args: &RunArgs, config: &Config) -> Result<RunOptions> {
+pub(super) fn options(args: &RunArgs, config: &Config) -> Result<RunOptions> {
     let mut options = RunOptions {
         jobs: args
             .jobs
@@ -165,7 +165,7 @@ fn options(args: &RunArgs, config: &Config) -> Result<RunOptions> {
     Ok(options)
 }
 
-fn pass_through(args: &[String], plan: &Plan, options: &mut RunOptions) -> Result<()> {
+pub(super) fn pass_through(args: &[String], plan: &Plan, options: &mut RunOptions) -> Result<()> {
     let adapters: BTreeSet<_> = plan.selected.iter().map(|test| test.adapter.as_str()).collect();
     if adapters.len() > 1 && !args.is_empty() {
         bail!(
@@ -180,7 +180,7 @@ fn pass_through(args: &[String], plan: &Plan, options: &mut RunOptions) -> Resul
 }
 
 /// Stores and reports a run. One output that cannot be written costs none of the others.
-fn conclude(
+pub(super) fn conclude(
     project: &Project,
     record: &RunRecord,
     to_ingest: &[&RunRecord],

@@ -1,5 +1,7 @@
 //! The files of a project: those tracked, and those untracked but not ignored.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, anyhow};
 
 use super::Git;
@@ -9,9 +11,26 @@ use crate::adapters;
 pub struct Listing {
     /// Sorted, and relative to the folder that git was run in.
     pub files: Vec<String>,
+    /// For each of `files`, the start of the id of its blob in git's index; 0 if the file may differ from that.
+    pub versions: Vec<u64>,
     pub untracked: Vec<String>,
     pub symlinks: Vec<String>,
     pub submodules: Vec<String>,
+}
+
+impl Listing {
+    pub fn forget_versions<'a>(&mut self, paths: impl Iterator<Item = &'a str>) {
+        paths
+            .filter_map(|path| self.files.binary_search_by(|file| file.as_str().cmp(path)).ok())
+            .for_each(|at| self.versions[at] = 0);
+    }
+
+    pub fn remove(&mut self, paths: &BTreeSet<String>) {
+        if !paths.is_empty() {
+            let entries = std::mem::take(&mut self.files).into_iter().zip(std::mem::take(&mut self.versions));
+            (self.files, self.versions) = entries.filter(|(path, _)| !paths.contains(path)).unzip();
+        }
+    }
 }
 
 impl Git {
@@ -27,21 +46,25 @@ impl Git {
     pub fn listing(&self) -> Result<Listing> {
         let (staged, untracked) = std::thread::scope(|scope| {
             let untracked = scope.spawn(|| self.untracked());
-            (self.entries(&["ls-files", "-z", "--stage"]), untracked.join())
+            (self.output(&["ls-files", "-z", "--stage", "-v"]), untracked.join())
         });
         let untracked = untracked.map_err(|_| anyhow!("listing the untracked files failed"))??;
-        let mut listing = Listing { files: untracked.clone(), untracked, ..Listing::default() };
-        for entry in staged? {
+        let mut entries: Vec<_> = untracked.iter().map(|path| (path.clone(), 0)).collect();
+        let mut listing = Listing { untracked, ..Listing::default() };
+        for entry in String::from_utf8_lossy(&staged?).split('\0') {
             let Some((details, path)) = entry.split_once('\t') else { continue };
-            match details.split(' ').next() {
+            match details.get(2..8) {
                 Some("160000") => listing.submodules.push(path.into()),
                 Some("120000") => listing.symlinks.push(path.into()),
                 _ => {}
             }
-            listing.files.push(path.into());
+            // Any other tag marks a conflict, or a file that git was told not to look at.
+            let blob = details.get(9..25).filter(|_| details.starts_with("H 100"));
+            entries.push((path.into(), blob.and_then(|id| u64::from_str_radix(id, 16).ok()).unwrap_or(0)));
         }
-        listing.files.sort();
-        listing.files.dedup();
+        entries.sort();
+        entries.dedup_by(|later, first| later.0 == first.0);
+        (listing.files, listing.versions) = entries.into_iter().unzip();
         Ok(listing)
     }
 }

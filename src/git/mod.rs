@@ -76,12 +76,25 @@ impl Git {
         self.line(&["config", "--get", "remote.origin.url"]).ok()
     }
 
-    /// Tracked files that differ from `commit`, relative to the top level. A rename counts as both its names.
+    /// The tracked files that differ from `commit`, relative to the top level. A rename counts as both its names.
     pub fn changed_since(&self, commit: &str) -> Result<Vec<String>> {
+        self.differing(&[commit, "--"])
+    }
+
+    /// The same for the index, in place of the working tree.
+    pub fn staged_since(&self, commit: &str) -> Result<Vec<String>> {
+        self.differing(&["--cached", commit, "--"])
+    }
+
+    /// The tracked files that differ from the index.
+    pub fn unstaged(&self) -> Result<Vec<String>> {
+        self.differing(&[])
+    }
+
+    fn differing(&self, sides: &[&str]) -> Result<Vec<String>> {
         let exactly = ["--no-renames", "--no-relative", "--no-ext-diff", "--ignore-submodules=none"];
         self.entries(
-            &[&["-c", "diff.autoRefreshIndex=true", "diff", "--name-only", "-z"], &exactly[..], &[commit, "--"]]
-                .concat(),
+            &[&["-c", "diff.autoRefreshIndex=true", "diff", "--name-only", "-z"], &exactly[..], sides].concat(),
         )
     }
 

@@ -83,7 +83,8 @@ impl Interview {
         }
         let wanted = |path: &&String| answer.cross_language || suite.files.matches(path);
         let changed: Vec<_> = self.query.changed.iter().filter(wanted).cloned().collect();
-        if !changed.is_empty() {
+        // With nothing to ask, this still lets the adapter prepare its caches.
+        if !changed.is_empty() || answer.cross_language {
             answer.rounds.push(self.static_deps(changed, Vec::new()).await?);
         }
         // One missing file fails the whole request in most adapters.

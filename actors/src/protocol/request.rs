@@ -45,6 +45,10 @@ pub struct HandshakeParams {
     /// Extension: a file that lists every file of the project, each path ended by NUL.
     #[serde(skip_serializing_if = "is_default")]
     pub listing: Option<String>,
+    /// Extension: a file with eight bytes for each path of `listing`: the start of its blob id, or zeros if that is unknown.
+    /// The host may rewrite both before any `discover`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub versions: Option<String>,
 }
 
 /// The parameters of `static-deps`.

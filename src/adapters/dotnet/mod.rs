@@ -14,9 +14,10 @@ use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
 use discovery::Test;
 use facts::Facts;
 use project::Project;
@@ -48,14 +49,16 @@ struct Dotnet {
     tests: BTreeMap<String, Test>,
 }
 
+const SOURCES: Index<Facts> = Index { name: "dotnet", extract: |_, text| facts::of(text) };
+
 impl Language for Dotnet {
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES];
     const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".cs"), facts::outline);
 
     fn load(repo: &Repo) -> Self {
         let files = repo.files().filter(|path| super::has_name(ADAPTER.manifests, path) && path.ends_with("proj"));
         let projects = files.map(|path| (path.to_owned(), Project::evaluate(repo, path))).collect();
-        let sources =
-            index::facts(repo, "dotnet", repo.files().filter(|path| path.ends_with(".cs")), |_, text| facts::of(text));
+        let sources = SOURCES.facts(repo, repo.files().filter(|path| path.ends_with(".cs")));
         let mut dotnet = Self { sources, projects, tests: BTreeMap::new() };
         dotnet.tests = dotnet.discover(repo);
         dotnet

@@ -13,9 +13,10 @@ use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
 use facts::Facts;
 use module::ModFile;
 
@@ -48,7 +49,10 @@ struct Go {
     workspaces: BTreeMap<String, ModFile>,
 }
 
+const SOURCES: Index<Facts> = Index { name: "go", extract: facts::of };
+
 impl Language for Go {
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES];
     const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".go"), facts::outline);
 
     fn load(repo: &Repo) -> Self {
@@ -57,7 +61,7 @@ impl Language for Go {
             files.filter_map(|path| Some((paths::parent(path).to_owned(), ModFile::parse(&repo.read(path)?)))).collect()
         };
         let mut go = Self { sources: BTreeMap::new(), modules: read_all("go.mod"), workspaces: read_all("go.work") };
-        go.sources = index::facts(repo, "go", repo.files().filter(|path| go.is_compiled(path)), facts::of);
+        go.sources = SOURCES.facts(repo, repo.files().filter(|path| go.is_compiled(path)));
         go
     }
 
@@ -71,6 +75,12 @@ impl Language for Go {
 
     fn components(&self) -> Vec<&str> {
         self.modules.keys().map(String::as_str).collect()
+    }
+
+    fn heeds(repo: &Repo, path: &str) -> bool {
+        !path.ends_with(".go")
+            || paths::is_fixture(path)
+            || repo.read_unnoted(path).is_none_or(|text| facts::of(path, &text).is_ignored)
     }
 
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {

@@ -20,9 +20,10 @@ use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
 use discovery::Test;
 use facts::Facts;
 
@@ -88,12 +89,14 @@ struct Jvm {
     tests: BTreeMap<String, Test>,
 }
 
+const SOURCES: Index<Facts> = Index { name: "jvm", extract: facts::of };
+
 impl Language for Jvm {
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES];
     const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".java") || path.ends_with(".kt"), facts::outline);
 
     fn load(repo: &Repo) -> Self {
-        let sources =
-            index::facts(repo, "jvm", repo.files().filter(|path| super::has_name(ADAPTER.files, path)), facts::of);
+        let sources = SOURCES.facts(repo, repo.files().filter(|path| super::has_name(ADAPTER.files, path)));
         let (poms, builds) = (maven::Poms::read(repo), gradle::find_all(repo));
         // Where a project keeps both builds, the one with a wrapper is the one in use.
         let mut modules: BTreeMap<_, _> = builds.iter().flat_map(|build| build.modules(repo, &builds)).collect();

@@ -57,6 +57,7 @@ struct Linker<'a, 'g> {
 }
 
 pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
+    node.sources.iter().filter(|(_, facts)| facts.is_unparsed).for_each(|(path, _)| graph.note_unparsed(path));
     let resolver = Resolver::new(node, repo);
     let folders = node.packages.keys().map(String::as_str).chain([""]);
     let packages = folders.map(|folder| (folder, (graph.group(), graph.group()))).collect();
@@ -377,9 +378,6 @@ impl<'a> Linker<'a, '_> {
     }
 
     fn link_changed(&mut self, change: &Change, path: &str) {
-        if self.node.sources.get(path).is_some_and(|facts| facts.is_unparsed) {
-            self.graph.warn_unparsed(path);
-        }
         let extending = self
             .resolver
             .tsconfigs

@@ -23,9 +23,10 @@ use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::index::{Extractor, Index};
 use super::shared::names::{Observed, Syntax};
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
 use discovery::Suite;
 use facts::Facts;
 use package::Package;
@@ -56,19 +57,18 @@ fn is_source(path: &str) -> bool {
         && !path.contains(".yarn/")
 }
 
+const SOURCES: Index<Facts> = Index { name: "node", extract: facts::of };
+
 impl Language for Node {
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES];
     const SYNTAX: Syntax = outline::SYNTAX;
 
     fn load(repo: &Repo) -> Self {
         let packages = package::find_all(repo);
         let bins = packages.values().flat_map(Package::bins).map(|(_, path)| path);
         let bare_bins: Vec<_> = bins.filter(|path| paths::extension(path).is_empty()).collect();
-        let sources = index::facts(
-            repo,
-            "node",
-            repo.files().filter(|path| is_source(path)).chain(bare_bins.iter().map(String::as_str)),
-            facts::of,
-        );
+        let sources = SOURCES
+            .facts(repo, repo.files().filter(|path| is_source(path)).chain(bare_bins.iter().map(String::as_str)));
         let mut node = Self { sources, packages, suites: Vec::new(), tests: BTreeMap::new() };
         node.discover(repo);
         node
@@ -80,6 +80,10 @@ impl Language for Node {
 
     fn components(&self) -> Vec<&str> {
         self.packages.keys().map(String::as_str).collect()
+    }
+
+    fn heeds(_: &Repo, path: &str) -> bool {
+        !is_source(path) && (!(paths::is_code(path) || path.ends_with(".md")) || paths::is_among_tests(path))
     }
 
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {

@@ -73,8 +73,10 @@ function take() {
     for (const file of readFileSync(inbox, 'utf8').split('\0')) opened.add(file);
     rmSync(inbox);
   }
-  const idle = [...counts].map(([file, ofFile]) => [file, [...ofFile.keys()].filter((name) => ofFile.get(name) === 0)]);
-  const seen = { idle: Object.fromEntries(idle), opened: [...opened], is_blind: hasSpawned };
+  /** @param {boolean} isBusy */
+  const names = (isBusy) =>
+    Object.fromEntries([...counts].map(([file, all]) => [file, [...all.keys()].filter((name) => isBusy === (all.get(name) !== 0))]));
+  const seen = { idle: names(false), busy: names(true), opened: [...opened], is_blind: hasSpawned };
   opened.clear();
   hasSpawned = false;
   return seen;

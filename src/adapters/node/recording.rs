@@ -71,5 +71,5 @@ pub fn installed(repo: &Repo, folder: &str) -> String {
     let notes = [".package-lock.json", ".pnpm/lock.yaml", ".yarn-state.yml", ".yarn-integrity"];
     let places =
         paths::upwards(folder).flat_map(|above| notes.map(|name| paths::child(above, &format!("node_modules/{name}"))));
-    places.filter_map(|path| repo.read(&path)).fold(version_of(&["node", "--version"]), |all, note| all + &note)
+    places.filter_map(|path| repo.read_unnoted(&path)).fold(version_of(&["node", "--version"]), |all, note| all + &note)
 }

@@ -55,10 +55,8 @@ pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
     let libraries = linker.link_projects(graph);
     linker.link_files(&libraries, graph);
     linker.link_tests(&libraries, graph);
+    python.modules.iter().filter(|(_, facts)| facts.is_unparsed).for_each(|(path, _)| graph.note_unparsed(path));
     for path in change.iter() {
-        if python.modules.get(path).is_some_and(|facts| facts.is_unparsed) {
-            graph.warn_unparsed(path);
-        }
         if let Some(effect) = requirements::effect(repo, change, path) {
             Bumps { python, repo, modules: &linker.modules }.link(path, &effect, graph);
         }
@@ -348,7 +346,7 @@ impl<'a> Linker<'a> {
             let run = graph.group();
             graph.test(run, test);
             graph.import(run, TEST, node);
-            graph.import(run, PLUGIN, session);
+            graph.edge(run, session);
             for conftest in paths::upwards(paths::parent(test))
                 .map(|folder| paths::child(folder, "conftest.py"))
                 .filter(|path| self.repo.has(path))
@@ -393,7 +391,7 @@ impl<'a> Linker<'a> {
             files.extend((paths::name(file) == "sitecustomize.py").then_some(file));
         }
         let session = graph.group();
-        files.iter().for_each(|file| graph.import_file(session, PLUGIN, file));
+        files.iter().for_each(|file| graph.uses_file(session, file));
         session
     }
 

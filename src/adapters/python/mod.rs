@@ -21,9 +21,10 @@ use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::index::{Extractor, Index};
 use super::shared::names::{Observed, Syntax};
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, index, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
 use facts::Facts;
 use project::Project;
 use pytest_config::PytestConfig;
@@ -69,16 +70,17 @@ struct Python {
     runner_probes: runner::Probes,
 }
 
+const SOURCES: Index<Facts> = Index { name: "python", extract: |_, text| facts::of_module(text) };
+const DOCUMENTS: Index<Facts> = Index { name: "python-documents", extract: facts::of_document };
+
 impl Language for Python {
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES, &DOCUMENTS];
     const SYNTAX: Syntax = outline::SYNTAX;
 
     fn load(repo: &Repo) -> Self {
-        let modules = index::facts(repo, "python", repo.files().filter(|path| path.ends_with(".py")), |_, text| {
-            facts::of_module(text)
-        });
+        let modules = SOURCES.facts(repo, repo.files().filter(|path| path.ends_with(".py")));
         let configs = pytest_config::find_all(repo);
-        let documents =
-            index::facts(repo, "python-documents", discovery::documents(repo, &modules, &configs), facts::of_document);
+        let documents = DOCUMENTS.facts(repo, discovery::documents(repo, &modules, &configs));
         let mut python = Self {
             modules,
             documents,
@@ -98,6 +100,15 @@ impl Language for Python {
 
     fn components(&self) -> Vec<&str> {
         self.projects.iter().filter(|(_, project)| project.is_declared).map(|(folder, _)| folder.as_str()).collect()
+    }
+
+    fn heeds(repo: &Repo, path: &str) -> bool {
+        let is_in_package = || paths::upwards(paths::parent(path)).any(|folder| repo.has_in(folder, "__init__.py"));
+        if path.ends_with(".py") {
+            paths::name(path) == "setup.py"
+        } else {
+            !(paths::is_code(path) || path.ends_with(".md")) || is_in_package()
+        }
     }
 
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {

@@ -15,6 +15,7 @@ import tamiz_report as tamiz
 
 # The stretch outside all cases, and that of the children which outlive theirs.
 LOADING, SESSION = "loading", "session"
+HOOKS_OF_CASES = ("pytest_runtest", "pytest_report_teststatus", "pytest_fixture", "pytest_warning")
 _listdir, _kill, _open = os.listdir, os.kill, open
 
 
@@ -47,6 +48,8 @@ class Recorder:
         self.current = self.stretches[LOADING]
         self.fixtures: dict[str, list[str]] = {}
         self.children: set[str] = set()
+        # How many pieces of the project's own code are running. Its hooks can run at any time, and count as one.
+        self.depth = 1
         self.inbox = os.environ[tamiz_record.INBOX] = f"{tamiz_record.FOLDER}/children-{os.getpid()}"
         os.makedirs(self.inbox, exist_ok=True)
         # A worker of pytest-xdist began as a child.
@@ -66,6 +69,15 @@ class Recorder:
             self.settle()
             self.stack.pop()
             self.current = self.stretches[self.stack[-1]]
+
+    def enter(self) -> None:
+        self.depth += 1
+        self.watcher.resume()
+
+    def leave(self) -> None:
+        self.depth -= 1
+        if self.depth == 0:
+            self.watcher.pause()
 
     def settle(self) -> None:
         """Gives the current stretch all that has happened since the last call."""
@@ -108,6 +120,24 @@ def id_of(item: pytest.Item) -> str:
     return tamiz.relative(f"{rootdir}/{file}") + separator + name
 
 
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_runtestloop(session: pytest.Session) -> Iterator[None]:
+    hooks = [hook for name, hook in vars(session.config.hook).items() if name.startswith(HOOKS_OF_CASES)]
+    codes = [getattr(own.function, "__code__", None) for hook in hooks for own in hook.get_hookimpls()]
+    if any(code and recorder.watcher.relative(code.co_filename) for code in codes):
+        recorder.enter()
+    recorder.leave()
+    yield
+    recorder.enter()
+
+
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_runtest_call() -> Iterator[None]:
+    recorder.enter()
+    yield
+    recorder.leave()
+
+
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     name = f"case {id_of(item)}"
@@ -116,25 +146,29 @@ def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
     recorder.pop(name)
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtest_teardown(item: pytest.Item) -> None:
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Iterator[None]:
     # The request also knows the fixtures that were asked for at run time.
     asked = getattr(getattr(item, "_request", None), "_fixture_defs", ())
     recorder.fixtures[id_of(item)] = [*getattr(item, "fixturenames", ()), *asked]
-
-
-@pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_fixture_setup(fixturedef: Any) -> Iterator[None]:
-    if fixturedef.scope == "function":
-        yield
-        return
-    name = f"fixture {fixturedef.argname}"
-    # Finalizers run from the last to the first, so these two enclose the fixture's own.
-    fixturedef.addfinalizer(lambda: recorder.pop(name))
-    recorder.push(name)
+    recorder.enter()
     yield
-    recorder.pop(name)
-    fixturedef.addfinalizer(lambda: recorder.push(name))
+    recorder.leave()
+
+
+@pytest.hookimpl(hookwrapper=True, trylast=True)
+def pytest_fixture_setup(fixturedef: Any) -> Iterator[None]:
+    name, is_shared = f"fixture {fixturedef.argname}", fixturedef.scope != "function"
+    if is_shared:
+        # Finalizers run from the last to the first, so this and the one below enclose the fixture's own.
+        fixturedef.addfinalizer(lambda: recorder.pop(name))
+        recorder.push(name)
+    recorder.enter()
+    yield
+    recorder.leave()
+    if is_shared:
+        recorder.pop(name)
+        fixturedef.addfinalizer(lambda: recorder.push(name))
 
 
 @pytest.hookimpl(trylast=True)

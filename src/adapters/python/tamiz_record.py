@@ -32,6 +32,7 @@ class Watcher:
         self.is_blind = False
         self.is_active = True
         self.profiler: Any = None
+        self.is_profiling = False
         self.monitoring: Any = getattr(sys, "monitoring", None)
 
     def start(self, is_eager: bool) -> None:
@@ -54,7 +55,7 @@ class Watcher:
             import _lsprof
 
             self.profiler = _lsprof.Profiler()
-            self.profiler.enable(False, False)
+            self.resume()
 
     def become_eager(self, note: Callable[[str, int | None], None]) -> None:
         self.note = note
@@ -64,18 +65,31 @@ class Watcher:
             self.profiler = None
             sys.setprofile(self.profile)
 
+    def pause(self) -> None:
+        """Spares the profiler's cost while only pytest's own code runs."""
+        if self.profiler and self.is_profiling:
+            # A test may have started a profiler of its own.
+            self.is_blind |= sys.getprofile() is not self.profiler
+            self.profiler.disable()
+            self.is_profiling = False
+
+    def resume(self) -> None:
+        if self.profiler and not self.is_profiling:
+            self.is_profiling = True
+            self.profiler.enable(False, False)
+
     def flush(self) -> None:
         if self.monitoring:
             self.monitoring.restart_events()
         elif self.profiler:
-            # A test may have started a profiler of its own.
-            self.is_blind |= sys.getprofile() is not self.profiler
-            self.profiler.disable()
+            was_profiling = self.is_profiling
+            self.pause()
             for entry in self.profiler.getstats():
                 if self.paths.get(entry.code.co_filename) != "" or entry.code.co_name == "getsource":
                     self.enter(entry.code)
             self.profiler.clear()
-            self.profiler.enable(False, False)
+            if was_profiling:
+                self.resume()
 
     def relative(self, path: str) -> str:
         """Empty for a file outside the repository."""

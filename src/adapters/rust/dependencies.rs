@@ -64,10 +64,8 @@ pub fn link(rust: &Rust, repo: &Repo, change: &Change, graph: &mut Graph) {
             graph.uses_file(bases[folder].tests, path);
         }
     }
+    rust.sources.iter().filter(|(_, facts)| facts.is_unparsed).for_each(|(path, _)| graph.note_unparsed(path));
     for path in change.iter() {
-        if rust.sources.get(path).is_some_and(|facts| facts.is_unparsed) {
-            graph.warn_unparsed(path);
-        }
         let Some(reached) = lockfile::effect(rust, repo, path) else { continue };
         let changed = graph.analysed(path);
         for (folder, reach) in reached {

@@ -17,9 +17,10 @@ use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
+use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, index, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, server, test_item};
 use discovery::{Target, Unit};
 use facts::Facts;
 use package::Package;
@@ -59,7 +60,10 @@ struct Rust {
     tests: BTreeMap<String, Unit>,
 }
 
+const SOURCES: Index<Facts> = Index { name: "rust", extract: |_, text| facts::of(text) };
+
 impl Language for Rust {
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES];
     const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".rs"), facts::outline);
 
     fn load(repo: &Repo) -> Self {
@@ -68,12 +72,7 @@ impl Language for Rust {
             path.contains("vendor/")
                 && super::paths::upwards(path).any(|folder| repo.has_in(folder, package::VENDOR_MARK))
         };
-        let sources = index::facts(
-            repo,
-            "rust",
-            repo.files().filter(|path| path.ends_with(".rs") && !is_vendored(path)),
-            |_, text| facts::of(text),
-        );
+        let sources = SOURCES.facts(repo, repo.files().filter(|path| path.ends_with(".rs") && !is_vendored(path)));
         let targets: Vec<_> =
             packages.values().flat_map(|package| discovery::targets(repo, package, &sources)).collect();
         let tests = discovery::units(&targets, &packages, &sources);

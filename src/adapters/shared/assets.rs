@@ -2,17 +2,19 @@
 //! Whatever uses one of them also depends on what it names.
 
 use super::graph::Graph;
+use super::index::{Extractor, Index};
 use super::literals::{Literals, Usage};
+use super::paths;
 use super::repo::Repo;
-use super::{index, paths};
 
 /// Anything larger is bulk data or a lockfile.
 const LARGEST: usize = 256 << 10;
 
+const WORDS: Index<Literals> = Index { name: "assets", extract: words };
+pub(super) const INDEX: &dyn Extractor = &WORDS;
+
 pub(super) fn link(repo: &Repo, graph: &mut Graph) {
-    for (path, literals) in
-        index::facts(repo, "assets", repo.files().filter(|path| is_script(path) || may_include(path)), words)
-    {
+    for (path, literals) in WORDS.facts(repo, repo.files().filter(|path| is_script(path) || may_include(path))) {
         if literals.iter().next().is_none() {
             continue;
         }

@@ -1,26 +1,29 @@
-//! What depends on what, built for one change.
+//! What depends on what, as a language builds it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
 
 use super::literals::{self, Literals};
 use super::mentions::Mentions;
 use super::paths;
 use super::repo::Repo;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Node(pub(super) usize);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Node(pub(super) u32);
 
 impl Node {
     pub(super) fn index(self) -> usize {
-        self.0
+        self.0 as usize
     }
 }
 
-pub(super) fn label(specifier: &str) -> u64 {
+/// Two specifiers of one file that share a label only add edges.
+pub(super) fn label(specifier: &str) -> u32 {
     let mut hasher = DefaultHasher::new();
     specifier.hash(&mut hasher);
-    hasher.finish()
+    hasher.finish() as u32
 }
 
 #[derive(Default)]
@@ -31,7 +34,7 @@ pub(super) struct Entry {
     pub users: Vec<Node>,
     pub importers: Vec<Node>,
     /// Each with the label of its specifier.
-    pub imports: Vec<(u64, Node)>,
+    pub imports: Vec<(u32, Node)>,
     pub tests: Vec<String>,
     pub programs: Vec<String>,
     /// Every user of this file is known.
@@ -44,7 +47,7 @@ pub struct Graph {
     pub(super) mentions: Mentions,
     /// Nodes to count as changed when their component is widened, besides its files.
     pub(super) members: Vec<(String, Node)>,
-    pub(super) warnings: Vec<String>,
+    pub(super) unparsed: Vec<String>,
 }
 
 impl Graph {
@@ -54,20 +57,20 @@ impl Graph {
             files: HashMap::new(),
             mentions: Mentions::new(repo, components),
             members: Vec::new(),
-            warnings: Vec::new(),
+            unparsed: Vec::new(),
         }
     }
 
     /// A node that is no file, such as a package.
     pub fn group(&mut self) -> Node {
         self.nodes.push(Entry::default());
-        Node(self.nodes.len() - 1)
+        Node(self.nodes.len() as u32 - 1)
     }
 
     /// A group that makes the file `path` count as affected, such as a program and its entry point.
     pub fn stand_in(&mut self, path: &str) -> Node {
         let node = self.group();
-        self.nodes[node.0].path = Some(path.into());
+        self.nodes[node.index()].path = Some(path.into());
         node
     }
 
@@ -83,20 +86,20 @@ impl Graph {
     /// A file whose users are all in the graph, so that having none means that it affects nothing.
     pub fn analysed(&mut self, path: &str) -> Node {
         let node = self.file(path);
-        self.nodes[node.0].is_analysed = true;
+        self.nodes[node.index()].is_analysed = true;
         node
     }
 
     pub fn edge(&mut self, user: Node, used: Node) {
         if user != used {
-            self.nodes[used.0].users.push(user);
+            self.nodes[used.index()].users.push(user);
         }
     }
 
     /// An edge that selection by names can see through. `specifier` is as the outline of `user` has it.
     pub fn import(&mut self, user: Node, specifier: &str, used: Node) {
-        self.nodes[user.0].imports.push((label(specifier), used));
-        self.nodes[used.0].importers.push(user);
+        self.nodes[user.index()].imports.push((label(specifier), used));
+        self.nodes[used.index()].importers.push(user);
     }
 
     pub fn import_file(&mut self, user: Node, specifier: &str, path: &str) {
@@ -152,16 +155,16 @@ impl Graph {
 
     pub fn is_used(&self, path: &str) -> bool {
         self.files.get(path).is_some_and(|node| {
-            self.nodes[node.0]
+            self.nodes[node.index()]
                 .users
                 .iter()
-                .chain(&self.nodes[node.0].importers)
-                .any(|user| self.nodes[user.0].path.is_some())
+                .chain(&self.nodes[node.index()].importers)
+                .any(|user| self.nodes[user.index()].path.is_some())
         })
     }
 
     pub fn test(&mut self, node: Node, id: &str) {
-        self.nodes[node.0].tests.push(id.into());
+        self.nodes[node.index()].tests.push(id.into());
     }
 
     /// A test that is affected whenever `used` is, without passing that on.
@@ -173,48 +176,15 @@ impl Graph {
 
     /// The node, which must have a path, can be started under this name.
     pub fn program(&mut self, node: Node, name: &str) {
-        self.nodes[node.0].programs.push(name.into());
+        self.nodes[node.index()].programs.push(name.into());
     }
 
     pub fn member(&mut self, component: &str, node: Node) {
         self.members.push((component.into(), node));
     }
 
-    pub fn warn_unparsed(&mut self, path: &str) {
-        self.warnings.push(format!("{path} does not parse, so it is taken to depend on its whole package"));
-    }
-}
-
-impl Graph {
-    pub(super) fn len(&self) -> usize {
-        self.nodes.len()
-    }
-    pub(super) fn find(&self, path: &str) -> Option<Node> {
-        self.files.get(path).copied()
-    }
-    pub(super) fn path(&self, node: Node) -> Option<&str> {
-        self.nodes[node.0].path.as_deref()
-    }
-    pub(super) fn tests(&self, node: Node) -> impl Iterator<Item = &str> {
-        self.nodes[node.0].tests.iter().map(String::as_str)
-    }
-    pub(super) fn importers(&self, node: Node) -> impl Iterator<Item = Node> {
-        self.nodes[node.0].importers.iter().copied()
-    }
-    pub(super) fn imports(&self, node: Node) -> impl Iterator<Item = (u64, Node)> {
-        self.nodes[node.0].imports.iter().copied()
-    }
-    pub(super) fn imported(&self, node: Node, specifier: &str) -> impl Iterator<Item = Node> + use<'_> {
-        let wanted = label(specifier);
-        self.imports(node).filter(move |(label, _)| *label == wanted).map(|(_, used)| used)
-    }
-    pub(super) fn closure(&self, start: impl Iterator<Item = Node>, next: impl Fn(Node) -> Vec<Node>) -> HashSet<Node> {
-        let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(start));
-        while let Some(node) = pending.pop() {
-            if seen.insert(node) {
-                pending.extend(next(node));
-            }
-        }
-        seen
+    /// The user is told if the file is among those that changed.
+    pub fn note_unparsed(&mut self, path: &str) {
+        self.unparsed.push(path.into());
     }
 }

@@ -4,6 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use std::sync::{Mutex, PoisonError};
 
+use serde::{Deserialize, Serialize};
+
 use super::graph::Node;
 use super::literals::{self, HERE, Literals, Usage};
 use super::paths;
@@ -11,6 +13,7 @@ use super::repo::Repo;
 
 const WILDCARDS: [char; 6] = ['*', '?', '[', '{', '%', '$'];
 
+#[derive(Serialize, Deserialize)]
 struct Mention {
     user: Node,
     /// The folder of the file that holds the literal.
@@ -36,8 +39,9 @@ pub(super) struct Hit {
     pub is_firm: bool,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub(super) struct Mentions {
+    #[serde(skip)]
     pub repo: Repo,
     /// Every file and folder name in the repository. Most literals are none of them.
     names: HashSet<String>,
@@ -47,6 +51,7 @@ pub(super) struct Mentions {
     /// Paths from the root, with whether each covers code too.
     exact: HashMap<String, Vec<(Node, bool)>>,
     commands: HashMap<String, Vec<Node>>,
+    #[serde(skip)]
     data_folders: Mutex<HashMap<String, bool>>,
 }
 
@@ -55,6 +60,11 @@ impl Mentions {
         let names: HashSet<_> = repo.files().flat_map(|path| path.split('/')).collect();
         let components = components.iter().map(|folder| (*folder).into()).collect();
         Self { repo: repo.clone(), names: names.into_iter().map(String::from).collect(), components, ..Self::default() }
+    }
+
+    /// Frees what only adding needs.
+    pub fn finish(&mut self) {
+        self.names = HashSet::new();
     }
 
     pub fn add_exact(&mut self, user: Node, path: &str) {

@@ -1,10 +1,12 @@
 //! What the languages have in common. A language supplies facts; this code turns them into answers.
 
 pub mod assets;
+mod cache;
 pub mod faults;
 pub mod graph;
 pub mod index;
 pub mod junit;
+mod linked;
 pub mod literals;
 pub mod lockfile;
 mod mentions;
@@ -12,8 +14,9 @@ pub mod names;
 pub mod paths;
 mod plain_host;
 pub mod repo;
-
+mod selection;
 pub mod server;
+mod snapshot;
 mod spread;
 pub mod syntax;
 pub mod xml;
@@ -31,6 +34,8 @@ use repo::Repo;
 
 pub trait Language: Send + 'static {
     const SYNTAX: names::Syntax;
+    /// Every index that `load` takes facts from.
+    const INDEXES: &[&dyn index::Extractor];
 
     /// Reads the repository. What cannot be read or parsed must widen the selection, not fail.
     fn load(repo: &Repo) -> Self;
@@ -40,7 +45,12 @@ pub trait Language: Send + 'static {
     /// The folders of its packages; the root is the empty string.
     fn components(&self) -> Vec<&str>;
 
-    /// Adds what depends on what. Here `repo` also lists the deleted files.
+    /// Whether `link` needs to know that this file changed. The graph of any other change is the same, and is cached.
+    fn heeds(_repo: &Repo, path: &str) -> bool {
+        !(Self::SYNTAX.reads)(path) || paths::is_fixture(path)
+    }
+
+    /// Adds what depends on what. `change` has the files that it heeds and those that were deleted. Here `repo` also lists the deleted files.
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph);
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs>;

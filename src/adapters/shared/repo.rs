@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::Result;
 use serde_json::Value;
 use tamiz_actors::protocol::HandshakeParams;
 
-use super::paths;
+use super::snapshot::Inputs;
+use super::{cache, paths};
 use crate::git::Git;
 
 #[derive(Clone, Default)]
@@ -19,18 +20,102 @@ pub struct Repo {
     before: Arc<BTreeMap<String, Option<String>>>,
     /// Sorted.
     files: Arc<Vec<String>>,
+    listed: Arc<Listed>,
+}
+
+/// The files that exist, and what has been read of them.
+#[derive(Default)]
+struct Listed {
+    files: Arc<Vec<String>>,
+    digest: u64,
+    /// For each file, a number that changes with its content: from git's blob id, or else computed when needed.
+    versions: Vec<OnceLock<Option<u64>>>,
+    inputs: Mutex<Inputs>,
 }
 
 impl Repo {
+    #[tracing::instrument(skip_all)]
     pub fn open(context: &HandshakeParams) -> Result<Self> {
         let root = std::env::current_dir()?.canonicalize()?;
-        let mut files: Vec<String> = match context.listing.as_ref().and_then(|path| std::fs::read_to_string(path).ok())
-        {
-            Some(listing) => listing.split_terminator('\0').filter(|path| !path.is_empty()).map(String::from).collect(),
-            None => Git::at(&root).listing()?.files.into_iter().filter(|path| root.join(path).exists()).collect(),
+        let listing = match context.listing.as_ref().and_then(|path| std::fs::read_to_string(path).ok()) {
+            Some(listing) => listing,
+            None => Git::at(&root)
+                .listing()?
+                .files
+                .into_iter()
+                .filter(|path| root.join(path).exists())
+                .map(|path| path + "\0")
+                .collect(),
         };
+        let mut files: Vec<String> =
+            listing.split_terminator('\0').filter(|path| !path.is_empty()).map(String::from).collect();
+        let given = context
+            .versions
+            .as_ref()
+            .and_then(|path| std::fs::read(path).ok())
+            .filter(|bytes| bytes.len() == files.len() * 8 && files.is_sorted());
         files.sort();
-        Ok(Self { root, base: context.base.clone(), before: Arc::default(), files: files.into() })
+        let given = given.unwrap_or_else(|| vec![0; files.len() * 8]);
+        let version =
+            |bytes: &[u8; 8]| if *bytes == [0; 8] { OnceLock::new() } else { Some(u64::from_be_bytes(*bytes)).into() };
+        let files = Arc::new(files);
+        let listed = Listed {
+            files: Arc::clone(&files),
+            digest: cache::digest(listing.as_bytes()),
+            versions: given.as_chunks().0.iter().map(version).collect(),
+            inputs: Mutex::default(),
+        };
+        Ok(Self { root, base: context.base.clone(), before: Arc::default(), files, listed: listed.into() })
+    }
+
+    pub(super) fn listing_digest(&self) -> u64 {
+        self.listed.digest
+    }
+
+    /// What `before_and_after` compares with.
+    pub(super) fn basis(&self) -> String {
+        format!("{:?} {:?}", self.base, self.before)
+    }
+
+    fn place(&self, path: &str) -> Option<usize> {
+        self.listed.files.binary_search_by(|file| file.as_str().cmp(path)).ok()
+    }
+
+    fn hash(&self, path: &str) -> Option<u64> {
+        std::fs::read(self.root.join(path)).ok().map(|bytes| cache::digest(&bytes))
+    }
+
+    /// `None` for a file that cannot be read.
+    pub(super) fn version(&self, path: &str) -> Option<u64> {
+        self.place(path).map_or_else(|| self.hash(path), |at| *self.listed.versions[at].get_or_init(|| self.hash(path)))
+    }
+
+    pub(super) fn versions(&self) -> impl Iterator<Item = u64> {
+        self.listed
+            .files
+            .iter()
+            .zip(&self.listed.versions)
+            .map(|(path, version)| version.get_or_init(|| self.hash(path)).unwrap_or(0))
+    }
+
+    fn noted(&self) -> MutexGuard<'_, Inputs> {
+        self.listed.inputs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn inputs(&self) -> Inputs {
+        self.noted().clone()
+    }
+
+    pub(super) fn note_facts<'a>(&self, index: &str, digests: impl Iterator<Item = (&'a str, u64)>) {
+        let mut placed = Vec::new();
+        for (path, digest) in digests {
+            match self.place(path) {
+                Some(at) => placed.push((at as u32, digest.to_le_bytes())),
+                None => drop(self.read(path)),
+            }
+        }
+        placed.sort_unstable();
+        self.noted().facts.insert(index.into(), placed);
     }
 
     #[cfg(test)]
@@ -120,7 +205,14 @@ impl Repo {
         inside(Path::new(path)).or_else(|| inside(&Path::new(path).canonicalize().ok()?))
     }
 
+    /// Whatever is cached after this depends on the file's content.
     pub fn read(&self, path: &str) -> Option<String> {
+        let version = self.version(path);
+        self.noted().read.insert(path.into(), version);
+        self.read_unnoted(path)
+    }
+
+    pub fn read_unnoted(&self, path: &str) -> Option<String> {
         std::fs::read(self.root.join(path)).ok().map(decode_text)
     }
 

@@ -1,6 +1,6 @@
 //! Serves a language as an adapter.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,47 +10,54 @@ use tamiz_actors::protocol::{
 };
 use tamiz_actors::{Adapter, AdapterResult};
 
-use super::graph::Graph;
-use super::names::Judge;
 use super::repo::{Repo, decode_text};
-use super::{Change, Language, Run, RunRequest, assets, names, paths, plain_host};
+use super::snapshot::Snapshot;
+use super::{Change, Language, Run, RunRequest, names, plain_host, selection};
 
 pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
-    Box::new(Server::<L> { name, context: HandshakeParams::default(), loaded: None, linked: None })
+    Box::new(Server::<L> { name, context: HandshakeParams::default(), repo: None, language: None, snapshot: None })
 }
 
 struct Server<L> {
     name: &'static str,
     context: HandshakeParams,
-    loaded: Option<(Repo, L)>,
-    /// The graph of the latest change, for the questions that follow it up.
-    linked: Option<Graph>,
+    repo: Option<Repo>,
+    /// Loaded only when no snapshot will do.
+    language: Option<L>,
+    /// With the graph of the latest change, for the questions that follow it up.
+    snapshot: Option<Snapshot>,
 }
 
 impl<L: Language> Server<L> {
-    fn loaded(&mut self) -> Result<&(Repo, L)> {
-        Ok(match &mut self.loaded {
-            Some(loaded) => loaded,
-            vacant => {
-                let repo = Repo::open(&self.context)?;
-                let language = tracing::info_span!("load").in_scope(|| L::load(&repo));
-                vacant.insert((repo, language))
-            }
-        })
+    fn repo(&mut self) -> Result<Repo> {
+        let repo = self.repo.take().map_or_else(|| Repo::open(&self.context), Ok)?;
+        Ok(self.repo.insert(repo).clone())
     }
 
-    #[tracing::instrument(skip_all)]
-    fn link(&mut self, params: &StaticDepsParams) -> Result<Graph> {
-        let (repo, language) = self.loaded()?;
+    fn loaded(&mut self) -> Result<(Repo, &L)> {
+        let repo = self.repo()?;
+        let language = self.language.get_or_insert_with(|| tracing::info_span!("load").in_scope(|| L::load(&repo)));
+        Ok((repo, language))
+    }
+
+    fn snapshot_for(&mut self, params: &StaticDepsParams) -> Result<Snapshot> {
+        let (name, repo) = (self.name, self.repo()?.comparing_with(&params.before));
+        let files: BTreeSet<_> =
+            params.changed_files.iter().filter(|path| !repo.has(path) || L::heeds(&repo, path)).cloned().collect();
         let change = Change {
-            files: params.changed_files.iter().cloned().collect(),
-            declared_inert: params.declared_inert.iter().cloned().collect(),
+            declared_inert: params.declared_inert.iter().filter(|path| files.contains(*path)).cloned().collect(),
+            files,
         };
-        let with_deleted = repo.with_files(change.iter().filter(|path| !repo.has(path))).comparing_with(&params.before);
-        let mut graph = Graph::new(&with_deleted, &language.components());
-        language.link(&with_deleted, &change, &mut graph);
-        assets::link(&with_deleted, &mut graph);
-        Ok(graph)
+        let serving = |mut snapshot: Snapshot| snapshot.serves(&repo, &change).then_some(snapshot);
+        match self
+            .snapshot
+            .take()
+            .and_then(serving)
+            .or_else(|| Snapshot::load::<L>(name, &repo, &change).and_then(serving))
+        {
+            Some(snapshot) => Ok(snapshot),
+            None => Ok(Snapshot::link(name, &repo, self.loaded()?.1, &change)),
+        }
     }
 
     fn read_run(&mut self, run: FinishedRun) -> Result<Ingested> {
@@ -58,68 +65,45 @@ impl<L: Language> Server<L> {
         let reports = run.reports.iter().map(|path| (path.clone(), read(path))).collect();
         let run = Run { console: read(&run.console), tests: run.tests, reports, exit_code: run.exit_code };
         let (repo, language) = self.loaded()?;
-        let mut ingested = language.results(repo, &run);
+        let mut ingested = language.results(&repo, &run);
         if let Some(observed) = L::observed(&run, &ingested.per_test_results) {
-            let graph = self.linked.take().map_or_else(|| self.link(&StaticDepsParams::default()), Ok)?;
-            let repo = &self.loaded()?.0;
-            ingested.recording =
-                names::record(repo, &graph, &L::SYNTAX, &observed, &|folder| environment::<L>(repo, [folder]));
-            self.linked = Some(graph);
+            let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
+            let installed = |folder: &str| selection::environment::<L>(&repo, [folder]);
+            ingested.recording = names::record(&repo, &snapshot.graph, &L::SYNTAX, &observed, &installed);
+            self.snapshot = Some(snapshot);
         }
         Ok(ingested)
     }
 }
 
-fn environment<'a, L: Language>(repo: &Repo, folders: impl IntoIterator<Item = &'a str>) -> String {
-    let texts: BTreeSet<_> =
-        folders.into_iter().map(|folder| *blake3::hash(L::installed(repo, folder).as_bytes()).as_bytes()).collect();
-    blake3::hash(&Vec::from_iter(texts).concat()).to_hex()[..20].into()
-}
-
 impl<L: Language> Adapter for Server<L> {
     fn handshake(&mut self, params: HandshakeParams) -> AdapterResult<Handshake> {
-        (self.context, self.loaded, self.linked) = (params, None, None);
+        self.context = params;
         let mut handshake = Handshake::new(self.name, env!("CARGO_PKG_VERSION"));
         handshake.capabilities.cross_language = true;
         Ok(handshake)
     }
 
+    /// Every selection begins here, and the files may have changed since the last.
     fn discover(&mut self) -> AdapterResult<Vec<TestItem>> {
-        Ok(self.loaded()?.1.tests())
+        (self.repo, self.language) = (None, None);
+        let (name, repo) = (self.name, self.repo()?);
+        let unusual = Change { files: [String::new()].into(), ..Change::default() };
+        let stored = || [Change::default(), unusual].iter().find_map(|change| Snapshot::load::<L>(name, &repo, change));
+        self.snapshot = self.snapshot.take().filter(|snapshot| snapshot.holds::<L>(&repo)).or_else(stored);
+        Ok(match &self.snapshot {
+            Some(snapshot) => snapshot.tests(),
+            None => self.loaded()?.1.tests(),
+        })
     }
 
     fn static_deps(&mut self, params: StaticDepsParams) -> AdapterResult<StaticDeps> {
-        let mut graph = match self.linked.take() {
-            Some(linked) if params.changed_files.is_empty() => linked,
-            _ => self.link(&params)?,
+        let snapshot = match self.snapshot.take_if(|_| params.changed_files.is_empty() && !params.affected.is_empty()) {
+            Some(snapshot) => snapshot,
+            None => self.snapshot_for(&params)?,
         };
-        let (repo, language) = self.loaded()?;
-        let repo = &repo.clone().comparing_with(&params.before);
-        let comparable =
-            params.changed_files.iter().map(String::as_str).filter(|path| params.by_name && (L::SYNTAX.reads)(path));
-        let narrowed = names::narrow(repo, &graph, &L::SYNTAX, &repo.earlier_texts(comparable));
-        let mut deps = tracing::info_span!("spread").in_scope(|| graph.spread(&params, &narrowed));
-        let mut by_name = narrowed.edges();
-        if !params.recordings.is_empty() {
-            let known: HashSet<_> = language.tests().into_iter().map(|test| test.node_id).collect();
-            let installed = |folder: &str| environment::<L>(repo, [folder]);
-            Judge::new(repo, &L::SYNTAX, &narrowed, &params.changed_files, &installed).amend(
-                &params.recordings,
-                &mut by_name,
-                |id| known.contains(id),
-            );
-        }
-        deps.edges.extend(by_name.into_values());
-        deps.unreached = narrowed.unreached;
-        deps.environment =
-            params.report_environment.then(|| environment::<L>(repo, language.components().into_iter().chain([""])));
-        deps.warnings = std::mem::take(&mut graph.warnings);
-        deps.components =
-            self.loaded()?.1.components().into_iter().map(|folder| paths::or_dot(folder).into()).collect();
-        deps.candidates = deps.edges.iter().map(|edge| edge.from.clone()).collect();
-        deps.candidates.sort();
-        deps.candidates.dedup();
-        self.linked = Some(graph);
+        let deps = selection::answer::<L>(&self.repo()?.comparing_with(&params.before), &snapshot, &params);
+        self.snapshot = Some(snapshot);
         Ok(deps)
     }
 
@@ -134,6 +118,7 @@ impl<L: Language> Adapter for Server<L> {
     fn run_args(&mut self, params: RunArgsParams) -> AdapterResult<RunArgs> {
         let name = self.name;
         let (repo, language) = self.loaded()?;
+        let repo = &repo;
         let is_plain_host = params.scratch.is_none();
         let scratch = params
             .scratch

@@ -1,11 +1,12 @@
 //! Follows a change through the graph to the tests that it reaches.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use tamiz_actors::protocol::{Affected, AffectedKind, Edge, Reached, StaticDeps, StaticDepsParams};
 
-use super::graph::{Graph, Node};
-use super::names::{Narrowed, Trail};
+use super::graph::Node;
+use super::linked::Linked;
+use super::names::{LONGEST_TRAIL, Narrowed, Trail};
 use super::paths;
 
 struct Visit<'a> {
@@ -24,7 +25,7 @@ impl<'a> Visit<'a> {
     }
 }
 
-impl Graph {
+impl Linked {
     pub(super) fn spread(&self, params: &StaticDepsParams, narrowed: &Narrowed) -> StaticDeps {
         let mut queue = VecDeque::new();
         for path in &params.changed_files {
@@ -37,34 +38,34 @@ impl Graph {
         for affected in &params.affected {
             queue.extend(self.affected_nodes(affected).into_iter().map(|node| Visit::first(node, &affected.path)));
         }
-        let (mut causes, mut seen) = (vec![[0; 2]; self.nodes.len()], HashSet::new());
-        let mut users: Vec<Option<Vec<Node>>> = vec![None; self.nodes.len()];
+        let (mut causes, mut seen) = (vec![[0u32; 2]; self.len()], HashSet::new());
+        let mut users = HashMap::new();
         let mut visits = Vec::new();
         let mut deps = StaticDeps::default();
         while let Some(visit) = queue.pop_front() {
             let (node, cause, is_partial) = (visit.node, visit.cause, visit.is_partial);
-            let (entry, is_new) = (&self.nodes[node.0], causes[node.0] == [0; 2]);
-            let known = &mut causes[node.0][usize::from(is_partial)];
-            if params.most_causes.is_some_and(|most| *known >= most.max(1)) || !seen.insert((node, cause, is_partial)) {
+            let is_new = causes[node.index()] == [0; 2];
+            let known = &mut causes[node.index()][usize::from(is_partial)];
+            if params.most_causes.is_some_and(|most| *known as usize >= most.max(1))
+                || !seen.insert((node, cause, is_partial))
+            {
                 continue;
             }
             *known += 1;
-            let news = entry.path.as_ref().filter(|path| is_new && (*path != cause || !entry.programs.is_empty()));
+            let news =
+                self.path(node).filter(|path| is_new && (*path != cause || self.programs(node).next().is_some()));
             if let Some(path) = news.filter(|_| params.report_reached) {
                 deps.reached.push(Reached {
-                    path: path.clone(),
+                    path: path.into(),
                     cause: cause.into(),
-                    programs: entry.programs.clone(),
+                    programs: self.programs(node).map(String::from).collect(),
                 });
             }
             deps.edges.extend(
-                entry
-                    .tests
-                    .iter()
-                    .map(|test| Edge { via: self.chain(&visits, &visit, test), ..Edge::new(test, cause) }),
+                self.tests(node).map(|test| Edge { via: self.chain(&visits, &visit, test), ..Edge::new(test, cause) }),
             );
             let next = |node| Visit { previous: Some(visits.len()), ..Visit::first(node, cause) };
-            queue.extend(users[node.0].get_or_insert_with(|| self.users(node)).iter().copied().map(next));
+            queue.extend(users.entry(node).or_insert_with(|| self.users(node)).iter().copied().map(next));
             // A group of files is affected in part if one of them is.
             let is_plain_group = |user: &Node| self.path(*user).is_none() && self.tests(*user).next().is_none();
             queue.extend(
@@ -76,6 +77,10 @@ impl Graph {
         }
         (deps.analysed, deps.unresolved) =
             params.changed_files.iter().cloned().partition(|path| self.accounts_for(path));
+        let unparsed = params.changed_files.iter().filter(|path| self.unparsed.contains(*path));
+        deps.warnings = unparsed
+            .map(|path| format!("{path} does not parse, so it is taken to depend on its whole package"))
+            .collect();
         deps
     }
 
@@ -84,8 +89,8 @@ impl Graph {
     }
 
     fn first_users(&self, path: &str) -> Vec<Node> {
-        match self.files.get(path) {
-            Some(node) => vec![*node],
+        match self.find(path) {
+            Some(node) => vec![node],
             None => self.readers(path),
         }
     }
@@ -101,13 +106,7 @@ impl Graph {
                 };
                 let members = self.members.iter().filter(|(component, _)| component == folder).map(|(_, node)| *node);
                 members
-                    .chain(
-                        self.mentions
-                            .repo
-                            .below(folder)
-                            .filter(is_own)
-                            .filter_map(|path| self.files.get(path).copied()),
-                    )
+                    .chain(self.mentions.repo.below(folder).filter(is_own).filter_map(|path| self.find(path)))
                     .collect()
             }
             AffectedKind::File => {
@@ -122,15 +121,15 @@ impl Graph {
     }
 
     fn users(&self, node: Node) -> Vec<Node> {
-        let entry = &self.nodes[node.0];
-        let naming = entry.path.iter().flat_map(|path| self.mentions.hits(path)).map(|hit| hit.user);
-        let starting = entry.programs.iter().flat_map(|program| self.mentions.starters(program));
-        entry.users.iter().copied().chain(naming).chain(starting).collect()
+        let naming = self.path(node).into_iter().flat_map(|path| self.readers(path));
+        let starting = self.programs(node).flat_map(|program| self.mentions.starters(program));
+        self.direct_users(node).chain(naming).chain(starting).collect()
     }
 
     /// The files between a visit's cause and its test.
     fn chain(&self, visits: &[Visit], last: &Visit, test: &str) -> Vec<String> {
         let steps = std::iter::successors(Some(last), |visit| visit.previous.map(|index| &visits[index]));
+        let steps = steps.take(LONGEST_TRAIL);
         let files = steps.flat_map(|visit| {
             let by_name = visit.trail.iter().flat_map(|trail| trail.via.iter().rev()).map(String::as_str);
             self.path(visit.node).into_iter().chain(by_name)
@@ -144,22 +143,22 @@ impl Graph {
 
     /// Whether the file's whole effect is known: it was analysed, or a test surely uses it.
     fn accounts_for(&self, path: &str) -> bool {
-        let own = self.files.get(path).copied();
+        let own = self.find(path);
         // Source code among fixtures is mostly read as data, in ways that no import shows.
-        if own.is_some_and(|node| self.nodes[node.0].is_analysed) && !paths::is_fixture(path) {
+        if own.is_some_and(|node| self.is_analysed(node)) && !paths::is_fixture(path) {
             return true;
         }
         let mut pending: Vec<_> =
             self.mentions.hits(path).iter().filter(|hit| hit.is_firm).map(|hit| hit.user).collect();
-        if let Some(entry) = own.map(|node| &self.nodes[node.0]) {
-            if !entry.tests.is_empty() {
+        if let Some(node) = own {
+            if self.tests(node).next().is_some() {
                 return true;
             }
-            pending.extend(entry.users.iter().chain(&entry.importers));
+            pending.extend(self.direct_users(node).chain(self.importers(node)));
         }
         let mut seen = HashSet::new();
         while let Some(node) = pending.pop() {
-            if !self.nodes[node.0].tests.is_empty() {
+            if self.tests(node).next().is_some() {
                 return true;
             }
             if seen.insert(node) {
@@ -178,6 +177,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::adapters::shared::graph::Graph;
     use crate::adapters::shared::repo::Repo;
 
     proptest! {
@@ -199,7 +199,7 @@ mod tests {
                 expected.insert(*user);
             }
             let params = StaticDepsParams { changed_files: changed.iter().map(u8::to_string).collect(), most_causes: Some(2), ..Default::default() };
-            let selected: BTreeSet<u8> = graph.spread(&params, &Narrowed::default()).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
+            let selected: BTreeSet<u8> = Linked::from(graph).spread(&params, &Narrowed::default()).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
             prop_assert_eq!(selected, expected);
         }
     }

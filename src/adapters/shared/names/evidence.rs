@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
-use tamiz_actors::protocol::{Edge, Recording};
+use tamiz_actors::protocol::{Edge, Recording, StaticDepsParams};
 
 use super::outline::Outline;
 use super::{Narrowed, Syntax};
@@ -45,7 +45,9 @@ pub struct Test {
     /// The other files that may matter, of which nothing was seen.
     pub unseen: Vec<usize>,
     pub parts: Vec<usize>,
-    /// For each case, a bit for each of `parts`, in hexadecimal digits.
+    /// A bit for each of `parts`, in hexadecimal digits: its cases were seen to use it, where others are only assumed.
+    pub seen: String,
+    /// For each case, such bits for all that it may use.
     pub cases: BTreeMap<String, String>,
     /// The cases that cannot be spared: they failed, did not run, or were not wholly seen.
     pub unproven: BTreeSet<String>,
@@ -76,6 +78,8 @@ pub struct Judge<'a> {
     repo: &'a Repo,
     syntax: &'a Syntax,
     narrowed: &'a Narrowed,
+    /// Newest first.
+    recordings: Vec<(&'a Recording, Evidence)>,
     changed: BTreeSet<&'a str>,
     installed: &'a dyn Fn(&str) -> String,
     contents: RefCell<HashMap<String, String>>,
@@ -99,15 +103,19 @@ impl<'a> Judge<'a> {
         repo: &'a Repo,
         syntax: &'a Syntax,
         narrowed: &'a Narrowed,
-        changed: &'a [String],
+        params: &'a StaticDepsParams,
         installed: &'a dyn Fn(&str) -> String,
     ) -> Self {
+        let read = |recording: &'a Recording| {
+            Some((recording, serde_json::from_str(&recording.data).ok().filter(Evidence::is_sound)?))
+        };
         let (contents, outlines, environments) = Default::default();
         Self {
             repo,
             syntax,
             narrowed,
-            changed: changed.iter().map(String::as_str).collect(),
+            recordings: params.recordings.iter().filter_map(read).collect(),
+            changed: params.changed_files.iter().map(String::as_str).collect(),
             installed,
             contents,
             outlines,
@@ -115,17 +123,24 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Amends the edges that names gave. `recordings` come newest first.
-    pub fn amend(&self, recordings: &[Recording], edges: &mut BTreeMap<String, Edge>, is_known: impl Fn(&str) -> bool) {
+    /// The changed data files that some test was seen to open, which shows that the recorder sees them being read.
+    pub fn opened(&self) -> BTreeSet<String> {
+        let opened = self.recordings.iter().flat_map(|(_, evidence)| {
+            evidence.parts.iter().filter(|part| part.1.is_none()).map(|part| &evidence.files[part.0].path)
+        });
+        opened
+            .filter(|path| self.changed.contains(path.as_str()) && self.repo.has(path) && !paths::is_code(path))
+            .cloned()
+            .collect()
+    }
+
+    /// Amends the edges that names, and those files, gave.
+    pub fn amend(&self, edges: &mut BTreeMap<String, Edge>, is_known: impl Fn(&str) -> bool) {
         let mut verdicts: BTreeMap<&str, Verdict> = BTreeMap::new();
-        for recording in recordings {
-            let Some(evidence) = serde_json::from_str::<Evidence>(&recording.data).ok().filter(Evidence::is_sound)
-            else {
-                continue;
-            };
+        for (recording, evidence) in &self.recordings {
             for id in recording.tests.iter().filter(|id| is_known(id)) {
                 if let Some(test) = evidence.tests.get(id) {
-                    self.weigh(&evidence, id, test, edges.contains_key(id), verdicts.entry(id).or_default());
+                    self.weigh(evidence, id, test, edges.contains_key(id), verdicts.entry(id).or_default());
                 }
             }
         }
@@ -148,7 +163,11 @@ impl<'a> Judge<'a> {
 
     fn weigh(&self, evidence: &Evidence, id: &str, test: &Test, is_selected: bool, verdict: &mut Verdict) {
         let parts = || test.parts.iter().map(|part| &evidence.parts[*part]);
-        if let Some(Part(file, function)) = parts().find(|part| self.is_in_change(evidence, part)) {
+        if let Some(Part(file, function)) = parts()
+            .enumerate()
+            .find(|(bit, part)| has_bit(&test.seen, *bit) && self.is_in_change(evidence, part))
+            .map(|(_, part)| part)
+        {
             verdict.cause.get_or_insert_with(|| {
                 (evidence.files[*file].path.clone(), function.as_ref().map(|(name, _)| name.clone()))
             });

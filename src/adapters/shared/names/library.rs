@@ -7,7 +7,8 @@ use rayon::prelude::*;
 
 use super::Syntax;
 use super::outline::{Definition, Handoff, ITSELF, Kind, Outline, Reference, Use};
-use crate::adapters::shared::graph::{Graph, Node};
+use crate::adapters::shared::graph::Node;
+use crate::adapters::shared::linked::Linked;
 use crate::adapters::shared::repo::Repo;
 
 /// A definition: its file, and its index in the outline.
@@ -15,7 +16,7 @@ pub type Place = (Node, usize);
 
 pub struct Library<'a> {
     pub repo: &'a Repo,
-    pub graph: &'a Graph,
+    pub graph: &'a Linked,
     pub syntax: &'a Syntax,
     outlines: Vec<OnceLock<Option<Box<Outline>>>>,
 }
@@ -38,7 +39,7 @@ pub struct Found {
 pub type Scope<'a> = Option<&'a HashSet<Node>>;
 
 impl<'a> Library<'a> {
-    pub fn new(repo: &'a Repo, graph: &'a Graph, syntax: &'a Syntax, known: HashMap<Node, Outline>) -> Self {
+    pub fn new(repo: &'a Repo, graph: &'a Linked, syntax: &'a Syntax, known: HashMap<Node, Outline>) -> Self {
         let mut outlines: Vec<_> = std::iter::repeat_with(OnceLock::new).take(graph.len()).collect();
         known.into_iter().for_each(|(file, outline)| outlines[file.index()] = Some(Box::new(outline)).into());
         Self { repo, graph, syntax, outlines }
@@ -48,7 +49,7 @@ impl<'a> Library<'a> {
     pub fn outline(&self, file: Node) -> Option<&Outline> {
         let read = || {
             let path = self.graph.path(file).filter(|path| (self.syntax.reads)(path))?;
-            (self.syntax.outline)(path, &self.repo.read(path)?).map(Box::new)
+            (self.syntax.outline)(path, &self.repo.read_unnoted(path)?).map(Box::new)
         };
         self.outlines[file.index()].get_or_init(read).as_deref()
     }

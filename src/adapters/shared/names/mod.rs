@@ -7,6 +7,7 @@ mod compare;
 mod evidence;
 mod library;
 mod loading;
+mod memos;
 pub mod outline;
 mod reach;
 mod recording;
@@ -18,7 +19,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use rayon::prelude::*;
 use tamiz_actors::protocol::Edge;
 
-use super::graph::{Graph, Node};
+use super::graph::Node;
+use super::linked::Linked;
 use super::paths;
 use super::repo::Repo;
 use compare::{Difference, Part, compare, deleted};
@@ -83,7 +85,7 @@ pub struct Narrowed {
 
 /// `before` has each changed file's old text, or `None` if it is new.
 #[tracing::instrument(skip_all)]
-pub fn narrow(repo: &Repo, graph: &Graph, syntax: &Syntax, before: &BTreeMap<String, Option<String>>) -> Narrowed {
+pub fn narrow(repo: &Repo, graph: &Linked, syntax: &Syntax, before: &BTreeMap<String, Option<String>>) -> Narrowed {
     if before.is_empty() {
         return Narrowed::default();
     }
@@ -94,7 +96,7 @@ pub fn narrow(repo: &Repo, graph: &Graph, syntax: &Syntax, before: &BTreeMap<Str
             Some(text) => Some((syntax.outline)(path, text)?),
             None => None,
         };
-        let (new, difference) = match repo.read(path) {
+        let (new, difference) = match repo.read_unnoted(path) {
             Some(text) => {
                 let mut new = (syntax.outline)(path, &text)?;
                 let difference = compare(old, &mut new);
@@ -111,7 +113,7 @@ pub fn narrow(repo: &Repo, graph: &Graph, syntax: &Syntax, before: &BTreeMap<Str
         compared: differences.keys().filter_map(|file| graph.path(*file)).map(String::from).collect(),
         ..Narrowed::default()
     };
-    let scope = graph.closure(changes.keys().map(|(file, _)| *file), |node| graph.importers(node).collect());
+    let scope = graph.with_importers(changes.keys().map(|(file, _)| *file));
     library.read_all(&scope);
     narrowed.follow(&library, &scope, &changes);
     narrowed
@@ -225,15 +227,14 @@ fn by_words(library: &Library, changes: &Changes, runs: &[(Node, Slot)], doubtfu
         return Vec::new();
     }
     let graph = library.graph;
-    let loaded =
-        graph.closure(runs.iter().map(|(run, _)| *run), |node| graph.imports(node).map(|(_, used)| used).collect());
+    let loaded = graph.with_imports(runs.iter().map(|(run, _)| *run));
     library.read_all(&loaded);
     let web = Web::new(library, None, changes, runs);
     let spelled = spelled::in_data(library.repo, &web.gates);
     let walker = Walker::new(&web, |word| spelled.contains(word));
     let targets = changed_points(&web, changes, |_| true);
     let decide = |run: &usize| {
-        let (previous, goal) = walker.walk(*run, |point| targets.binary_search(&point).is_ok());
+        let (previous, goal) = walker.walk(*run, |point| targets.binary_search(&point).is_ok(), |_| false);
         let mut way = follow(&previous, goal?)?;
         way.reverse();
         Some((*run, trail(library, &web, way)))
@@ -242,14 +243,11 @@ fn by_words(library: &Library, changes: &Changes, runs: &[(Node, Slot)], doubtfu
 }
 
 /// A deep chain tells no more than its ends do, and every file on it would repeat it.
-const LONGEST_TRAIL: usize = 40;
+pub const LONGEST_TRAIL: usize = 40;
 
 /// `way` leads from the user to the change.
 fn trail(library: &Library, web: &Web, mut way: Vec<usize>) -> Trail {
     way.reverse();
-    if way.len() > LONGEST_TRAIL {
-        way.drain(LONGEST_TRAIL / 2..way.len() - LONGEST_TRAIL / 2);
-    }
     let mut trail = Trail::default();
     for (file, slot) in way.into_iter().map(|point| web.points[point]) {
         let Some(path) = library.graph.path(file) else { continue };

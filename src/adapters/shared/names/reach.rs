@@ -2,22 +2,26 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::LONGEST_TRAIL;
 use super::outline::ANY;
 use super::web::Web;
 
-/// For each point that reaches one of `targets`, the next point on a shortest way; a target is its own.
-pub fn ways_to(web: &Web, targets: &[usize], through_gates: bool) -> Vec<Option<usize>> {
+/// The next point on a way, and the last.
+pub type Step = Option<(usize, usize)>;
+
+/// For each point that reaches one of `targets`, a shortest way there.
+pub fn ways_to(web: &Web, targets: &[usize], through_gates: bool) -> Vec<Step> {
     let mut users = vec![Vec::new(); web.points.len()];
     for (user, links) in web.links.iter().enumerate() {
         links.iter().filter(|link| through_gates || link.gate.is_none()).for_each(|link| users[link.to].push(user));
     }
     let mut next = vec![None; web.points.len()];
-    targets.iter().for_each(|target| next[*target] = Some(*target));
+    targets.iter().for_each(|target| next[*target] = Some((*target, *target)));
     let mut queue = VecDeque::from_iter(targets.iter().copied());
     while let Some(point) = queue.pop_front() {
         for &user in &users[point] {
             if next[user].is_none() {
-                next[user] = Some(point);
+                next[user] = next[point].map(|(_, end)| (point, end));
                 queue.push_back(user);
             }
         }
@@ -25,10 +29,11 @@ pub fn ways_to(web: &Web, targets: &[usize], through_gates: bool) -> Vec<Option<
     next
 }
 
-/// Follows the steps from `start` to a point that is its own step.
-pub fn follow(steps: &[Option<usize>], start: usize) -> Option<Vec<usize>> {
-    steps[start]?;
-    Some(std::iter::successors(Some(start), |point| steps[*point].filter(|step| step != point)).collect())
+/// Follows the steps from `start` to their end. Of a long way, only the start and the very end are kept.
+pub fn follow(steps: &[Step], start: usize) -> Option<Vec<usize>> {
+    let (_, end) = steps[start]?;
+    let way = std::iter::successors(Some(start), |point| Some(steps[*point]?.0));
+    Some(way.take_while(|point| *point != end).take(LONGEST_TRAIL).chain([end]).collect())
 }
 
 /// All that the roots can reach if every gate is open.
@@ -72,16 +77,21 @@ impl<'a> Walker<'a> {
     }
 
     /// For each point that is reached, the one before it. Stops at the first point that `is_goal`, and returns it too.
-    pub fn walk(&self, root: usize, is_goal: impl Fn(usize) -> bool) -> (Vec<Option<usize>>, Option<usize>) {
+    pub fn walk(
+        &self,
+        root: usize,
+        is_goal: impl Fn(usize) -> bool,
+        is_barred: impl Fn(usize) -> bool,
+    ) -> (Vec<Step>, Option<usize>) {
         let (mut previous, mut open) = (vec![None; self.web.points.len()], self.open.clone());
         let mut met = vec![false; self.opened_by.len()];
         let mut waiting: HashMap<usize, Vec<(usize, usize)>> = HashMap::new();
         let mut queue = VecDeque::from([(root, root)]);
         while let Some((from, point)) = queue.pop_front() {
-            if previous[point].is_some() {
+            if previous[point].is_some() || is_barred(point) {
                 continue;
             }
-            previous[point] = Some(from);
+            previous[point] = Some((from, root));
             if is_goal(point) {
                 return (previous, Some(point));
             }

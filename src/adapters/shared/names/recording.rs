@@ -7,11 +7,9 @@ use tamiz_actors::protocol::Recording;
 
 use super::evidence::{self, Evidence, FORMAT, File, Part, content_of, encode_bits};
 use super::library::{Library, Place};
-use super::outline::{Kind, Memory, TOP};
-use super::reach::Walker;
-use super::web::{Changes, Slot, Web};
-use super::{Syntax, TEST};
-use crate::adapters::shared::graph::{Graph, Node};
+use super::outline::{Definition, Kind, TOP};
+use super::{Syntax, TEST, memos};
+use crate::adapters::shared::linked::Linked;
 use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::Repo;
 
@@ -23,6 +21,8 @@ pub struct Seen {
     pub lines: BTreeMap<String, BTreeSet<u32>>,
     /// By file, the names of the functions that were not entered. Any other may have been.
     pub idle: BTreeMap<String, BTreeSet<String>>,
+    /// Beside `idle`, the names of those that were.
+    pub busy: BTreeMap<String, BTreeSet<String>>,
     pub opened: BTreeSet<String>,
     /// Something ran that could not be watched.
     pub is_blind: bool,
@@ -49,24 +49,31 @@ pub struct Observed {
     pub is_partial: bool,
 }
 
-pub fn record(
+#[derive(Clone)]
+pub(super) struct Work<'a> {
+    /// The functions, and as `TOP` the files.
+    pub ran: BTreeSet<Place>,
+    pub opened: BTreeSet<&'a str>,
+}
+
+pub fn record<'a>(
     repo: &Repo,
-    graph: &Graph,
+    graph: &Linked,
     syntax: &Syntax,
-    observed: &Observed,
+    observed: &'a Observed,
     installed: &dyn Fn(&str) -> String,
 ) -> Option<Recording> {
     let library = Library::new(repo, graph, syntax, HashMap::new());
     let seen = observed.stretches.iter().flat_map(|seen| seen.lines.keys().chain(seen.idle.keys()));
     let watched: HashSet<_> = seen.filter_map(|path| graph.find(path)).collect();
     library.read_all(&watched);
-    let mut ran: Vec<_> = observed.stretches.iter().map(|seen| functions_run(&library, seen)).collect();
-    let mut opened: Vec<_> = observed
-        .stretches
-        .iter()
-        .map(|seen| seen.opened.iter().map(String::as_str).filter(|path| repo.has(path)).collect())
-        .collect();
-    share_remembered(&library, observed, &watched, &mut ran, &mut opened);
+    let work = |seen: &'a Seen| Work {
+        ran: functions_run(&library, seen),
+        opened: seen.opened.iter().map(String::as_str).filter(|path| repo.has(path)).collect(),
+    };
+    let direct: Vec<_> = observed.stretches.iter().map(work).collect();
+    let work =
+        if observed.loading.is_empty() { direct.clone() } else { memos::share(&library, observed, &watched, &direct) };
 
     let mut writer = Writer {
         library: &library,
@@ -82,7 +89,7 @@ pub fn record(
             .into_iter()
             .flat_map(|file| graph.importers(file))
             .filter(|run| graph.imported(*run, TEST).next().is_some());
-        let closure = graph.closure(runs, |node| graph.imports(node).map(|(_, used)| used).collect());
+        let closure = graph.with_imports(runs);
         let own: BTreeSet<_> = cases.iter().flat_map(|case| &case.stretches).copied().collect();
         let loaded = own
             .iter()
@@ -90,7 +97,7 @@ pub fn record(
             .map(|stretch| &observed.stretches[*stretch])
             .flat_map(|seen| seen.lines.keys().chain(seen.idle.keys()));
         let loaded: HashSet<_> = loaded.filter_map(|path| graph.find(path)).collect();
-        let used = own.iter().flat_map(|stretch| &ran[*stretch]).map(|(file, _)| *file);
+        let used = own.iter().flat_map(|stretch| &work[*stretch].ran).map(|(file, _)| *file);
         let mut test = evidence::Test { environment: installed(paths::parent(id)), ..evidence::Test::default() };
         for file in closure.iter().copied().chain(used).collect::<BTreeSet<_>>() {
             let list = if loaded.contains(&file) && library.outline(file).is_some() {
@@ -102,13 +109,14 @@ pub fn record(
         }
         test.unseen.extend(settings_above(repo, id).map(|path| writer.file(path)));
         let mut bits = HashMap::new();
-        let mut bits_of = |stretch: usize, is_wanted: &dyn Fn(&Place) -> bool, with_opened: bool| {
-            let mut parts: Vec<_> = ran[stretch]
+        let mut bits_of = |stretch: usize, is_wanted: &dyn Fn(&Place) -> bool| {
+            let mut parts: Vec<_> = work[stretch]
+                .ran
                 .iter()
                 .filter(|place| is_wanted(place))
                 .filter_map(|place| writer.function(*place))
                 .collect();
-            parts.extend(opened[stretch].iter().filter(|_| with_opened).map(|path| writer.opened(path)));
+            parts.extend(work[stretch].opened.iter().map(|path| writer.opened(path)));
             let bit = |part| {
                 *bits.entry(part).or_insert_with(|| {
                     test.parts.push(part);
@@ -120,10 +128,19 @@ pub fn record(
         let common: Vec<_> = observed
             .loading
             .iter()
-            .flat_map(|stretch| bits_of(*stretch, &|(file, _)| closure.contains(file), true))
+            .flat_map(|stretch| bits_of(*stretch, &|(file, _)| closure.contains(file)))
             .collect();
-        let of_stretch: HashMap<_, _> =
-            own.iter().map(|stretch| (*stretch, bits_of(*stretch, &|_| true, true))).collect();
+        let of_stretch: HashMap<_, _> = own.iter().map(|stretch| (*stretch, bits_of(*stretch, &|_| true))).collect();
+        let is_seen = |stretch: usize, (file, index): Place| {
+            let (seen, path) = (&observed.stretches[stretch], graph.path(file).unwrap_or_default());
+            seen.busy.get(path).is_none_or(|names| {
+                library.definition((file, index)).is_some_and(|function| names.contains(short_name(function)))
+            })
+        };
+        let ran = own.iter().flat_map(|stretch| direct[*stretch].ran.iter().filter(|place| is_seen(*stretch, **place)));
+        let mut seen: HashSet<_> = ran.filter_map(|place| writer.function(*place)).collect();
+        seen.extend(own.iter().flat_map(|stretch| &work[*stretch].opened).map(|path| writer.opened(path)));
+        test.seen = encode_bits((0..test.parts.len()).filter(|bit| seen.contains(&test.parts[*bit])), test.parts.len());
         for case in cases {
             let bits = case.stretches.iter().flat_map(|stretch| &of_stretch[stretch]).chain(&common).copied();
             test.cases.insert(case.id.clone(), encode_bits(bits, test.parts.len()));
@@ -151,7 +168,10 @@ fn settings_above<'a>(repo: &'a Repo, test: &'a str) -> impl Iterator<Item = &'a
         .flat_map(move |folder| repo.children(folder).filter(move |path| is_setting(path) && !path.ends_with(".py")))
 }
 
-/// The functions, and as `TOP` the files, that a stretch ran.
+fn short_name(function: &Definition) -> &str {
+    function.name.rsplit(['.', ' ']).next().unwrap_or_default()
+}
+
 fn functions_run(library: &Library, seen: &Seen) -> BTreeSet<Place> {
     let mut places = BTreeSet::new();
     for path in seen.lines.keys().chain(seen.idle.keys()) {
@@ -164,93 +184,21 @@ fn functions_run(library: &Library, seen: &Seen) -> BTreeSet<Place> {
         for (index, function) in
             outline.definitions.iter().enumerate().filter(|(_, definition)| definition.kind == Kind::Function)
         {
-            let name = function.name.rsplit(['.', ' ']).next().unwrap_or_default();
+            let name = short_name(function);
+            // V8 lists no idle method of a class whose fields were never set up.
+            let is_unlisted = |idle: &BTreeSet<String>| {
+                idle.contains("<instance_members_initializer>")
+                    && function.owner.is_some_and(|owner| outline.definitions[owner].kind == Kind::Class)
+                    && seen.busy.get(path).is_some_and(|busy| !busy.contains(name))
+            };
             let was_entered =
                 lines.is_some_and(|lines| function.lines.iter().any(|span| lines.range(span.clone()).next().is_some()));
-            if was_entered || idle.is_some_and(|idle| !idle.contains(name)) {
+            if was_entered || idle.is_some_and(|idle| !idle.contains(name) && !is_unlisted(idle)) {
                 places.insert((file, index));
             }
         }
     }
     places
-}
-
-/// A module loads once, and a memoised function computes once. What they ran counts for whoever may get the result.
-fn share_remembered<'a>(
-    library: &Library,
-    observed: &Observed,
-    watched: &HashSet<Node>,
-    ran: &mut [BTreeSet<Place>],
-    opened: &mut [BTreeSet<&'a str>],
-) {
-    let all: BTreeSet<_> = ran.iter().flatten().copied().collect();
-    let long_lived: BTreeSet<_> =
-        observed.loading.iter().chain(&observed.shared).flat_map(|stretch| &ran[*stretch]).copied().collect();
-    let outlives_case = |(file, class): Place| {
-        let constructor = library
-            .outline(file)
-            .and_then(|outline| outline.find(&format!("{}.__init__", outline.definitions[class].name)));
-        constructor.is_none_or(|constructor| long_lived.contains(&(file, constructor)))
-    };
-    let remembers = |place: &&Place| match library.definition(**place) {
-        _ if place.1 == TOP => !observed.loading.is_empty(),
-        Some(function) if function.memory == Memory::Instance => {
-            function.owner.is_some_and(|class| outlives_case((place.0, class)))
-        }
-        function => function.is_some_and(|function| function.memory == Memory::Process),
-    };
-    let memos: Vec<_> = all.iter().filter(remembers).copied().collect();
-    if memos.is_empty() {
-        return;
-    }
-    let (changes, roots) = (
-        Changes::new(),
-        Vec::from_iter(memos.iter().chain(&all).map(|(file, index)| (*file, Slot::Definition(*index)))),
-    );
-    let web = Web::new(library, Some(watched), &changes, &roots);
-    let walker = Walker::new(&web, |_| false);
-    let point = |(file, index): Place| web.index_of(file, Slot::Definition(index));
-    for memo in memos {
-        let (Some(start), Some(function)) = (point(memo), library.definition(memo)) else { continue };
-        let fillers: Vec<_> = (0..ran.len())
-            .filter(|stretch| ran[*stretch].contains(&memo) && !(memo.1 == TOP && observed.loading.contains(stretch)))
-            .collect();
-        if fillers.is_empty() {
-            continue;
-        }
-        let (reached, _) = walker.walk(start, |_| false);
-        let is_under = |place: &&Place| place.1 != TOP && point(**place).is_some_and(|point| reached[point].is_some());
-        let under: BTreeSet<_> = fillers.iter().flat_map(|stretch| &ran[*stretch]).filter(is_under).copied().collect();
-        let read: BTreeSet<_> = fillers.iter().flat_map(|stretch| &opened[*stretch]).copied().collect();
-        // A decorator answers from its cache without entering the function, so those who name it are its callers.
-        let name = function.name.rsplit('.').next().unwrap_or_default();
-        let names_it = |place: &&Place| {
-            let is_linked = point(**place).is_some_and(|point| web.links[point].iter().any(|link| link.to == start));
-            function.is_cached && (is_linked || web.words(point(**place).unwrap_or(start)).contains(&name))
-        };
-        let mut callers: HashSet<_> = all.iter().filter(names_it).copied().chain([memo]).collect();
-        // It may also be called under another name, such as an attribute of a class.
-        let is_aliased = function.is_cached
-            && (0..web.points.len()).any(|user| {
-                let (file, Slot::Definition(index)) = web.points[user] else { return false };
-                let holder = library.definition((file, index)).filter(|holder| {
-                    matches!(holder.kind, Kind::Value | Kind::Class) && index != TOP && function.owner != Some(index)
-                });
-                holder.is_some() && web.links[user].iter().any(|link| link.to == start && link.gate.is_none())
-            });
-        callers.retain(|caller| caller.1 != TOP);
-        for stretch in 0..ran.len() {
-            let is_for_all = memo.1 == TOP || is_aliased;
-            if if is_for_all {
-                observed.loading.contains(&stretch)
-            } else {
-                ran[stretch].iter().any(|place| callers.contains(place))
-            } {
-                ran[stretch].extend(&under);
-                opened[stretch].extend(&read);
-            }
-        }
-    }
 }
 
 struct Writer<'a> {

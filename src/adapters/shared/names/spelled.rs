@@ -28,8 +28,13 @@ pub fn in_data<'a>(repo: &Repo, names: &'a [String]) -> HashSet<&'a str> {
     };
     let is_name_part = |c: char| c.is_alphanumeric() || c == '_';
     let found_in = |path: &str| {
-        let text =
-            repo.root.join(path).metadata().ok().filter(|meta| meta.len() <= LARGEST).and_then(|_| repo.read(path));
+        let text = repo
+            .root
+            .join(path)
+            .metadata()
+            .ok()
+            .filter(|meta| meta.len() <= LARGEST)
+            .and_then(|_| repo.read_unnoted(path));
         let words = text.iter().flat_map(|text| text.split(|c| !is_name_part(c)));
         let pieces = text.iter().flat_map(|text| text.match_indices(MODULE).map(move |(at, _)| &text[at..]));
         let modules =

@@ -387,7 +387,7 @@ fn members_by_owner(outline: &Outline) -> HashMap<usize, Vec<usize>> {
     members
 }
 
-fn claimed_labels(outline: &Outline) -> HashSet<u64> {
+fn claimed_labels(outline: &Outline) -> HashSet<u32> {
     let references =
         outline.definitions.iter().flat_map(|definition| definition.references.iter().chain(&definition.aliases));
     let mut claimed = HashSet::from([label(PARENT)]);

@@ -1,0 +1,31 @@
+//! The files in `.tamiz/cache`. They are disposable: one that is damaged, or from other code, is not read.
+
+use serde::Serialize;
+
+use super::repo::Repo;
+use crate::state;
+
+pub fn read(repo: &Repo, name: &str) -> Option<Vec<u8>> {
+    let mut bytes = std::fs::read(state::folder(&repo.root).join("cache").join(name)).ok()?;
+    let (body, hash) = bytes.split_last_chunk()?;
+    let length = (seal(body) == *hash).then_some(body.len())?;
+    bytes.truncate(length);
+    Some(bytes)
+}
+
+/// A cache that cannot be written is only slower.
+pub fn write(repo: &Repo, name: &str, value: &impl Serialize) {
+    if let (Ok(folder), Ok(mut bytes)) = (state::create(&repo.root), postcard::to_stdvec(value)) {
+        bytes.extend(*seal(&bytes).as_bytes());
+        let _ = state::replace(&folder.join("cache").join(name), &bytes);
+    }
+}
+
+/// Covers the code's version too, so one check rejects both a damaged and an outdated cache.
+fn seal(body: &[u8]) -> blake3::Hash {
+    blake3::Hasher::new().update(env!("TAMIZ_CACHE_VERSION").as_bytes()).update(body).finalize()
+}
+
+pub fn digest(bytes: &[u8]) -> u64 {
+    blake3::hash(bytes).as_bytes().first_chunk().map_or(0, |start| u64::from_le_bytes(*start))
+}
