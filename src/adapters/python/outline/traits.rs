@@ -8,6 +8,7 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 
 use super::uses::{bindings, dotted_path};
 use crate::adapters::python::facts::last_name;
+use crate::adapters::python::modules::is_standard;
 use crate::adapters::shared::names::outline::{Definition, Memory, Role, Signature};
 
 const WRAPPING: &str = "property setter getter deleter staticmethod classmethod abstractmethod abstractproperty overload override \
@@ -210,8 +211,17 @@ fn memory(function: &ast::StmtFunctionDef, globals: &HashSet<&str>) -> Memory {
     struct Places {
         stored: BTreeSet<Vec<String>>,
         tested: BTreeSet<Vec<String>>,
+        /// With `global`.
+        declared: BTreeSet<String>,
     }
     impl Visitor<'_> for Places {
+        fn visit_stmt(&mut self, statement: &Stmt) {
+            self.declared.extend(
+                statement.as_global_stmt().into_iter().flat_map(|global| &global.names).map(ToString::to_string),
+            );
+            visitor::walk_stmt(self, statement);
+        }
+
         fn visit_expr(&mut self, expression: &Expr) {
             match expression {
                 Expr::Subscript(item) if item.ctx.is_store() => self.stored.extend(dotted_path(&item.value)),
@@ -250,6 +260,8 @@ fn memory(function: &ast::StmtFunctionDef, globals: &HashSet<&str>) -> Memory {
     places.visit_body(&function.body);
     let locals = bindings(&function.body);
     let memory_at = |path: &Vec<String>| match (path[0].as_str(), function.parameters.find(&path[0])) {
+        ("self" | "cls", _) if path.len() == 1 => Memory::None,
+        (root, None) if is_standard(root) && !places.declared.contains(root) => Memory::None,
         ("self", _) if path.iter().any(|name| name == "__class__") => Memory::Process,
         ("self", _) => Memory::Instance,
         ("cls", _) => Memory::Process,
@@ -260,7 +272,7 @@ fn memory(function: &ast::StmtFunctionDef, globals: &HashSet<&str>) -> Memory {
         }
         (root, None)
             if !locals.contains(root)
-                && (globals.contains(root) || root == function.name.as_str() || path.len() == 1) =>
+                && (globals.contains(root) || root == function.name.as_str() || places.declared.contains(root)) =>
         {
             Memory::Process
         }

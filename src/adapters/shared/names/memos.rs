@@ -1,9 +1,9 @@
 //! A module loads once, and a memoised function computes once. What they ran counts for whoever may get the result.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::library::{Library, Place};
-use super::outline::{Definition, Kind, Memory, TOP};
+use super::outline::{Definition, Kind, Memory, Outline, TOP};
 use super::reach::Walker;
 use super::recording::{Observed, Work};
 use super::web::{Changes, Slot, Web};
@@ -13,9 +13,12 @@ use crate::adapters::shared::graph::Node;
 pub fn share<'a>(library: &Library, observed: &Observed, watched: &HashSet<Node>, own: &[Work<'a>]) -> Vec<Work<'a>> {
     let mut shared = own.to_vec();
     let all: BTreeSet<_> = own.iter().flat_map(|work| &work.ran).copied().collect();
-    let long_lived: BTreeSet<_> =
-        observed.loading.iter().chain(&observed.shared).flat_map(|stretch| &own[*stretch].ran).copied().collect();
-    let memos: Vec<_> = all.iter().copied().filter(|place| remembers(library, *place, &long_lived)).collect();
+    let remembers = |place: &Place| {
+        let computes = |outline: &Outline| outline.effects > 0 || !outline.handoffs.is_empty();
+        (place.1 == TOP && library.outline(place.0).is_some_and(computes))
+            || library.definition(*place).is_some_and(|function| function.memory != Memory::None)
+    };
+    let memos: Vec<_> = all.iter().copied().filter(remembers).collect();
     if memos.is_empty() {
         return shared;
     }
@@ -28,55 +31,74 @@ pub fn share<'a>(library: &Library, observed: &Observed, watched: &HashSet<Node>
         else {
             continue;
         };
-        let is_filler = |stretch: &usize| {
-            own[*stretch].ran.contains(&memo) && !(memo.1 == TOP && observed.loading.contains(stretch))
-        };
-        let fillers: Vec<_> = (0..own.len()).filter(is_filler).map(|stretch| &own[stretch]).collect();
-        let ran: HashSet<_> = fillers.iter().flat_map(|work| &work.ran).collect();
-        let place = |point: usize| {
-            if let (file, Slot::Definition(index)) = web.points[point] { Some((file, index)) } else { None }
-        };
-        // Nothing under it was reached through a function that never ran, or through a module that had been loaded.
-        let is_barred = |point| {
-            place(point).is_some_and(|place| {
-                place != memo
-                    && (place.1 == TOP
-                        || (library.definition(place).is_some_and(|step| step.kind == Kind::Function)
-                            && !ran.contains(&place)))
-            })
-        };
-        let (reached, _) = walker.walk(start, |_| false, is_barred);
-        let under: Vec<_> = (0..reached.len())
-            .filter(|point| reached[*point].is_some())
-            .filter_map(place)
-            .filter(|place| ran.contains(place))
-            .collect();
-        let opened: BTreeSet<_> = fillers.iter().flat_map(|work| &work.opened).copied().collect();
         let callers = callers(library, &web, (memo, start), function);
-        for (stretch, work) in shared.iter_mut().enumerate() {
-            if callers.as_ref().map_or_else(
-                || observed.loading.contains(&stretch),
-                |callers| callers.iter().any(|caller| own[stretch].ran.contains(caller)),
-            ) {
-                work.ran.extend(&under);
-                work.opened.extend(&opened);
+        let class = function.owner.map(|class| (memo.0, class)).filter(|_| function.memory == Memory::Instance);
+        let circles =
+            class.map_or_else(|| vec![(0..own.len()).collect()], |class| sharers(library, observed, own, class));
+        for circle in circles {
+            let is_filler = |stretch: &&usize| {
+                own[**stretch].ran.contains(&memo) && !(memo.1 == TOP && observed.loading.contains(stretch))
+            };
+            let fillers: Vec<_> = circle.iter().filter(is_filler).map(|stretch| &own[*stretch]).collect();
+            if fillers.is_empty() {
+                continue;
+            }
+            let under = run_under(library, &web, &walker, start, &fillers);
+            let opened: BTreeSet<_> = fillers.iter().flat_map(|work| &work.opened).copied().collect();
+            let heirs: Vec<_> = match &callers {
+                Some(callers) => circle
+                    .into_iter()
+                    .filter(|stretch| {
+                        !observed.loading.contains(stretch)
+                            && callers.iter().any(|caller| own[*stretch].ran.contains(caller))
+                    })
+                    .collect(),
+                None => observed.loading.clone(),
+            };
+            for heir in heirs {
+                shared[heir].ran.extend(&under);
+                shared[heir].opened.extend(&opened);
             }
         }
     }
     shared
 }
 
-fn remembers(library: &Library, (file, index): Place, long_lived: &BTreeSet<Place>) -> bool {
-    let Some(outline) = library.outline(file) else { return false };
-    let function = &outline.definitions[index];
-    let outlives_case = |class: usize| {
-        outline
-            .find(&format!("{}.__init__", outline.definitions[class].name))
-            .is_none_or(|constructor| long_lived.contains(&(file, constructor)))
+/// The functions that the fillers ran and that the memo can reach through such functions.
+fn run_under(library: &Library, web: &Web, walker: &Walker, start: usize, fillers: &[&Work]) -> Vec<Place> {
+    let ran: HashSet<_> = fillers.iter().flat_map(|work| &work.ran).collect();
+    let place =
+        |point: usize| if let (file, Slot::Definition(index)) = web.points[point] { Some((file, index)) } else { None };
+    // Another module's loading is a memo of its own.
+    let is_idle = |place: Place| {
+        place.1 == TOP
+            || (library.definition(place).is_some_and(|step| step.kind == Kind::Function) && !ran.contains(&place))
     };
-    index == TOP
-        || function.memory == Memory::Process
-        || (function.memory == Memory::Instance && function.owner.is_some_and(outlives_case))
+    let (reached, _) = walker.walk(start, |_| false, |point| point != start && place(point).is_some_and(is_idle));
+    (0..reached.len())
+        .filter(|point| reached[*point].is_some())
+        .filter_map(place)
+        .filter(|place| ran.contains(place))
+        .collect()
+}
+
+/// The sets of stretches that may share an instance of a class: those that make none themselves, and the users of
+/// each shared fixture that makes one.
+fn sharers(library: &Library, observed: &Observed, own: &[Work], (file, class): Place) -> Vec<BTreeSet<usize>> {
+    let constructor = library
+        .outline(file)
+        .and_then(|outline| outline.find(&format!("{}.__init__", outline.definitions[class].name)));
+    let constructs =
+        |stretch: &usize| constructor.is_some_and(|constructor| own[*stretch].ran.contains(&(file, constructor)));
+    let mut circles: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for case in &observed.cases {
+        let fixtures =
+            case.stretches.iter().filter(|stretch| observed.shared.contains(stretch) && constructs(stretch)).map(Some);
+        for key in fixtures.chain((!case.stretches.iter().any(constructs)).then_some(None)) {
+            circles.entry(key).or_default().extend(case.stretches.iter().chain(&observed.loading));
+        }
+    }
+    circles.into_values().collect()
 }
 
 /// The functions whose running shows that a stretch may have got the result. `None` if any stretch may have.

@@ -238,8 +238,8 @@ impl Writer<'_> {
 
     fn finish(mut self, observed: &Observed) -> Option<Recording> {
         let started = UNIX_EPOCH + Duration::from_millis(observed.started_ms);
-        for file in &mut self.evidence.files {
-            // The run may have seen it as it was before.
+        // Tests touch data files themselves. Source that was saved during the run may have been seen as it was before.
+        for file in self.evidence.files.iter_mut().filter(|file| paths::is_code(&file.path)) {
             if self
                 .library
                 .repo
