@@ -23,11 +23,15 @@ class Stretch:
     def __init__(self) -> None:
         self.lines: defaultdict[str, set[int]] = defaultdict(set)
         self.opened: set[str] = set()
+        self.stacks: dict[str, dict[str, defaultdict[str, set[int]]]] = {}
         self.is_blind = False
 
     def note(self, path: str, line: int | None) -> None:
         if line is None:
             self.opened.add(path)
+        elif tamiz_record.UNDER in path:
+            opened, _, path = path.partition(tamiz_record.UNDER)
+            self.stacks.setdefault(opened, {"lines": defaultdict(set)})["lines"][path].add(line)
         else:
             self.lines[path].add(line)
 

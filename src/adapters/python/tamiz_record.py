@@ -16,10 +16,15 @@ INBOX = "TAMIZ_RECORD_INBOX"
 SPAWNING = frozenset(["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.spawn"])
 # These read source files to run them, or to show them.
 SOURCE_READERS = ("importlib", "_frozen_importlib", "_pytest", "linecache", "tokenize", "pathlib", "coverage")
-MODULE_LINE = 0
+# Joins the path of an opened file to that of a function on the stack.
+UNDER = "\0"
 
 # Bound now, because tests patch them.
 _abspath, _write, _dumps, _getframe = os.path.abspath, os.write, json.dumps, sys._getframe
+
+
+def first_line(code: CodeType) -> int:
+    return 0 if code.co_name == "<module>" else code.co_firstlineno
 
 
 class Watcher:
@@ -97,14 +102,18 @@ class Watcher:
         full = full if full.startswith(ROOT) else os.path.realpath(full)
         return full[len(ROOT) :] if full.startswith(ROOT) and "/site-packages/" not in full else ""
 
-    def enter(self, code: CodeType) -> None:
+    def path_of(self, code: CodeType) -> str:
         path = self.paths.get(code.co_filename)
         if path is None:
             # Finding the path enters functions too.
             self.paths[code.co_filename] = ""
             path = self.paths[code.co_filename] = self.relative(code.co_filename)
+        return path
+
+    def enter(self, code: CodeType) -> None:
+        path = self.path_of(code)
         if path and self.is_active:
-            self.note(path, MODULE_LINE if code.co_name == "<module>" else code.co_firstlineno)
+            self.note(path, first_line(code))
         elif code.co_name == "getsource" and code.co_filename.endswith("/inspect.py"):
             self.is_blind = True
 
@@ -116,6 +125,14 @@ class Watcher:
         if event == "call" and self.paths.get(frame.f_code.co_filename) != "":
             self.enter(frame.f_code)
 
+    def note_stack(self, opened: str, frame: FrameType | None) -> None:
+        """Whoever is on the stack may keep what the file holds."""
+        while frame:
+            path = self.path_of(frame.f_code)
+            if path:
+                self.note(f"{opened}{UNDER}{path}", first_line(frame.f_code))
+            frame = frame.f_back
+
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and self.is_active and isinstance(arguments[0], (str, os.PathLike)):
             name = str(arguments[0])
@@ -124,6 +141,7 @@ class Watcher:
             path = "" if name.endswith(".pyc") else self.relative(name)
             if path:
                 self.note(path, None)
+                self.note_stack(path, _getframe(1))
         elif event in SPAWNING:
             self.spawns += 1
 

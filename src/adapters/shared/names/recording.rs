@@ -24,6 +24,8 @@ pub struct Seen {
     /// Beside `idle`, the names of those that were.
     pub busy: BTreeMap<String, BTreeSet<String>>,
     pub opened: BTreeSet<String>,
+    /// For each opened file, the functions that were on the stack.
+    pub stacks: BTreeMap<String, Seen>,
     /// Something ran that could not be watched.
     pub is_blind: bool,
 }
@@ -54,6 +56,8 @@ pub(super) struct Work<'a> {
     /// The functions, and as `TOP` the files.
     pub ran: BTreeSet<Place>,
     pub opened: BTreeSet<&'a str>,
+    /// Each function that was on the stack when a file was opened, with that file.
+    pub openers: Vec<(Place, &'a str)>,
 }
 
 pub fn record<'a>(
@@ -69,6 +73,7 @@ pub fn record<'a>(
     library.read_all(&watched);
     let work = |seen: &'a Seen| Work {
         ran: functions_run(&library, seen),
+openers: seen.stacks.iter().filter(|(path, _)| repo.has(path)).flat_map(|(path, stack)| functions_run(&library, stack).into_iter().map(move |place| (place, path.as_str()))).collect(),
         opened: seen.opened.iter().map(String::as_str).filter(|path| repo.has(path)).collect(),
     };
     let direct: Vec<_> = observed.stretches.iter().map(work).collect();
