@@ -28,10 +28,11 @@ install_node() {
 }
 
 install_conda() {
+    rm -rf "$tools/conda"
     micromamba create --yes --quiet --prefix "$tools/conda" --channel conda-forge "$@"
     # Only these programs are linked, so that the environment's own Python and JDK shadow nothing.
     mkdir -p "$tools/bin"
-    ln -sf "$tools"/conda/bin/{gradle,cargo-nextest,actionlint,shellcheck} "$tools/conda/lib/dotnet/dotnet" "$tools/bin"
+    ln -sf "$tools"/conda/bin/{gradle,cargo-nextest,cargo-llvm-cov,llvm-cov,llvm-profdata,actionlint,shellcheck} "$tools/conda/lib/dotnet/dotnet" "$tools/bin"
 }
 
 python_tools() {
@@ -47,18 +48,20 @@ install_chromium() {
 
 # What cannot be installed is left out; the tests that need it say so.
 all_tools() {
-    local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 actionlint=1.7.12 shellcheck)
+    local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 cargo-llvm-cov=0.8.5 llvm-tools=22.1.2 actionlint=1.7.12 shellcheck)
     python_tools
     if command -v npm >/dev/null; then
         once node "$(cksum <"$root/tests/runners/package-lock.json")" install_node
     fi
     if command -v micromamba >/dev/null; then
         once conda "${conda[*]}" install_conda "${conda[@]}"
+        export LLVM_COV=$tools/bin/llvm-cov LLVM_PROFDATA=$tools/bin/llvm-profdata
     fi
     # It goes outside .tools, so only a CI machine gets it unasked.
     if [[ ${CI:-} == true ]] && ! command -v chromium >/dev/null; then
         install_chromium
     fi
+    once cargo-mutants 25.3.1 cargo install --quiet --debug --locked --root "$tools" cargo-mutants --version 25.3.1
     once testaruda 0.5.9 cargo install --quiet --debug --root "$tools" testaruda --version 0.5.9
 }
 

@@ -64,6 +64,14 @@ pub enum Command {
     Merge(MergeArgs),
     /// Say why a test is or is not selected, or what a file reaches
     Explain(ExplainArgs),
+    /// Hold the affected packages against the budgets under [checks]
+    Check(CheckArgs),
+    /// Show the languages and tools found, and how to get those missing
+    Doctor,
+    /// Pin the versions of the tools in tamiz.lock
+    Lock,
+    /// Write a commented tamiz.toml
+    Init,
     /// Write a run as one HTML page
     Report(ReportArgs),
     /// Print the chains from the change to its tests, as DOT, Mermaid or JSON
@@ -235,6 +243,33 @@ pub struct ExplainArgs {
     pub subject: String,
     #[command(flatten)]
     pub change: ChangeArgs,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    #[command(flatten)]
+    pub change: ChangeArgs,
+    /// Check only this signal
+    #[arg(long, value_parser = ["test", "coverage", "size", "complexity", "deps", "mutation"])]
+    pub signal: Vec<String>,
+    /// Check only this file or folder, whether or not it changed
+    #[arg(long, value_name = "PATH")]
+    pub file: Vec<String>,
+    /// Check only the package in this folder, whether or not it changed
+    #[arg(long, value_name = "DIR")]
+    pub package: Vec<String>,
+    /// Run only the cases with this in their names
+    #[arg(long, value_name = "TEXT")]
+    pub name: Option<String>,
+    /// How many cores all tools together may use [default: all]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<NonZeroUsize>,
+    /// End a tool, with its descendants, after this long, such as 10m
+    #[arg(long, value_name = "DURATION", value_parser = crate::config::parse_duration)]
+    pub timeout: Option<Duration>,
+    /// Save the record in FILE
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Args)]

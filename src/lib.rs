@@ -2,10 +2,12 @@
 
 mod adapters;
 mod audit;
+mod check;
 mod ci;
 mod cli;
 mod commands;
 mod config;
+mod environment;
 mod git;
 mod green;
 mod project;

@@ -53,12 +53,17 @@ impl Interrupt {
     }
 }
 
+pub fn interruptible<T>(work: impl AsyncFnOnce(&Interrupt) -> Result<T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    runtime.block_on(async { work(&Interrupt::listen()?).await })
+}
+
 /// Runs `work` on a runtime, and then ends whatever processes it left.
 pub fn supervised<T>(work: impl AsyncFnOnce(&Interrupt) -> Result<T>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let _entered = runtime.enter();
-    let _adoption = orphans::Adoption::begin();
-    runtime.block_on(async { work(&Interrupt::listen()?).await })
+    interruptible(async |interrupt| {
+        let _adoption = orphans::Adoption::begin();
+        work(interrupt).await
+    })
 }
 
 pub fn secrets() -> Secrets {

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, Write};
 use serde_json::{Value, json};
 
 use crate::protocol::{
-    Fingerprint, Handshake, HandshakeParams, IngestParams, Ingested, Request, RunArgs, RunArgsParams, StaticDeps,
-    StaticDepsParams, TestItem,
+    Fingerprint, Handshake, HandshakeParams, IngestParams, Ingested, MeasureParams, Measured, Request, RunArgs,
+    RunArgsParams, StaticDeps, StaticDepsParams, TestItem,
 };
 
 /// An error becomes an error reply, which ends the connection.
@@ -40,6 +40,12 @@ pub trait Adapter: Send {
         let _ = params;
         Err("this adapter cannot read results".into())
     }
+
+    /// Extension: measures a signal that the handshake declares.
+    fn measure(&mut self, params: MeasureParams) -> AdapterResult<Measured> {
+        let _ = params;
+        Err("this adapter measures nothing".into())
+    }
 }
 
 /// Answers requests, one a line, until `input` ends.
@@ -71,6 +77,7 @@ fn dispatch(adapter: &mut dyn Adapter, line: &str) -> AdapterResult<Value> {
         Request::Fingerprint { files } => json!({"fingerprints": adapter.fingerprint(files)?}),
         Request::RunArgs(params) => json!({"result": adapter.run_args(params)?}),
         Request::Ingest(params) => json!({"result": adapter.ingest(params)?}),
+        Request::Measure(params) => json!({"result": adapter.measure(params)?}),
         Request::Shutdown {} => return Err("unknown command: shutdown; close the input instead".into()),
     };
     reply["ok"] = true.into();

@@ -13,10 +13,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use tamiz_actors::Adapter;
+use tamiz_actors::protocol::{Signal, Signals};
 
 pub use shared::faults::{Fault, FaultKind};
 pub use shared::paths;
-pub use shared::repo::decode_text;
+pub use shared::repo::{Repo, decode_text};
+pub use shared::tools::Needed;
 pub use unknown::unknown_tests;
 
 pub const BUILT_IN: &[BuiltIn] =
@@ -39,10 +41,31 @@ pub struct BuiltIn {
     variables: &'static [&'static str],
     /// From a file's path and text, the faults that an audit can seed in it.
     pub faults: Option<fn(&str, &str) -> Vec<Fault>>,
+    /// The signals that it measures, beside `test` and `size`.
+    signals: &'static [Signal],
+    /// Whether it can run the cases that have a name.
+    selects_names: bool,
+    pub lockfiles: &'static [&'static str],
+    /// The tools that the package in a folder needs.
+    pub catalog: fn(&Repo, &str) -> Vec<Needed>,
     start: fn(&'static str) -> Box<dyn Adapter>,
 }
 
 impl BuiltIn {
+    pub fn signals(&self) -> Signals {
+        let selectors = |signal: &Signal| match signal {
+            Signal::Test if self.selects_names => &["file", "package", "name"][..],
+            _ => &["file", "package"],
+        };
+        let named =
+            |signal: &Signal| (signal.as_str().into(), selectors(signal).iter().map(|name| (*name).into()).collect());
+        [Signal::Test, Signal::Size].iter().chain(self.signals).map(named).collect()
+    }
+
+    pub fn is_manifest(&self, path: &str) -> bool {
+        has_name(self.manifests, path) && !paths::is_fixture(path)
+    }
+
     pub fn has_work_in(&self, files: &[String]) -> bool {
         let signs = if self.needs_manifest { self.manifests } else { self.files };
         files.iter().any(|path| has_name(signs, path) && !(self.needs_manifest && paths::is_fixture(path)))

@@ -7,11 +7,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 
 use crate::git::Git;
 use crate::project::{Project, own_executable};
-use crate::session::Interrupt;
+use crate::session::{Interrupt, Interrupted};
 use crate::state;
 
 const LEFT_OUT: [&str; 4] = [".git", ".tamiz", "__pycache__", ".tox"];
@@ -87,7 +88,15 @@ impl Scratch {
             .current_dir(&self.root)
             .env("OTEL_SDK_DISABLED", "true")
             .stdin(Stdio::null());
-        let output = interrupt.unless(command.output()).await??;
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let mut output = std::pin::pin!(child.wait_with_output());
+        let Ok(output) = interrupt.unless(&mut output).await else {
+            id.into_iter().for_each(|id| _ = kill_process(id, Signal::TERM));
+            output.await?;
+            return Err(Interrupted.into());
+        };
+        let output = output?;
         serde_json::from_slice(&output.stdout).map_err(|_| {
             anyhow!("`tamiz {}` failed in the copy: {}", args.join(" "), String::from_utf8_lossy(&output.stderr))
         })

@@ -7,7 +7,7 @@ use crate::{Status, audit, session};
 
 pub fn audit(args: &AuditArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
-    let findings = session::supervised(async |interrupt| audit::audit(&project, args, interrupt, console).await)?;
+    let findings = session::interruptible(async |interrupt| audit::audit(&project, args, interrupt, console).await)?;
     console.result(&findings, || findings.text())?;
     Ok(match (findings.misses.is_empty(), findings.caught) {
         (false, _) => Status::Failed,

@@ -2,10 +2,12 @@
 
 mod audit;
 mod authoring;
+mod check;
 mod explain;
 mod history;
 mod run;
 mod select;
+mod setup;
 mod view;
 mod watch;
 
@@ -33,6 +35,10 @@ pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
         Command::Graph(args) => view::graph(&args, console),
         Command::Audit(args) => audit::audit(&args, console),
         Command::Watch(args) => watch::watch(args, console),
+        Command::Check(args) => check::check(&args, console),
+        Command::Doctor => setup::doctor(console),
+        Command::Lock => setup::lock(console),
+        Command::Init => setup::init(console),
         Command::Stats => history::stats(console),
         Command::Store(command) => history::transfer(&command, console),
         Command::CheckAdapter(args) => authoring::check_adapter(&args, console),

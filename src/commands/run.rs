@@ -14,12 +14,13 @@ use crate::project::Project;
 use crate::report::{self, Console, github, html, junit};
 use crate::session::{self, Session};
 use crate::store::{self, Store};
-use crate::{Status, adapters, ci, query, state, telemetry};
+use crate::{Status, adapters, ci, environment, query, state, telemetry};
 
 const DEFAULT_KEEP_RUNS: usize = 500;
 
 pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
+    environment::verify_lock(&project)?;
     let saved = args.plan.as_ref().map(|path| saved_plan(path, &project)).transpose()?;
     let trace = saved.as_ref().map(|plan| plan.trace.clone()).unwrap_or_default();
     telemetry::traced("run", &project, &trace, || select_and_run(args, &project, saved, console))

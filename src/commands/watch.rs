@@ -50,6 +50,7 @@ pub fn watch(args: WatchArgs, console: &Console) -> Result<Status> {
         }
     })?;
     let mut watch = Watch { project: Project::open()?, args: &run, console, watcher, watched: BTreeSet::new(), events };
+    crate::environment::verify_lock(&watch.project)?;
     loop {
         let mut moment = watch.look()?;
         let session = Session::for_selection(&watch.project, &mut moment.query, &moment.listing, None)?;

@@ -1,5 +1,6 @@
 //! `tamiz.toml`, and the default rules.
 
+pub mod checks;
 mod testaruda;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use tamiz_actors::internal::{Patterns, Rule, Rules};
 
 use crate::adapters;
 use crate::repeatable::Repeatable;
+use checks::Checks;
 
 pub const FILE_NAMES: [&str; 2] = ["tamiz.toml", "testaruda.toml"];
 const DEFAULTS: &str = include_str!("defaults.toml");
@@ -31,7 +33,7 @@ pub struct Config {
     pub run: RunConfig,
     pub repeatable: Repeatable,
     pub adapters: BTreeMap<String, AdapterConfig>,
-    checks: Checks,
+    pub checks: Checks,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -73,19 +75,6 @@ pub struct AdapterConfig {
     pub pass_env: Vec<String>,
     pub direct_imports_only: Option<bool>,
     pub enabled: Option<bool>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Checks {
-    size: Option<SizeCheck>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SizeCheck {
-    #[serde(rename = "max_lines")]
-    _max_lines: NonZeroUsize,
 }
 
 /// A duration such as `30s`.
@@ -135,7 +124,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let mut config: Self = toml::from_str(text)?;
+        let config: Self = toml::from_str(text)?;
         #[derive(Deserialize)]
         struct Names {
             #[serde(default)]
@@ -150,9 +139,7 @@ impl Config {
                 ));
             }
         }
-        if config.checks.size.is_some() {
-            config.warnings.push("[checks] in tamiz.toml has no effect in this release".into());
-        }
+        config.checks.validate()?;
         Ok(config)
     }
 

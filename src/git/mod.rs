@@ -2,6 +2,7 @@
 
 mod base;
 mod blobs;
+mod lines;
 mod listing;
 
 use std::path::{Path, PathBuf};

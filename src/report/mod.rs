@@ -1,5 +1,6 @@
 //! Everything that a person or a CI engine reads. Results go to stdout, all else to stderr.
 
+pub mod check;
 pub mod github;
 pub mod graph;
 pub mod html;

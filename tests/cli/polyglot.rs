@@ -5,11 +5,11 @@ use serde_json::Value;
 use crate::python::PYTEST;
 use crate::support::{PASSING, Repo, column, outcomes};
 
-const NODE_RUNNERS: &str = "test -d .tools/node/node_modules && node --version";
+pub const NODE_RUNNERS: &str = "test -d .tools/node/node_modules && node --version";
 const SEED: &str = "= 41";
 const FAULT: &str = "= 400";
 
-fn link_node_runners(repo: &Repo) {
+pub fn link_node_runners(repo: &Repo) {
     repo.write(".gitignore", "node_modules\nCargo.lock\n");
     std::os::unix::fs::symlink(
         concat!(env!("CARGO_MANIFEST_DIR"), "/.tools/node/node_modules"),
@@ -91,7 +91,7 @@ fn add_java_sources(repo: &Repo, root: &str) -> String {
     format!("{root}/value/src/main/java/p/Value.java")
 }
 
-fn add_maven(repo: &Repo) -> String {
+pub fn add_maven(repo: &Repo) -> String {
     let coordinates = "<groupId>p</groupId><artifactId>root</artifactId><version>1</version>";
     repo.write("mvn/pom.xml", &format!(
         "<project><modelVersion>4.0.0</modelVersion>{coordinates}<packaging>pom</packaging><modules><module>value</module><module>other</module></modules>

@@ -13,7 +13,6 @@ pub(super) fn owned() -> MutexGuard<'static, Vec<Pid>> {
 }
 
 /// Makes this process the parent of its descendants' orphans, and ends them when dropped.
-/// While it lives, the process must start children through the engine only.
 pub struct Adoption {
     reaper: tokio::task::JoinHandle<()>,
     /// Children handed over by a shell's `exec`, which are not ours to end.
@@ -67,7 +66,8 @@ fn peek() -> rustix::io::Result<bool> {
 fn reap() {
     let owned = owned();
     for (pid, parent) in process_table() {
-        if parent == getpid() && !owned.contains(&pid) {
+        // A child in this process's own group was started directly, and whoever did so waits for it.
+if parent == getpid() && !owned.contains(&pid) && rustix::process::getpgid(Some(pid)) != Ok(rustix::process::getpgrp()) {
             let _ = waitpid(Some(pid), WaitOptions::NOHANG);
         }
     }

@@ -8,9 +8,11 @@ pub(crate) mod dialect;
 mod reply;
 mod request;
 pub(crate) mod schema;
+mod signals;
 
 pub use reply::*;
 pub use request::*;
+pub use signals::*;
 
 /// The protocol version that both ends must speak.
 pub const VERSION: u64 = 1;

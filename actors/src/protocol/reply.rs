@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CERTAIN, VERSION, is_default};
+use super::{CERTAIN, FileCoverage, Measured, Signals, VERSION, is_default};
 
 /// A reply in the published shape, whatever dialect it arrived in.
 #[derive(Debug, Clone)]
@@ -16,6 +16,7 @@ pub(crate) enum Reply {
     Fingerprint(Vec<Fingerprint>),
     RunArgs(RunArgs),
     Ingest(Ingested),
+    Measure(Measured),
     Shutdown,
 }
 
@@ -59,11 +60,20 @@ pub struct Capabilities {
     /// Extension: it wants every changed file, follows `affected`, and fills `analysed`.
     #[serde(skip_serializing_if = "is_default")]
     pub cross_language: bool,
+    /// Extension: the signals that it supports beyond `test` and `size`, or with more selectors.
+    #[serde(skip_serializing_if = "is_default")]
+    pub signals: Signals,
 }
 
 impl Default for Capabilities {
     fn default() -> Self {
-        Self { symbol_model_complete: false, fingerprinting: true, runtime_edges: false, cross_language: false }
+        Self {
+            symbol_model_complete: false,
+            fingerprinting: true,
+            runtime_edges: false,
+            cross_language: false,
+            signals: Signals::new(),
+        }
     }
 }
 
@@ -237,6 +247,9 @@ pub struct Ingested {
     /// Extension: what a run with `record` showed.
     #[serde(skip_serializing_if = "is_default")]
     pub recording: Option<Recording>,
+    /// Extension: what a run with `coverage` showed. Absent if its report is missing or cannot be read.
+    #[serde(skip_serializing_if = "is_default")]
+    pub coverage: Option<Vec<FileCoverage>>,
 }
 
 /// Evidence that the host stores unread, and gives back when one of its files changes.

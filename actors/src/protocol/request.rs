@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Recording, is_default};
+use super::{MeasureParams, Recording, is_default};
 
 /// One line from the host to an adapter.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -17,6 +17,8 @@ pub(crate) enum Request {
     },
     RunArgs(RunArgsParams),
     Ingest(IngestParams),
+    /// Extension: sent only for the signals that the handshake declares.
+    Measure(MeasureParams),
     /// Sent only to adapters of titi's dialect.
     Shutdown {},
 }
@@ -30,6 +32,7 @@ impl Request {
             Self::Fingerprint { .. } => "fingerprint",
             Self::RunArgs(_) => "run-args",
             Self::Ingest(_) => "ingest",
+            Self::Measure(_) => "measure",
             Self::Shutdown {} => "shutdown",
         }
     }
@@ -133,6 +136,12 @@ pub struct RunArgsParams {
     /// Extension: record what each test executes, if the runner can.
     #[serde(skip_serializing_if = "is_default")]
     pub record: bool,
+    /// Extension: also measure coverage.
+    #[serde(skip_serializing_if = "is_default")]
+    pub coverage: bool,
+    /// Extension: run only the cases with this in their names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub name: Option<String>,
 }
 
 /// The parameters of `ingest`.

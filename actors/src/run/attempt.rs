@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::job::{Context, Job, Report, Source};
 use super::runner::{self, Ending, Finished, read_tail};
-use super::{Problem, RunOutcome, RunnerRecord, TestResult};
+use super::{Covered, Problem, RunOutcome, RunnerRecord, TestResult};
 use crate::process::Exit;
 use crate::protocol::dialect::{NodeMatcher, PlainRun};
 use crate::protocol::{CaseResult, FinishedRun, IngestParams, Ingested, Outcome, Reply, Request};
@@ -67,6 +67,8 @@ async fn judge(job: &Job, finished: &Finished, context: &Context, report: &mut R
     let output = ingested.console.take().unwrap_or_else(|| read_tail(&finished.console, LONGEST_SHOWN_OUTPUT as u64));
     let output = &output[output.ceil_char_boundary(output.len().saturating_sub(LONGEST_SHOWN_OUTPUT))..];
     let runner_error = ingested.runner_error.take();
+    let tests = job.tests.iter().map(|test| test.id.clone()).collect();
+    report.coverage = ingested.coverage.take().map(|files| Covered { adapter: job.adapter.clone(), tests, files });
     let recording = ingested.recording.take();
     attribute(job, ingested, context, report);
 
@@ -155,6 +157,7 @@ async fn ingest(job: &Job, finished: &Finished, context: &Context) -> Result<Ing
             all.per_test_results.extend(part.per_test_results);
             all.runtime_edges.extend(part.runtime_edges);
             all.recording = part.recording.or(all.recording);
+            all.coverage = part.coverage.or(all.coverage);
             all.console = part.console.or(all.console);
             all.runner_error = part.runner_error.or(all.runner_error);
         }

@@ -107,6 +107,7 @@ impl Engine {
         for report in reports {
             record.results.extend(report.results);
             record.problems.extend(report.problems);
+            record.coverage.extend(report.coverage);
             record.runners.extend(report.runners);
             record.runtime_edges.extend(report.runtime_edges);
             report

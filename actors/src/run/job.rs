@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::attempt::attempt;
 use super::prepare::Request;
-use super::{Problem, RunOptions, RunnerRecord, TestResult};
+use super::{Covered, Problem, RunOptions, RunnerRecord, TestResult};
 use crate::actor::Shared;
 use crate::actor::selection::Line;
 use crate::event::Event;
@@ -71,6 +71,7 @@ pub(super) struct Report {
     pub runners: Vec<RunnerRecord>,
     pub runtime_edges: Vec<LearnedEdge>,
     pub recording: Option<(String, Recording)>,
+    pub coverage: Option<Covered>,
 }
 
 impl Job {

@@ -5,6 +5,7 @@ mod attempt;
 mod batching;
 mod executor;
 mod job;
+mod measure;
 mod prepare;
 mod record;
 mod runner;
@@ -13,7 +14,7 @@ mod shard;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use record::{Problem, Receipt, RunOutcome, RunRecord, RunnerRecord, Shadow, Step, TestResult, Tier};
+pub use record::{Covered, Problem, Receipt, RunOutcome, RunRecord, RunnerRecord, Shadow, Step, TestResult, Tier};
 pub use shard::{Shard, merge, shards_for};
 
 use crate::patterns::Patterns;
@@ -27,6 +28,9 @@ pub struct RunOptions {
     pub retries: u32,
     pub fail_fast: bool,
     pub record: bool,
+    /// The adapters whose runners also measure coverage.
+    pub coverage: BTreeSet<String>,
+    pub name: Option<String>,
     /// By adapter, the tests that have passed as they are, and are not run.
     pub green: BTreeMap<String, BTreeSet<String>>,
     pub quarantine: Patterns,

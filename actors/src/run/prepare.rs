@@ -71,6 +71,8 @@ impl Request<'_> {
             skipped_cases: tests.iter().flat_map(|test| &test.skipped_cases).cloned().collect(),
             workers: self.slots,
             args: args.clone(),
+            coverage: context.options.coverage.contains(self.adapter) && self.cases.is_empty(),
+            name: context.options.name.clone(),
             record: context.options.record && self.cases.is_empty(),
         };
         let reply = tokio::select! {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Shard;
 use crate::plan::{Plan, SCHEMA, Selected};
 use crate::process::Exit;
-use crate::protocol::{Outcome, Recording, is_default};
+use crate::protocol::{FileCoverage, Outcome, Recording, is_default};
 use crate::select::LearnedEdge;
 
 /// From best to worst.
@@ -65,6 +65,16 @@ pub struct RunRecord {
     /// For each adapter, the evidence of a run with `--record`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recordings: BTreeMap<String, Vec<Recording>>,
+    #[serde(skip)]
+    pub coverage: Vec<Covered>,
+}
+
+/// The coverage that one runner reported.
+#[derive(Debug, Clone)]
+pub struct Covered {
+    pub adapter: String,
+    pub tests: Vec<String>,
+    pub files: Vec<FileCoverage>,
 }
 
 /// A stretch of the run's time.

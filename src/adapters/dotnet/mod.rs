@@ -1,5 +1,6 @@
 //! .NET: MSBuild's project graph, with tests listed by method and run with `dotnet test`.
 
+mod catalog;
 mod dependencies;
 mod discovery;
 mod facts;
@@ -10,7 +11,7 @@ mod runner;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
@@ -38,6 +39,10 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     ],
     variables: &["DOTNET_ROOT", "DOTNET_CLI_HOME", "NUGET_PACKAGES"],
     faults: None,
+    signals: &[Signal::Complexity],
+    selects_names: false,
+    lockfiles: &["packages.lock.json"],
+    catalog: catalog::of,
     start: server::start::<Dotnet>,
 };
 

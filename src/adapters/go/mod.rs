@@ -1,5 +1,6 @@
 //! Go: the package graph under all build tags, run with `go test -json`.
 
+mod catalog;
 mod dependencies;
 mod facts;
 mod module;
@@ -9,7 +10,7 @@ mod runner;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
@@ -39,6 +40,10 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "CGO_ENABLED",
     ],
     faults: None,
+    signals: &[Signal::Coverage, Signal::Complexity],
+    selects_names: false,
+    lockfiles: &["go.sum", "go.work.sum"],
+    catalog: catalog::of,
     start: server::start::<Go>,
 };
 

@@ -7,7 +7,7 @@ use tamiz_actors::protocol::Invocation;
 
 use super::Go;
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, invocation, paths, words};
+use crate::adapters::shared::{RunRequest, coverage, invocation, paths, words};
 
 impl Go {
     /// Whether build constraints might leave the package without a file. Any `_` in a name may be one.
@@ -52,6 +52,13 @@ impl Go {
         // Go's cache of results does not see what a test's child processes read.
         let mut argv = words(["go", "test", "-json", "-count=1"]);
         argv.extend(request.worker_limit().map(|workers| format!("-p={workers}")));
+        let profile = request
+            .params
+            .coverage
+            .then(|| request.new_folder().ok())
+            .flatten()
+            .map(|folder| folder.path(coverage::REPORT));
+        argv.extend(profile.iter().flat_map(|profile| ["-coverpkg=./...".into(), format!("-coverprofile={profile}")]));
         let retried: BTreeSet<_> =
             request.params.cases.iter().filter_map(|case| case.split_once(".go::")?.1.split('/').next()).collect();
         argv.extend((!retried.is_empty()).then(|| format!("-run=^({})$", Vec::from_iter(retried).join("|"))));
@@ -60,6 +67,10 @@ impl Go {
         } else {
             [argv, packages, request.params.args.clone()].concat()
         };
-        Invocation { env: env.into_iter().collect(), ..invocation(argv, module, tests) }
+        Invocation {
+            env: env.into_iter().collect(),
+            reports: Vec::from_iter(profile),
+            ..invocation(argv, module, tests)
+        }
     }
 }

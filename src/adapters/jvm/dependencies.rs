@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Jvm, Tool, catalog, is_test_set, pom_change};
+use super::{Jvm, Tool, is_test_set, pom_change, version_catalog};
 use crate::adapters::shared::graph::{Graph, Node};
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{Change, paths};
@@ -54,7 +54,7 @@ pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
         let of_pom = (paths::name(path) == "pom.xml" && jvm.poms.all.contains_key(paths::parent(path)))
             .then(|| pom_change::affected(&jvm.poms, repo, path));
         let of_builds: Vec<_> =
-            jvm.builds.iter().filter_map(|build| catalog::affected(build, repo, path)).chain(of_pom).collect();
+            jvm.builds.iter().filter_map(|build| version_catalog::affected(build, repo, path)).chain(of_pom).collect();
         if !of_builds.is_empty() || !affected.is_empty() {
             affected.extend(of_builds.concat());
             let changed = graph.analysed(path);

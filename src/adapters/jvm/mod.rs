@@ -12,11 +12,12 @@ mod pom_change;
 mod results;
 mod runner;
 mod tokens;
+mod version_catalog;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
@@ -49,6 +50,10 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     ],
     variables: &["JAVA_HOME"],
     faults: None,
+    signals: &[Signal::Coverage, Signal::Complexity],
+    selects_names: false,
+    lockfiles: &["gradle.lockfile", "libs.versions.toml"],
+    catalog: catalog::of,
     start: server::start::<Jvm>,
 };
 

@@ -18,6 +18,8 @@ fn launcher(repo: &Repo, root: &str, wrapper: &str, program: &str) -> Vec<String
     if rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok() { vec![path] } else { words(["sh", &path]) }
 }
 
+const JACOCO: &str = "org.jacoco:jacoco-maven-plugin:0.8.13";
+
 impl Jvm {
     /// The classes of a test file or, on a retry, `class` and method joined by `separator`.
     fn filters(&self, file: &str, request: &RunRequest, separator: char) -> Vec<String> {
@@ -59,6 +61,10 @@ impl Jvm {
             "-Dmaven.test.failure.ignore=true",
             if needs_failsafe { "verify" } else { "test" },
         ]));
+        if request.params.coverage {
+            argv.insert(argv.len() - 1, format!("{JACOCO}:prepare-agent"));
+            argv.push(format!("{JACOCO}:report"));
+        }
         let in_reactor =
             |module: &str| (self.modules[module].tool, self.modules[module].build_root.as_str()) == (Tool::Maven, root);
         let is_left_out = |file: &String| tests.binary_search(file).is_err();
@@ -93,11 +99,14 @@ impl Jvm {
             }
             argv.extend(words(["-DfailIfNoTests=false", "-Dit.failIfNoSpecifiedTests=false"]));
         }
+        // Its data file would otherwise add this run to earlier ones.
+        argv.extend(request.params.coverage.then(|| "-Djacoco.append=false".into()));
         argv.extend_from_slice(&request.params.args);
         let reports = selected
             .iter()
             .flat_map(|module| {
-                ["surefire", "failsafe"].map(|plugin| paths::child(module, &format!("target/{plugin}-reports")))
+                ["surefire-reports", "failsafe-reports", "site/jacoco/jacoco.xml"]
+                    .map(|place| paths::child(module, &format!("target/{place}")))
             })
             .collect();
         Invocation { reports, lock: Some(format!("jvm {root}")), parallel: false, ..invocation(argv, root, tests) }

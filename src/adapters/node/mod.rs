@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript: imports by oxc, run with Vitest, Jest, Mocha or node:test.
 
+mod catalog;
 mod dependencies;
 mod discovery;
 mod evaluate;
@@ -19,7 +20,7 @@ mod tsconfig;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, TestItem};
+use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
@@ -39,6 +40,10 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     by_products: &["node_modules/"],
     variables: &["NODE_PATH", "NODE_OPTIONS", "NVM_DIR", "VOLTA_HOME"],
     faults: Some(faults::all),
+    signals: &[Signal::Coverage, Signal::Complexity, Signal::Deps],
+    selects_names: false,
+    lockfiles: &["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"],
+    catalog: catalog::of,
     start: server::start::<Node>,
 };
 

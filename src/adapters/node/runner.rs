@@ -8,9 +8,10 @@ use tamiz_actors::protocol::Invocation;
 
 use super::discovery::Suite;
 use super::script::Runner;
-use super::{Node, recording};
+use super::{Node, catalog, recording};
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, is_on_path, paths, words};
+use crate::adapters::shared::tools::Needed;
+use crate::adapters::shared::{RunRequest, coverage, is_on_path, paths, words};
 
 /// Between the names of a test and of the suites around it.
 pub const NAME_SEPARATOR: &str = " > ";
@@ -152,7 +153,15 @@ impl Node {
                 }
             }
         }
-        if params.record {
+        if params.coverage {
+            own.extend(coverage_flags(
+                repo,
+                command.runner,
+                &settings,
+                &folder.path(coverage::REPORT),
+                &mut invocation,
+            ));
+        } else if params.record {
             own.extend(recording::prepare(repo, command.runner, &settings, &folder, &mut invocation)?);
         }
         let inherited =
@@ -207,6 +216,46 @@ impl Node {
             }
         }
         warnings
+    }
+}
+
+fn coverage_flags(
+    repo: &Repo,
+    runner: Runner,
+    settings: &str,
+    report: &str,
+    invocation: &mut Invocation,
+) -> Vec<String> {
+    invocation.reports.push(report.into());
+    let lacking = match runner {
+        Runner::Vitest if !settings.contains("istanbul") => {
+            Needed::from(catalog::VITEST_COVERAGE).absence(&repo.root.join(&invocation.cwd))
+        }
+        Runner::Mocha => Some(
+            "coverage is not supported under Mocha; leave this package out with `exclude` under [checks.coverage]"
+                .into(),
+        ),
+        _ => None,
+    };
+    invocation.unavailable = invocation.unavailable.take().or(lacking);
+    match runner {
+        Runner::Vitest => words([
+            "--coverage.enabled",
+            "--coverage.reportOnFailure",
+            "--coverage.reporter=lcovonly",
+            &format!("--coverage.reportsDirectory={report}"),
+        ]),
+        Runner::Jest => words([
+            "--coverage",
+            "--coverageReporters=lcovonly",
+            "--coverageThreshold={}",
+            &format!("--coverageDirectory={report}"),
+        ]),
+        _ => words([
+            "--experimental-test-coverage",
+            "--test-reporter=lcov",
+            &format!("--test-reporter-destination={report}"),
+        ]),
     }
 }
 

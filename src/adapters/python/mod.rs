@@ -1,11 +1,13 @@
 //! Python: imports by Ruff's parser, run with pytest or unittest.
 
 mod bumps;
+mod catalog;
 mod dependencies;
 mod discovery;
 mod facts;
 mod faults;
 mod modules;
+mod mutation;
 mod outline;
 mod project;
 mod pytest_config;
@@ -17,14 +19,14 @@ mod runner;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, TestItem};
+use tamiz_actors::protocol::{CaseResult, Ingested, MeasureParams, Measured, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
 use super::shared::index::{Extractor, Index};
 use super::shared::names::{Observed, Syntax};
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, Scratch, paths, server, test_item};
 use facts::Facts;
 use project::Project;
 use pytest_config::PytestConfig;
@@ -55,6 +57,10 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "PYTHONDONTWRITEBYTECODE",
     ],
     faults: Some(faults::all),
+    signals: &[Signal::Coverage, Signal::Complexity, Signal::Deps, Signal::Mutation],
+    selects_names: true,
+    lockfiles: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "requirements.txt"],
+    catalog: catalog::of,
     start: server::start::<Python>,
 };
 
@@ -125,6 +131,10 @@ impl Language for Python {
 
     fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
         recording::observed(run, results)
+    }
+
+    fn mutation(&self, repo: &Repo, params: &MeasureParams, scratch: &Scratch, run: Option<&Run>) -> Result<Measured> {
+        mutation::measure(self, repo, params, scratch, run)
     }
 
     fn installed(repo: &Repo, folder: &str) -> String {

@@ -8,9 +8,9 @@ use anyhow::Result;
 use serde_json::json;
 use tamiz_actors::protocol::Invocation;
 
-use super::Python;
+use super::{Python, catalog};
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, is_on_path, paths, words};
+use crate::adapters::shared::{RunRequest, coverage, is_on_path, paths, words};
 
 const HELPERS: [(&str, &str); 3] = [
     ("tamiz_report.py", include_str!("tamiz_report.py")),
@@ -117,6 +117,16 @@ impl Python {
             invocation.env.insert("TAMIZ_RECORD_ROOT".into(), repo.absolute(""));
             invocation.reports.push(folder.recordings()?);
         }
+        if request.params.coverage {
+            folder.write("tamiz_pytest_coverage.py", include_str!("tamiz_pytest_coverage.py"))?;
+            let lacks_pytest = (!invocation.argv.iter().any(|word| word == "tamiz_pytest"))
+                .then(|| "coverage needs pytest; install it".into());
+            let lacks_coverage = || catalog::in_environment(repo, cwd, catalog::COVERAGE).absence(&repo.root.join(cwd));
+            invocation.unavailable = invocation.unavailable.or(lacks_pytest).or_else(lacks_coverage);
+            invocation.argv.extend(words(["-p", "tamiz_pytest_coverage"]));
+            invocation.reports.push(folder.path(coverage::REPORT));
+        }
+        invocation.argv.extend(request.params.name.iter().map(|name| format!("-k={name}")));
         invocation.argv.extend_from_slice(&request.params.args);
         let import_path = self.source_roots(repo, &tests).into_iter().chain([folder.path("")]);
         invocation.prepend.insert("PYTHONPATH".into(), import_path.collect::<Vec<_>>().join(":"));

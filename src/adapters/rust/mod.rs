@@ -2,10 +2,12 @@
 //!
 //! Nothing is narrowed inside a target: a trait impl affects code that never names its module.
 
+mod catalog;
 mod dependencies;
 mod discovery;
 mod facts;
 mod lockfile;
+mod mutation;
 mod package;
 mod results;
 mod runner;
@@ -13,14 +15,14 @@ mod runner;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, RunArgs, TestItem};
+use tamiz_actors::protocol::{Ingested, MeasureParams, Measured, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
 use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, Scratch, server, test_item};
 use discovery::{Target, Unit};
 use facts::Facts;
 use package::Package;
@@ -49,6 +51,10 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "NEXTEST_TEST_THREADS",
     ],
     faults: None,
+    signals: &[Signal::Coverage, Signal::Complexity, Signal::Mutation],
+    selects_names: false,
+    lockfiles: &["Cargo.lock"],
+    catalog: catalog::of,
     start: server::start::<Rust>,
 };
 
@@ -106,6 +112,10 @@ impl Language for Rust {
             invocations: request.by(workspace_and_kind).into_iter().map(invocation).collect::<Result<_>>()?,
             ..RunArgs::default()
         })
+    }
+
+    fn mutation(&self, repo: &Repo, params: &MeasureParams, scratch: &Scratch, run: Option<&Run>) -> Result<Measured> {
+        mutation::measure(self, repo, params, scratch, run)
     }
 
     fn installed(_: &Repo, _: &str) -> String {

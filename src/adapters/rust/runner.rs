@@ -9,7 +9,7 @@ use tamiz_actors::protocol::Invocation;
 use super::Rust;
 use super::discovery::{Kind, Target};
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, Scratch, invocation, is_on_path, paths, words};
+use crate::adapters::shared::{RunRequest, Scratch, coverage, invocation, is_on_path, paths, words};
 
 /// Cargo cannot pick one package's target within a workspace build, so it starts each test
 /// program through this script, which lets only the listed ones run.
@@ -63,6 +63,11 @@ impl Rust {
         if is_doc {
             argv.push("--doc".into());
             for_harness.extend(doc_filters(workspace, &targets).into_iter().flatten().filter(|_| !is_whole));
+        } else if request.params.coverage {
+            reports.push(folder.path(coverage::REPORT));
+            argv.splice(1..2, words(["llvm-cov", "--lcov", "--output-path", &reports[0]]));
+            argv.push("--message-format=json-render-diagnostics".into());
+            argv.extend(target_flags(&targets, &peers, is_whole));
         } else if repo.has_in(workspace, ".config/nextest.toml") && is_on_path("cargo-nextest") {
             let report = folder.path("junit.xml");
             let config =
@@ -98,6 +103,9 @@ impl Rust {
             std::env::var("CARGO_TARGET_DIR").ok().or(cargo_config.contains("target-dir").then(String::new));
         let lock = Some(format!("cargo {}", target_folder.as_deref().unwrap_or(workspace)));
         let mut invocation = Invocation { lock, reports, ..invocation(argv, workspace, tests) };
+        if request.params.coverage {
+            invocation.unavailable = invocation.unavailable.or_else(|| super::catalog::LLVM_COV.absence());
+        }
         invocation.env.insert("CARGO_TERM_QUIET".into(), "false".into());
         invocation.env.insert("CARGO_TERM_VERBOSE".into(), "false".into());
         let unset = ["CARGO_BUILD_JOBS", "RUST_TEST_THREADS"]

@@ -2,6 +2,7 @@
 
 pub mod assets;
 mod cache;
+pub mod coverage;
 pub mod faults;
 pub mod graph;
 pub mod index;
@@ -9,6 +10,7 @@ pub mod junit;
 mod linked;
 pub mod literals;
 pub mod lockfile;
+pub mod measure;
 mod mentions;
 pub mod names;
 pub mod paths;
@@ -19,6 +21,7 @@ pub mod server;
 mod snapshot;
 mod spread;
 pub mod syntax;
+pub mod tools;
 pub mod xml;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -27,7 +30,9 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
-use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, Outcome, RunArgs, RunArgsParams, TestItem};
+use tamiz_actors::protocol::{
+    CaseResult, Ingested, Invocation, MeasureParams, Measured, Outcome, RunArgs, RunArgsParams, TestItem,
+};
 
 use graph::Graph;
 use repo::Repo;
@@ -56,6 +61,11 @@ pub trait Language: Send + 'static {
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs>;
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested;
+
+    /// Mutates the given lines with a tool. With `run`, reads what that tool left.
+    fn mutation(&self, _: &Repo, _: &MeasureParams, _: &Scratch, _run: Option<&Run>) -> Result<Measured> {
+        anyhow::bail!("there is no mutation tool for this language")
+    }
 
     /// What its recorder saw, if the run had one.
     fn observed(_run: &Run, _results: &[CaseResult]) -> Option<names::Observed> {

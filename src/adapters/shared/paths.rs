@@ -88,6 +88,14 @@ pub fn is_fixture(path: &str) -> bool {
     })
 }
 
+/// Tests' helpers, and the settings and scripts of a build.
+pub fn is_scaffolding(path: &str) -> bool {
+    is_among_tests(path)
+        || path.contains(".config.")
+        || matches!(name(path), "conftest.py" | "setup.py" | "build.rs")
+        || path.ends_with(".d.ts")
+}
+
 pub fn is_among_tests(path: &str) -> bool {
     parent(path).split('/').any(|part| TEST_FOLDERS.contains(&part))
 }

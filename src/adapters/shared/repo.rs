@@ -118,6 +118,11 @@ impl Repo {
         self.noted().facts.insert(index.into(), placed);
     }
 
+    /// `files` are sorted.
+    pub fn at(root: &Path, files: &[String]) -> Self {
+        Self { root: root.into(), files: Arc::new(files.into()), ..Self::default() }
+    }
+
     #[cfg(test)]
     pub fn of(files: &[&str]) -> Self {
         Self::default().with_files(files.iter().copied())

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tamiz_actors::protocol::{
-    Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, RunArgs, RunArgsParams, StaticDeps,
-    StaticDepsParams, TestItem,
+    Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, MeasureParams, Measured, RunArgs,
+    RunArgsParams, Signal, StaticDeps, StaticDepsParams, TestItem,
 };
 use tamiz_actors::{Adapter, AdapterResult};
 
 use super::repo::{Repo, decode_text};
 use super::snapshot::Snapshot;
-use super::{Change, Language, Run, RunRequest, names, plain_host, selection};
+use super::{Change, Language, Run, RunRequest, Scratch, coverage, measure, names, plain_host, selection};
+use crate::adapters::BuiltIn;
 
 pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
     Box::new(Server::<L> { name, context: HandshakeParams::default(), repo: None, language: None, snapshot: None })
@@ -61,11 +62,11 @@ impl<L: Language> Server<L> {
     }
 
     fn read_run(&mut self, run: FinishedRun) -> Result<Ingested> {
-        let read = |path: &str| std::fs::read(path).map(decode_text).unwrap_or_default();
-        let reports = run.reports.iter().map(|path| (path.clone(), read(path))).collect();
-        let run = Run { console: read(&run.console), tests: run.tests, reports, exit_code: run.exit_code };
+        let mut run = read_files(run);
+        let of_coverage: Vec<_> = run.reports.extract_if(.., |(path, _)| coverage::is_report(path)).collect();
         let (repo, language) = self.loaded()?;
         let mut ingested = language.results(&repo, &run);
+        ingested.coverage = coverage::read(&repo, &of_coverage, run.tests.first().map_or("", String::as_str));
         if let Some(observed) = L::observed(&run, &ingested.per_test_results) {
             let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
             let installed = |folder: &str| selection::environment::<L>(&repo, [folder]);
@@ -76,11 +77,18 @@ impl<L: Language> Server<L> {
     }
 }
 
+fn read_files(run: FinishedRun) -> Run {
+    let read = |path: &str| std::fs::read(path).map(decode_text).unwrap_or_default();
+    let reports = run.reports.iter().map(|path| (path.clone(), read(path))).collect();
+    Run { console: read(&run.console), tests: run.tests, reports, exit_code: run.exit_code }
+}
+
 impl<L: Language> Adapter for Server<L> {
     fn handshake(&mut self, params: HandshakeParams) -> AdapterResult<Handshake> {
         self.context = params;
         let mut handshake = Handshake::new(self.name, env!("CARGO_PKG_VERSION"));
         handshake.capabilities.cross_language = true;
+        handshake.capabilities.signals = crate::adapters::find(self.name).map(BuiltIn::signals).unwrap_or_default();
         Ok(handshake)
     }
 
@@ -133,6 +141,20 @@ impl<L: Language> Adapter for Server<L> {
             plain_host::add_command(repo, &request, &mut reply)?;
         }
         Ok(reply)
+    }
+
+    fn measure(&mut self, mut params: MeasureParams) -> AdapterResult<Measured> {
+        let (folder, run) = (Scratch(params.scratch.clone().into()), params.run.take().map(read_files));
+        let measured = match params.signal {
+            Signal::Complexity => measure::complexity(&params, &folder, run.as_ref()),
+            Signal::Deps => {
+                let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
+                Ok(measure::imports(&params, &self.snapshot.insert(snapshot).graph))
+            }
+            _ => self.loaded().and_then(|(repo, language)| language.mutation(&repo, &params, &folder, run.as_ref())),
+        };
+        // A tool's failure is not the adapter's, and a restart would not mend it.
+        Ok(measured.unwrap_or_else(|error| Measured { error: Some(format!("{error:#}")), ..Measured::default() }))
     }
 
     fn ingest(&mut self, params: IngestParams) -> AdapterResult<Ingested> {

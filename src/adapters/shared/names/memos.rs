@@ -14,7 +14,8 @@ pub fn share<'a>(library: &Library, observed: &Observed, watched: &HashSet<Node>
     let mut shared = own.to_vec();
     let all: BTreeSet<_> = own.iter().flat_map(|work| &work.ran).copied().collect();
     let remembers = |place: &Place| {
-        let computes = |outline: &Outline| outline.effects > 0 || outline.handoffs.iter().any(|handoff| !handoff.is_tame);
+        let computes =
+            |outline: &Outline| outline.effects > 0 || outline.handoffs.iter().any(|handoff| !handoff.is_tame);
         (place.1 == TOP && library.outline(place.0).is_some_and(computes))
             || library.definition(*place).is_some_and(|function| function.memory != Memory::None)
     };
@@ -44,7 +45,12 @@ pub fn share<'a>(library: &Library, observed: &Observed, watched: &HashSet<Node>
                 continue;
             }
             let under = run_under(library, &web, &walker, start, &fillers);
-            let opened: BTreeSet<_> = fillers.iter().flat_map(|work| &work.openers).filter(|(opener, _)| *opener == memo).map(|(_, path)| *path).collect();
+            let opened: BTreeSet<_> = fillers
+                .iter()
+                .flat_map(|work| &work.openers)
+                .filter(|(opener, _)| *opener == memo)
+                .map(|(_, path)| *path)
+                .collect();
             let heirs: Vec<_> = match &callers {
                 Some(callers) => circle
                     .into_iter()

@@ -73,7 +73,14 @@ pub fn record<'a>(
     library.read_all(&watched);
     let work = |seen: &'a Seen| Work {
         ran: functions_run(&library, seen),
-openers: seen.stacks.iter().filter(|(path, _)| repo.has(path)).flat_map(|(path, stack)| functions_run(&library, stack).into_iter().map(move |place| (place, path.as_str()))).collect(),
+        openers: seen
+            .stacks
+            .iter()
+            .filter(|(path, _)| repo.has(path))
+            .flat_map(|(path, stack)| {
+                functions_run(&library, stack).into_iter().map(move |place| (place, path.as_str()))
+            })
+            .collect(),
         opened: seen.opened.iter().map(String::as_str).filter(|path| repo.has(path)).collect(),
     };
     let direct: Vec<_> = observed.stretches.iter().map(work).collect();

@@ -1,0 +1,93 @@
+//! Asks adapters for measurements, and runs the tools that they name within the budget.
+
+use std::sync::Arc;
+
+use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::RunOptions;
+use super::job::{Context, Job};
+use super::runner::{self, Ending, read_tail};
+use crate::actor::selection::Line;
+use crate::engine::Engine;
+use crate::process::Exit;
+use crate::protocol::{FinishedRun, MeasureParams, Measured, MeasuredItem, Reply, Request, Signals};
+
+const LONGEST_OUTPUT: u64 = 2000;
+
+impl Engine {
+    /// The signals that an adapter declares.
+    #[doc(hidden)]
+    pub async fn signals(&self, adapter: &str) -> Result<Signals, String> {
+        match self.line(adapter).ok_or("it is not configured")?.ask(Request::Handshake(Default::default())).await? {
+            Reply::Handshake(handshake) => Ok(handshake.capabilities.signals),
+            _ => Ok(Signals::new()),
+        }
+    }
+
+    /// One answer for each request, in order. Dropping the future ends the tools.
+    #[doc(hidden)]
+    #[tracing::instrument(skip_all)]
+    pub async fn measure(
+        &self,
+        requests: Vec<(String, MeasureParams)>,
+        options: RunOptions,
+    ) -> Vec<Result<Vec<MeasuredItem>, String>> {
+        let scratch = match tempfile::Builder::new().prefix("tamiz-").tempdir() {
+            Ok(scratch) => scratch,
+            Err(error) => return vec![Err(format!("cannot create a temporary folder: {error}")); requests.len()],
+        };
+        let budget = Arc::new(Semaphore::new(options.jobs.clamp(1, 1 << 16)));
+        let (shared, halt) = (Arc::clone(&self.shared), watch::Sender::new(false));
+        let context =
+            Arc::new(Context { shared, options, scratch: scratch.path().into(), folders_made: 0.into(), halt });
+        let mut tasks = JoinSet::new();
+        for (index, (adapter, params)) in requests.into_iter().enumerate() {
+            let (line, context, budget) = (self.line(&adapter), Arc::clone(&context), Arc::clone(&budget));
+            let work = async move {
+                let items = measure(adapter, line, params, &context, &budget).await;
+                (index, items.map_err(|cause| context.shared.setup.secrets.redact(&cause)))
+            };
+            tasks.spawn(work.in_current_span());
+        }
+        let mut answers = tasks.join_all().await;
+        answers.sort_by_key(|(index, _)| *index);
+        answers.into_iter().map(|(_, answer)| answer).collect()
+    }
+}
+
+async fn measure(
+    adapter: String,
+    line: Option<Line>,
+    mut params: MeasureParams,
+    context: &Context,
+    budget: &Semaphore,
+) -> Result<Vec<MeasuredItem>, String> {
+    let line = line.ok_or("the adapter is not configured")?;
+    let ask = async |params: MeasureParams| match line.ask(Request::Measure(params)).await? {
+        Reply::Measure(Measured { error: Some(error), .. }) => Err(error),
+        Reply::Measure(measured) => Ok(measured),
+        _ => Err("the adapter answered another question".into()),
+    };
+    params.scratch = context.new_folder()?.to_string_lossy().into();
+    let first = ask(params.clone()).await?;
+    let Some(invocation) = first.invocation else { return Ok(first.items) };
+    invocation.unavailable.clone().map_or(Ok(()), Err)?;
+    let slots = if invocation.parallel { context.options.jobs.clamp(1, 1 << 16) as u32 } else { 1 };
+    let _permit = budget.acquire_many(slots).await;
+    let finished = runner::run(&Job::command(adapter, Vec::new(), invocation), context).await?;
+    let (Ending::ByItself, Some(Exit::Code(code))) = (&finished.ending, finished.exit) else {
+        return Err("the tool crashed or timed out".into());
+    };
+    let text = |path: &std::path::PathBuf| path.to_string_lossy().into_owned();
+    params.run = Some(FinishedRun {
+        tests: Vec::new(),
+        console: text(&finished.console),
+        reports: finished.reports.iter().map(text).collect(),
+        exit_code: Some(code),
+    });
+    let with_output =
+        |cause| format!("{cause}; its output ends: {}", read_tail(&finished.console, LONGEST_OUTPUT).trim());
+    Ok(ask(params).await.map_err(with_output)?.items)
+}

@@ -1,0 +1,176 @@
+//! Recorded runs, passes that are reused, and the audit.
+
+use crate::polyglot::{NODE_RUNNERS, link_node_runners};
+use crate::python::PYTEST;
+use crate::support::{Repo, column, outcomes};
+
+const LIBRARY: &str = "import functools
+def first(): return 1
+def second(): return 1
+def deep(): return 1
+def for_fixture(): return 1
+def for_child(): return 1
+def at_import(): return 1
+def for_memo(): return 1
+LOADED = at_import()
+_memo = {}
+@functools.lru_cache
+def cached(): return deep()
+def by_hand():
+    if not _memo:
+        _memo['value'] = for_memo()
+    return _memo['value']
+def call(name): return globals()[name]()
+";
+const TESTS: &str = "import os, subprocess, sys, pytest, lib
+@pytest.fixture(scope='session')
+def shared(): return lib.for_fixture()
+def test_first(): assert lib.call('first') == 1
+def test_second(): assert lib.call('second') == 1
+@pytest.mark.parametrize('n', [1, 2])
+def test_cached(n): assert lib.cached() == 1
+@pytest.mark.parametrize('n', [1, 2])
+def test_by_hand(n): assert lib.by_hand() == 1
+@pytest.mark.parametrize('n', [1, 2])
+def test_shared(n, shared): assert shared == 1
+def test_child(): subprocess.run([sys.executable, '-c', 'exit(__impor' 't__(\"bil\"[::-1]).for_child() - 1)'], check=True)
+def test_data(): assert open('eulav'[::-1]).read() == '1'
+";
+
+fn recorded() -> Repo {
+    let repo = Repo::new(&[("pyproject.toml", ""), ("lib.py", LIBRARY), ("test_it.py", TESTS), ("value", "1")]);
+    repo.run("--all --record", 0);
+    repo
+}
+
+/// The cases that a plan does not skip, if `function` returned something else.
+fn cases_for(repo: &Repo, function: &str) -> Vec<String> {
+    let original = repo.read("lib.py");
+    repo.replace("lib.py", &format!("def {function}(): return 1"), &format!("def {function}(): return 2"));
+    let plan = repo.plan("");
+    repo.write("lib.py", &original);
+    let all = "first second cached[1] cached[2] by_hand[1] by_hand[2] shared[1] shared[2] child data".split(' ');
+    let skipped = plan["selected"][0]["skipped_cases"].to_string();
+    all.filter(|case| plan["selected"] != serde_json::json!([]) && !skipped.contains(&format!("::test_{case}\""))).map(String::from).collect()
+}
+
+#[test]
+fn a_recording_narrows_to_the_cases_that_use_a_function() {
+    needs!(PYTEST);
+    let repo = recorded();
+    assert_eq!(cases_for(&repo, "first"), ["first"]);
+    assert_eq!(cases_for(&repo, "deep"), ["cached[1]", "cached[2]"]);
+    assert_eq!(cases_for(&repo, "for_memo"), ["by_hand[1]", "by_hand[2]"]);
+    assert_eq!(cases_for(&repo, "for_fixture"), ["shared[1]", "shared[2]"]);
+    assert_eq!(cases_for(&repo, "for_child"), ["child"]);
+    assert_eq!(cases_for(&repo, "at_import").len(), 10);
+
+    repo.replace("lib.py", "first(): return 1", "first(): return 2");
+    repo.tamiz("explain test_it.py").says("a recorded run used lib.py::first");
+    repo.tamiz("explain test_it.py --level name").says("depends on lib.py::first → call");
+    assert_eq!(outcomes(&repo.run("", 1)), ["failed test_it.py::test_first"]);
+    assert_eq!(repo.run("", 1)["results"].as_array().unwrap().len(), 10);
+}
+
+#[test]
+fn a_file_that_a_case_opened_selects_it() {
+    needs!(PYTEST);
+    let repo = recorded();
+    repo.write("tamiz.toml", "inert = ['value']");
+    repo.write("value", "2");
+    assert_eq!(outcomes(&repo.run("", 1)), ["failed test_it.py::test_data"]);
+}
+
+#[test]
+fn evidence_lapses_with_what_it_was_recorded_on_and_is_refreshed() {
+    needs!(PYTEST);
+    let repo = recorded();
+    repo.replace("lib.py", "second(): return 1", "second(): return first()");
+    assert_eq!(outcomes(&repo.run("--record", 0)), ["passed test_it.py::test_second"]);
+    repo.commit();
+    assert_eq!(cases_for(&repo, "first"), ["first", "second"]);
+    assert_eq!(cases_for(&repo, "for_child"), ["child"]);
+    for (file, text) in [("lib.py", "LIMIT = 3\n"), ("pyproject.toml", "[project]\nname = 'lib'\n")] {
+        repo.write(file, &(repo.read(file) + text));
+        repo.commit();
+        assert_eq!(cases_for(&repo, "first").len(), 10, "{file}");
+        repo.run("--all --record", 0);
+        assert_eq!(cases_for(&repo, "first"), ["first", "second"]);
+    }
+}
+
+#[test]
+fn evidence_travels_with_the_store() {
+    needs!(PYTEST);
+    let (repo, other) = (recorded(), Repo::without_git());
+    repo.tamiz("store export .git/history").exits(0);
+    other.git(&format!("clone -q '{}' .", repo.path("").display()));
+    other.tamiz(&format!("store import '{}'", repo.path(".git/history").display())).exits(0);
+    assert_eq!(cases_for(&other, "first"), ["first"]);
+}
+
+#[test]
+fn each_javascript_runner_records_by_file() {
+    needs!(NODE_RUNNERS);
+    for (script, prelude) in [("vitest run", "import { test } from 'vitest'; import * as lib from './lib.js';"), ("jest", "const lib = require('./lib.js');"), ("node --test", "const { test } = require('node:test'); const lib = require('./lib.js');")] {
+        let test = |name: &str| format!("{prelude} test('it', () => {{ if (lib[{name:?}.toLowerCase()]() !== 1) throw new Error('no'); }});");
+        let exports = if script == "vitest run" { "export { a, b };" } else { "module.exports = { a, b };" };
+        let library = format!("function a() {{ return 1; }}\nconst b = () => 1;\n{exports}");
+        let manifest = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
+        let repo = Repo::new(&[("package.json", &manifest), ("lib.js", &library), ("a.test.js", &test("A")), ("b.test.js", &test("B"))]);
+        link_node_runners(&repo);
+        repo.commit();
+        repo.run("--all --record", 0);
+        repo.replace("lib.js", "=> 1", "=> 2");
+        assert_eq!(repo.selected("--level name"), ["a.test.js", "b.test.js"], "{script}");
+        assert_eq!(repo.selected(""), ["b.test.js"], "{script}");
+    }
+}
+
+fn two_functions() -> Repo {
+    let test = |name: &str| format!("import lib\ndef test_it():\n    assert lib.{name}() == 1\n");
+    Repo::new(&[("lib.py", "def f():\n    return 1\ndef g():\n    return 1\n"), ("test_f.py", &test("f")), ("test_g.py", &test("g"))])
+}
+
+#[test]
+fn what_is_still_green_does_not_run_again() {
+    needs!(PYTEST);
+    let repo = two_functions();
+    let reused = |environment: &[(&str, &str)], args: &str, code| {
+        let record = repo.tamiz_with(&[&[("CI", "")], environment].concat(), &format!("run --json {args}")).exits(code).json();
+        let cached = record["results"].as_array().unwrap().iter().filter(|result| result["cached"] == true);
+        column(&cached.cloned().collect(), "file")
+    };
+    repo.write("lib.py", "def f():\n    return 2 - 1\ndef g():\n    return 2\n");
+    assert!(reused(&[], "", 1).is_empty());
+    repo.replace("lib.py", "g():\n    return 2", "g():\n    return 3 - 2");
+    assert_eq!(reused(&[], "", 0), ["test_f.py"]);
+    assert_eq!(reused(&[], "", 0), ["test_f.py", "test_g.py"]);
+    assert!(reused(&[], "--no-reuse", 0).is_empty() && reused(&[("CI", "true")], "", 0).is_empty());
+    repo.replace("lib.py", "2 - 1", "2 - 2");
+    assert_eq!(reused(&[], "", 1), ["test_g.py"]);
+    assert!(reused(&[("APP_MODE", "other")], "", 1).is_empty());
+}
+
+#[test]
+fn select_names_what_no_test_reaches_and_one_setting_returns_to_files() {
+    let repo = two_functions();
+    repo.write("lib.py", &(repo.read("lib.py") + "def h():\n    return 1\n"));
+    repo.tamiz("select").says("No test reaches lib.py::h").says("Selected 0 of 2");
+    repo.write("tamiz.toml", "level = 'file'");
+    assert_eq!(repo.selected(""), ["test_f.py", "test_g.py"]);
+}
+
+#[test]
+fn the_audit_measures_each_level_and_explains_a_miss() {
+    needs!(PYTEST);
+    let repo = two_functions();
+    let findings = repo.tamiz("audit --json --faults 3").exits(0).json();
+    let shares = findings["levels"].as_array().unwrap().iter().map(|level| (level["safe"].as_u64().unwrap(), level["share"].as_f64().unwrap()));
+    assert_eq!(Vec::from_iter(shares), [(3, 1.0), (3, 0.5), (3, 0.5)]);
+    assert_eq!(repo.git("status --short"), "");
+
+    repo.write("test_hidden.py", "import sys\ndef test_it():\n    assert vars(list(m for n, m in sys.modules.items() if n[::-1] == 'bil')[0])['f']() == 1\n");
+    repo.write("tamiz.toml", "[run]\njobs = 1");
+    repo.tamiz("audit --faults 4 --files lib.py").exits(1).says("MISSED lib.py:2").says("test_hidden.py::test_it");
+}
