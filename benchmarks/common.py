@@ -32,11 +32,29 @@ def tamiz(repo: Path, *args: str) -> Any:
     return json.loads(subprocess.check_output([TAMIZ, "--json", "-q", *args], cwd=repo))
 
 
-def seconds(repo: Path, command: Sequence[str], repeats: int = 1) -> float:
-    """The median wall time of a command that must succeed."""
+def seconds(repo: Path, command: Sequence[str], repeats: int = 1, check: bool = True) -> float:
+    """The median wall time of a command."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
-        subprocess.run(command, cwd=repo, check=True, capture_output=True)
+        subprocess.run(command, cwd=repo, check=check, capture_output=True)
         times.append(time.perf_counter() - started)
     return statistics.median(times)
+
+
+def peak_mib(repo: Path, command: Sequence[str]) -> int:
+    """The most memory that a command and its descendants held together, sampled every 2 ms. Linux only."""
+
+    def resident(pid: str) -> int:
+        try:
+            children = "".join(file.read_text() for file in Path("/proc", pid, "task").glob("*/children"))
+            return int(Path("/proc", pid, "statm").read_text().split()[1]) + sum(map(resident, children.split()))
+        except OSError:
+            return 0
+
+    peak = 0
+    with subprocess.Popen(command, cwd=repo, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            peak = max(peak, resident(str(process.pid)))
+            time.sleep(0.002)
+    return peak * os.sysconf("SC_PAGE_SIZE") >> 20

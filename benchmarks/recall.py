@@ -1,29 +1,90 @@
-"""Selection against seeded faults in a real project: recall.py faults/NAME.json CHECKOUT.
+"""Recall and share for seeded faults in a real project, beside other selectors: recall.py faults/NAME.json CHECKOUT.
 
-CHECKOUT is a clean git checkout of the source that the file names. Exits 1 if a failing test is skipped.
+CHECKOUT is a clean git checkout of the source that the file names, whose tests can run. It gets no changes: the work is
+done in a copy beside it. Peers that are not installed are left out. Exits 1 if tamiz skips a failing test.
 """
 
 import json
+import os
+import shutil
+import subprocess
 import sys
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from common import tamiz
+from common import TAMIZ, seconds, tamiz
+
+# From the changed file, some text that names each selected test file.
+Selector = Callable[[str], str]
+
+
+def output(repo: Path, *command: str) -> str:
+    environment = os.environ | {"PYTHONPATH": "src", "PYTHONDONTWRITEBYTECODE": "1"}
+    return subprocess.run(command, cwd=repo, env=environment, capture_output=True, text=True, check=False).stdout
+
+
+def by_tamiz(repo: Path, level: str) -> Selector:
+    def select(_: str) -> str:
+        return " ".join(test["file"] for test in tamiz(repo, "select", "--base", "HEAD", "--level", level)["selected"])
+
+    return select
+
+
+def by_testmon(repo: Path) -> Selector:
+    output(repo, "python3", "-m", "pytest", "--testmon", "-q")
+    history = {path: path.read_bytes() for path in repo.glob(".testmondata*")}
+
+    def select(_: str) -> str:
+        for path in repo.glob(".testmondata*"):
+            path.unlink()
+        for path, content in history.items():
+            path.write_bytes(content)
+        return output(repo, "python3", "-m", "pytest", "--testmon", "--collect-only", "-q")
+
+    return select
+
+
+def by_testaruda(repo: Path) -> Selector:
+    output(repo, "testaruda", "init")
+    output(repo, "testaruda", "exec", "--files", "pyproject.toml")
+    return lambda file: output(repo, "testaruda", "select", "--files", file, "--agent")
+
+
+def selectors(repo: Path) -> Iterator[tuple[str, Selector]]:
+    yield from ((f"tamiz, by {level}", by_tamiz(repo, level)) for level in ("file", "name"))
+    plain = seconds(repo, [TAMIZ, "run", "--all"], repeats=3, check=False)
+    recording = seconds(repo, [TAMIZ, "run", "--all", "--record"], repeats=3, check=False)
+    print(f"recording takes {recording / plain:.2f} times a plain run")
+    yield "tamiz, recorded", by_tamiz(repo, "recorded")
+    if (repo / "package.json").exists() and shutil.which("vitest"):
+        yield "vitest related", lambda file: output(repo, "vitest", "related", file, "--run", "--reporter=json")
+    elif (repo / "pyproject.toml").exists():
+        if "--testmon" in output(repo, "python3", "-m", "pytest", "--help"):
+            yield "pytest-testmon", by_testmon(repo)
+        if shutil.which("testaruda"):
+            yield "testaruda", by_testaruda(repo)
+
 
 if __name__ == "__main__":
-    truth, repo = json.loads(Path(sys.argv[1]).read_text()), Path(sys.argv[2])
-    tests, faults = set(truth["test_files"]), truth["faults"]
-    safe, share = 0, 0.0
-    for fault in faults:
-        path = repo / fault["file"]
-        original = path.read_bytes()
-        lines = original.splitlines(keepends=True)
-        lines.insert(fault["insert_before_line"] - 1, fault["text"].encode() + b"\n")
-        try:
-            path.write_bytes(b"".join(lines))
-            selected = {test["file"] for test in tamiz(repo, "select", "--base", "HEAD")["selected"]}
-        finally:
-            path.write_bytes(original)
-        safe += set(fault["failing_test_files"]) <= selected
-        share += len(selected & tests) / len(tests) / len(faults)
-    print(f"{safe}/{len(faults)} faults safe, {share:.1%} of test files selected, ideal {truth['ideal_share']:.1%}")
-    sys.exit(safe < len(faults))
+    truth, checkout = json.loads(Path(sys.argv[1]).read_text()), Path(sys.argv[2]).resolve()
+    tests, faults, has_missed = set(truth["test_files"]), truth["faults"], False
+    print(f"ideal: {truth['ideal_share']:.1%} of test files")
+    with tempfile.TemporaryDirectory(dir=checkout.parent) as folder:
+        repo = shutil.copytree(checkout, Path(folder, "copy"), symlinks=True, ignore=shutil.ignore_patterns(".tamiz"))
+        for name, select in selectors(repo):
+            safe, share = 0, 0.0
+            for fault in faults:
+                path = repo / fault["file"]
+                original = path.read_bytes()
+                lines = original.splitlines(keepends=True)
+                lines.insert(fault["insert_before_line"] - 1, fault["text"].encode() + b"\n")
+                path.write_bytes(b"".join(lines))
+                named = select(fault["file"])
+                path.write_bytes(original)
+                selected = {test for test in tests if test in named}
+                safe += set(fault["failing_test_files"]) <= selected
+                share += len(selected) / len(tests) / len(faults)
+            print(f"{name}: {safe}/{len(faults)} faults safe, {share:.1%} of test files selected", flush=True)
+            has_missed |= name.startswith("tamiz") and safe < len(faults)
+    sys.exit(has_missed)

@@ -1,28 +1,88 @@
-"""`tamiz select` against `git status`, in a generated repository: speed.py [FILES]."""
+"""`tamiz select` beside `git status` and other selectors, as ratios from one run.
 
+speed.py [FILES...] generates a repository of each size for each language (default: 5000 50000 250000).
+speed.py --real CHECKOUT FILE also measures a clean checkout, with an edit to the first function of FILE.
+Peers that are not on PATH are left out. Exits 1 if a selection is not exact.
+"""
+
+import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-from common import PROJECT, TAMIZ, seconds, tamiz
+from common import PROJECT, TAMIZ, git, peak_mib, seconds, tamiz
+
+SELECT = [TAMIZ, "select", "--base", "HEAD"]
+# Beyond these sizes a peer takes minutes.
+MOST_FILES = {"ruff": 250_000, "jest": 50_000, "testaruda": 5_000}
+
+
+def edit_first_function(source: Path) -> None:
+    lines = source.read_text().splitlines(keepends=True)
+    is_python = source.suffix == ".py"
+    start, end = ("def ", ":\n") if is_python else ("export function ", "{\n")
+    at = next(number for number, line in enumerate(lines) if line.startswith(start) and line.endswith(end))
+    lines.insert(at + 1, "    edited = 1\n" if is_python else "  void 1;\n")
+    source.write_text("".join(lines))
+
+
+def peers(repo: Path, source: str, size: int) -> dict[str, list[str]]:
+    if source.endswith(".py"):
+        commands = {"ruff": ["ruff", "analyze", "graph", "-q"], "testaruda": ["testaruda", "select", "--files", source]}
+    else:
+        commands = {"jest": ["jest", "--findRelatedTests", source, "--listTests", "--no-cache", "--no-watchman"]}
+    commands = {name: command for name, command in commands.items() if shutil.which(name) and size <= MOST_FILES[name]}
+    if "testaruda" in commands:
+        for step in ("init", "discover"):
+            subprocess.run(["testaruda", step], cwd=repo, capture_output=True, check=False)
+    return commands
+
+
+def measure(name: str, repo: Path, source: str, expected: set[str] | None, with_peers: bool) -> None:
+    size = len(git(repo, "ls-files").splitlines())
+    time.sleep(1)  # git does not trust the timestamps of files that were just written
+    git(repo, "status")
+    edit_first_function(repo / source)
+    selected = {test["file"] for test in tamiz(repo, *SELECT[1:])["selected"]}
+    assert selected == expected or (expected is None and selected), "the selection is not exact"
+    shutil.rmtree(repo / ".tamiz")
+    cold = seconds(repo, SELECT)
+    status, warm = seconds(repo, ["git", "status"], repeats=9), seconds(repo, SELECT, repeats=9)
+    print(f"{name}, {size} files, {len(selected)} selected: git status {status:.3f} s")
+    print(f"  warm {warm:.3f} s, {warm / status:.1f} times git status, {peak_mib(repo, SELECT)} MiB")
+    if size <= 60_000:
+        with tempfile.TemporaryDirectory() as folder:
+            fresh = Path(folder)
+            git(fresh, "clone", "-q", str(repo), ".")
+            shutil.copytree(repo / ".tamiz", fresh / ".tamiz")
+            edit_first_function(fresh / source)
+            restored, status = seconds(fresh, SELECT), seconds(fresh, ["git", "--no-optional-locks", "status"])
+            print(f"  fresh checkout {restored:.3f} s, {restored / status:.1f} times git status there")
+    shutil.rmtree(repo / ".tamiz")
+    print(f"  no cache {cold:.3f} s, {peak_mib(repo, SELECT)} MiB", flush=True)
+    for peer, command in peers(repo, source, size - 1000).items() if with_peers else ():
+        own = seconds(repo, command, check=False)
+        print(f"  {peer} {own:.3f} s: no cache takes {cold / own:.2f} times that; warm is {own / warm:.0f} times as fast")
+
 
 if __name__ == "__main__":
-    size = sys.argv[1] if len(sys.argv) > 1 else "50000"
-    with tempfile.TemporaryDirectory() as folder:
-        repo = Path(folder)
-        subprocess.run([sys.executable, PROJECT / "benchmarks/make_monorepo.py", repo, "--files", size], check=True)
-        truth = json.loads((repo / ".git/truth.json").read_text())
-        for source in truth:
-            with (repo / source).open("a") as file:
-                file.write("\n")
-        time.sleep(3)  # neither git nor tamiz trusts the timestamps of files that were just written
-        status = seconds(repo, ["git", "status"], repeats=9)
-        cold = seconds(repo, [TAMIZ, "select"])
-        warm = seconds(repo, [TAMIZ, "select"], repeats=9)
-        selected = {test["file"] for test in tamiz(repo, "select")["selected"]}
-    assert selected == {test for tests in truth.values() for test in tests}, "the selection is not exact"
-    print(f"{size} files: git status {status:.3f} s")
-    print(f"select, no cache {cold:.3f} s ({cold / status:.1f} times), cached {warm:.3f} s ({warm / status:.1f} times)")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", default=["5000", "50000", "250000"])
+    parser.add_argument("--languages", nargs="*", default=["python", "node"])
+    parser.add_argument("--real", nargs=2, action="append", default=[], metavar=("CHECKOUT", "FILE"))
+    args = parser.parse_args()
+    for size, language in ((size, language) for size in args.sizes for language in args.languages):
+        with tempfile.TemporaryDirectory() as folder:
+            generate = [sys.executable, str(PROJECT / "benchmarks/make_monorepo.py"), folder]
+            subprocess.run([*generate, "--files", size, "--languages", language], check=True)
+            [(source, tests)] = json.loads(Path(folder, ".git/truth.json").read_text()).items()
+            measure(language, Path(folder), source, set(tests), with_peers=True)
+    for checkout, source in args.real:
+        try:
+            measure(Path(checkout).name, Path(checkout), source, None, with_peers=source.endswith(".py"))
+        finally:
+            git(Path(checkout), "checkout", "--", source)

@@ -11,7 +11,11 @@ use crate::config::Level;
 
 /// Selects the tests that a git change can affect, and runs them.
 #[derive(Parser)]
-#[command(version)]
+#[command(
+    version,
+    disable_help_subcommand = true,
+    after_help = "For adapters and packaging: adapter, check-adapter, schema, generate"
+)]
 pub struct Cli {
     #[command(flatten)]
     pub global: Global,
@@ -29,10 +33,17 @@ pub struct Global {
     #[arg(long, global = true, default_value = "text")]
     pub format: Format,
     /// The same as --format json
-    #[arg(long, global = true)]
+    #[arg(long, global = true, hide = true)]
     pub json: bool,
     /// The form of the diagnostics on stderr
-    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = "TAMIZ_LOG_FORMAT")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FORMAT",
+        default_value = "text",
+        env = "TAMIZ_LOG_FORMAT",
+        hide_env = true
+    )]
     pub log_format: Format,
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", num_args = 0..=1, default_missing_value = "always")]
@@ -53,50 +64,78 @@ pub enum Format {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Print the tests that the change can affect
-    Select(SelectArgs),
     /// Select the affected tests, run them and record the results
-    #[command(alias = "exec")]
+    #[command(alias = "exec", after_help = "Example:\n  tamiz run --base origin/main --junit report.xml")]
     Run(Box<RunArgs>),
     /// Run what each save affects, until interrupted
+    #[command(after_help = "Example:\n  tamiz watch")]
     Watch(WatchArgs),
-    /// Join the shards' run records, and check that they are complete
-    Merge(MergeArgs),
+    /// Print the tests that the change can affect
+    #[command(after_help = "Example:\n  tamiz select --files src/cart.py")]
+    Select(SelectArgs),
     /// Say why a test is or is not selected, or what a file reaches
+    #[command(after_help = "Example:\n  tamiz explain tests/test_cart.py")]
     Explain(ExplainArgs),
     /// Hold the affected packages against the budgets under [checks]
+    #[command(after_help = "Example:\n  tamiz check --signal coverage")]
     Check(CheckArgs),
-    /// Show the languages and tools found, and how to get those missing
-    Doctor,
-    /// Pin the versions of the tools in tamiz.lock
-    Lock,
-    /// Write a commented tamiz.toml
-    Init,
     /// Write a run as one HTML page
+    #[command(after_help = "Example:\n  tamiz report --output report.html")]
     Report(ReportArgs),
-    /// Print the chains from the change to its tests, as DOT, Mermaid or JSON
+    /// Print the chains from the change to its tests as a graph
+    #[command(after_help = "Example:\n  tamiz graph --as mermaid")]
     Graph(GraphArgs),
     /// Print a GitHub Actions matrix of shards for a saved plan
+    #[command(after_help = "Example:\n  tamiz matrix --plan plan.json --target 5m")]
     Matrix(MatrixArgs),
+    /// Join the shards' run records, and check that they are complete
+    #[command(after_help = "Example:\n  tamiz merge --plan plan.json run-1.json run-2.json")]
+    Merge(MergeArgs),
     /// Seed faults in a copy, and measure what selection catches and skips
+    #[command(after_help = "Example:\n  tamiz audit --faults 50")]
     Audit(AuditArgs),
     /// Show time saved, fallbacks, misses, and the flakiest and slowest tests
+    #[command(after_help = "Example:\n  tamiz stats --json")]
     Stats,
     /// Export or import the history
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  tamiz store export history.db")]
     Store(StoreCommand),
+    /// Show the languages and tools found, and how to get those missing
+    #[command(after_help = "Example:\n  tamiz doctor")]
+    Doctor,
+    /// Pin the versions of the tools in tamiz.lock
+    #[command(after_help = "Example:\n  tamiz lock")]
+    Lock,
+    /// Write a commented tamiz.toml
+    #[command(after_help = "Example:\n  tamiz init")]
+    Init,
     /// Serve a built-in adapter on stdin and stdout
+    #[command(hide = true, after_help = "Example:\n  tamiz adapter python")]
     Adapter { name: String },
     /// Check an adapter against the protocol, and explain each deviation
+    #[command(hide = true, after_help = "Example:\n  tamiz check-adapter ./my-adapter --flag")]
     CheckAdapter(CheckAdapterArgs),
     /// Print the JSON Schema of a protocol message, the plan or the run record
+    #[command(hide = true, after_help = "Example:\n  tamiz schema plan")]
     Schema { name: String },
+    /// Print the man page, the command reference or shell completions
+    #[command(hide = true, after_help = "Example:\n  tamiz generate bash")]
+    Generate { what: Generated },
     /// Run a command with no network but loopback
     #[command(hide = true)]
     Isolate {
         #[arg(last = true)]
         command: Vec<OsString>,
     },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Generated {
+    Man,
+    Reference,
+    Bash,
+    Zsh,
+    Fish,
 }
 
 #[derive(Args, Default)]
@@ -332,8 +371,10 @@ pub struct MatrixArgs {
 #[derive(Subcommand)]
 pub enum StoreCommand {
     /// Write the history to a new file
+    #[command(after_help = "Example:\n  tamiz store export history.db")]
     Export { file: PathBuf },
     /// Add an exported history to this one
+    #[command(after_help = "Example:\n  tamiz store import history.db")]
     Import { file: PathBuf },
 }
 

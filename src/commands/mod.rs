@@ -4,6 +4,7 @@ mod audit;
 mod authoring;
 mod check;
 mod explain;
+mod generate;
 mod history;
 mod run;
 mod select;
@@ -39,6 +40,7 @@ pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
         Command::Doctor => setup::doctor(console),
         Command::Lock => setup::lock(console),
         Command::Init => setup::init(console),
+        Command::Generate { what } => generate::generate(what, console),
         Command::Stats => history::stats(console),
         Command::Store(command) => history::transfer(&command, console),
         Command::CheckAdapter(args) => authoring::check_adapter(&args, console),

@@ -53,11 +53,8 @@ pub struct RunConfig {
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
-    /// By the files that a test imports
     File,
-    /// By the definitions that it names
     Name,
-    /// By those, and by what recorded runs show
     #[default]
     Recorded,
 }

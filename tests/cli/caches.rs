@@ -12,7 +12,11 @@ const MODULES: u8 = 5;
 #[derive(Debug, Clone)]
 enum Step {
     /// Every version of a module has the same size, and keeps its timestamp.
-    Edit { module: u8, imports: u8, value: u8 },
+    Edit {
+        module: u8,
+        imports: u8,
+        value: u8,
+    },
     Delete(u8),
     Rename(u8, u8),
     Settings(bool),
@@ -49,8 +53,13 @@ fn apply(repo: &Repo, step: &Step) {
             }
         }
         Step::Delete(module) => files(module).iter().for_each(|path| drop(std::fs::remove_file(repo.path(path)))),
-        Step::Rename(from, to) => files(from).iter().zip(files(to)).for_each(|(from, to)| drop(std::fs::rename(repo.path(from), repo.path(&to)))),
-        Step::Settings(is_narrow) => repo.write("pytest.ini", if is_narrow { "[pytest]\npython_files = test_0.py" } else { "[pytest]" }),
+        Step::Rename(from, to) => files(from)
+            .iter()
+            .zip(files(to))
+            .for_each(|(from, to)| drop(std::fs::rename(repo.path(from), repo.path(&to)))),
+        Step::Settings(is_narrow) => {
+            repo.write("pytest.ini", if is_narrow { "[pytest]\npython_files = test_0.py" } else { "[pytest]" })
+        }
         Step::Stage => drop(repo.git("add -A")),
         Step::Commit => repo.commit(),
         Step::Switch(to_side) => {
@@ -100,7 +109,10 @@ fn a_truncated_cache_is_rebuilt() {
     let sizes = || Vec::from_iter(caches.iter().map(|cache| cache.metadata().unwrap().len()));
     let whole = sizes();
     assert!(whole.len() >= 4);
-    caches.iter().zip(&whole).for_each(|(cache, size)| File::options().write(true).open(cache).unwrap().set_len(size / 2).unwrap());
+    caches
+        .iter()
+        .zip(&whole)
+        .for_each(|(cache, size)| File::options().write(true).open(cache).unwrap().set_len(size / 2).unwrap());
     assert_eq!((repo.plan(""), sizes()), (plan, whole));
 }
 

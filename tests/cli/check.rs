@@ -11,7 +11,10 @@ fn add_python(repo: &Repo) {
     repo.write("py/pyproject.toml", "");
     repo.write("py/db.py", "ZERO = 0\n");
     repo.write("py/sign.py", "from db import ZERO\ndef sign(n):\n    if n > ZERO:\n        return 1\n    return 0\n");
-    repo.write("py/test_sign.py", "from sign import sign\ndef test_up():\n    assert sign(5) == 1\ndef test_again():\n    assert sign(6) == 1\n");
+    repo.write(
+        "py/test_sign.py",
+        "from sign import sign\ndef test_up():\n    assert sign(5) == 1\ndef test_again():\n    assert sign(6) == 1\n",
+    );
 }
 
 fn add_rust(repo: &Repo) {
@@ -26,13 +29,30 @@ fn polyglot() -> Repo {
     add_rust(&repo);
     let body = "function sign(n) {\n  if (n > db.zero) {\n    return 1;\n  }\n  return 0;\n}\n";
     let test = "test('up', () => { if (sign(5) !== 1) throw new Error('no'); });";
-    for (name, script, prelude) in [("jest", "jest", ""), ("node", "node --test", "const { test } = require('node:test');"), ("vitest", "vitest run", "")] {
+    for (name, script, prelude) in [
+        ("jest", "jest", ""),
+        ("node", "node --test", "const { test } = require('node:test');"),
+        ("vitest", "vitest run", ""),
+    ] {
         let is_module = name == "vitest";
         let [db, source, spec] = match is_module {
-            true => ["export const zero = 0;".into(), format!("import * as db from './db.js';\nexport {body}"), format!("import {{ test }} from 'vitest'; import {{ sign }} from './sign.js'; {test}")],
-            false => ["exports.zero = 0;".into(), format!("const db = require('./db.js');\n{body}exports.sign = sign;"), format!("{prelude} const {{ sign }} = require('./sign.js'); {test}")],
+            true => [
+                "export const zero = 0;".into(),
+                format!("import * as db from './db.js';\nexport {body}"),
+                format!("import {{ test }} from 'vitest'; import {{ sign }} from './sign.js'; {test}"),
+            ],
+            false => [
+                "exports.zero = 0;".into(),
+                format!("const db = require('./db.js');\n{body}exports.sign = sign;"),
+                format!("{prelude} const {{ sign }} = require('./sign.js'); {test}"),
+            ],
         };
-        let files = [("package.json", format!(r#"{{"scripts": {{"test": "{script}"}}}}"#)), ("db.js", db), ("sign.js", source), ("sign.test.js", spec)];
+        let files = [
+            ("package.json", format!(r#"{{"scripts": {{"test": "{script}"}}}}"#)),
+            ("db.js", db),
+            ("sign.js", source),
+            ("sign.test.js", spec),
+        ];
         files.iter().for_each(|(file, text)| repo.write(&format!("{name}/{file}"), text));
     }
     repo.write("go/go.mod", "module example.com/m\n\ngo 1.22\n");
@@ -64,12 +84,22 @@ fn rows(signals: &Value, signal: &str, outcome: &str) -> usize {
 
 #[test]
 fn every_supported_signal_passes_and_fails_in_every_language() {
-    needs!(PYTEST, NODE_RUNNERS, "go version", "mvn --version", "lizard --version", "cargo llvm-cov --version", "python3 -m coverage --version");
+    needs!(
+        PYTEST,
+        NODE_RUNNERS,
+        "go version",
+        "mvn --version",
+        "lizard --version",
+        "cargo llvm-cov --version",
+        "python3 -m coverage --version"
+    );
     let repo = polyglot();
     let settings = |lines: u8, size: u8, complexity: u8, to: &str| {
-        format!("[checks.test]\n[checks.size]\nmax_lines = {size}\n[checks.complexity]\nmax = {complexity}\n\
+        format!(
+            "[checks.test]\n[checks.size]\nmax_lines = {size}\n[checks.complexity]\nmax = {complexity}\n\
             [checks.coverage]\nlines = {lines}\nadapters = ['python', 'node', 'rust', 'go', 'jvm']\n\
-            [checks.deps]\nadapters = ['python', 'node']\nforbid = [{{ from = ['sign.*'], to = ['{to}'] }}]\n")
+            [checks.deps]\nadapters = ['python', 'node']\nforbid = [{{ from = ['sign.*'], to = ['{to}'] }}]\n"
+        )
     };
     let expected = [("coverage", 8), ("size", 9), ("complexity", 9), ("deps", 4)];
     let passed = check(&repo, &settings(30, 50, 2, "ui.*"), "--all", 0);
@@ -77,7 +107,15 @@ fn every_supported_signal_passes_and_fails_in_every_language() {
     assert_eq!(rows(&passed, "test", "pass"), 8);
     let failed = check(&repo, &settings(100, 3, 1, "db.*"), "--all", 1);
     assert_eq!(expected.map(|(signal, _)| (signal, rows(&failed, signal, "fail"))), expected, "{failed:#}");
-    let sources = ["py/sign.py", "rs/src/lib.rs", "jest/sign.js", "node/sign.js", "vitest/sign.js", "go/sign.go", "mvn/value/src/main/java/p/Value.java"];
+    let sources = [
+        "py/sign.py",
+        "rs/src/lib.rs",
+        "jest/sign.js",
+        "node/sign.js",
+        "vitest/sign.js",
+        "go/sign.go",
+        "mvn/value/src/main/java/p/Value.java",
+    ];
     sources.iter().for_each(|file| repo.replace(file, "return 1", "return 0"));
     assert_eq!(rows(&check(&repo, "[checks.test]", "", 1), "test", "fail"), 7);
 }
@@ -96,9 +134,16 @@ fn one_run_serves_tests_and_coverage_whose_budgets_are_judged_apart() {
     assert_eq!((&offender["path"], &offender["line"]), (&"py/sign.py".into(), &5.into()));
 
     let complete = repo.read(".tamiz/last-check.json");
-    repo.tamiz(offender["recheck"].as_str().unwrap().trim_start_matches("tamiz ")).exits(1).says("py/sign.py:5: no test runs 1 changed line");
+    repo.tamiz(offender["recheck"].as_str().unwrap().trim_start_matches("tamiz "))
+        .exits(1)
+        .says("py/sign.py:5: no test runs 1 changed line");
     assert_eq!(repo.read(".tamiz/last-check.json"), complete);
-    assert!(check(&repo, "[checks.coverage]\nbranches = 1", "--package go", 1)[0]["message"].as_str().unwrap().contains("no branches"));
+    assert!(
+        check(&repo, "[checks.coverage]\nbranches = 1", "--package go", 1)[0]["message"]
+            .as_str()
+            .unwrap()
+            .contains("no branches")
+    );
 }
 
 #[test]
@@ -111,7 +156,10 @@ fn mutation_keeps_to_the_changed_lines() {
     repo.replace("py/sign.py", "return 1", "return +1");
     repo.replace("rs/src/lib.rs", "n > 0", "0 < n");
     let passed = check(&repo, "[checks.mutation]\ncaught = 20", "", 0);
-    assert!(passed.as_array().unwrap().iter().all(|row| row["measurement"]["caught"].as_f64() >= Some(20.0)), "{passed:#}");
+    assert!(
+        passed.as_array().unwrap().iter().all(|row| row["measurement"]["caught"].as_f64() >= Some(20.0)),
+        "{passed:#}"
+    );
     repo.replace("py/sign.py", "return 0", "return 7");
     let failed = check(&repo, "[checks.mutation]\ncaught = 100", "", 1);
     assert_eq!(rows(&failed, "mutation", "fail"), 2, "{failed:#}");
@@ -125,17 +173,24 @@ fn what_cannot_be_measured_is_refused_or_missing() {
     add_python(&repo);
     let with = |settings: &str, args: &str| {
         repo.write("tamiz.toml", settings);
-        repo.tamiz_with(&[("PATH", &format!("{}:{}", repo.path("bin").display(), std::env::var("PATH").unwrap()))], &format!("check {args}"))
+        repo.tamiz_with(
+            &[("PATH", &format!("{}:{}", repo.path("bin").display(), std::env::var("PATH").unwrap()))],
+            &format!("check {args}"),
+        )
     };
     with("", "").exits(2).says("no signal is enabled");
     with("[checks.complexity]", "").exits(2).says("missing field `max`");
     with("[checks.coverage]", "").exits(2).says("has no budget");
     with("[checks.test]", "--signal size").exits(2).says("not enabled");
-    with("[checks.test]\n[checks.mutation]\ncaught = 1", "--all").exits(2).says("adapter go does not support the signal mutation");
+    with("[checks.test]\n[checks.mutation]\ncaught = 1", "--all")
+        .exits(2)
+        .says("adapter go does not support the signal mutation");
     with("[checks.size]\nmax_lines = 9", "--name up").exits(2).says("does not take --name");
     assert!(!repo.path("py/__pycache__").exists());
     with("[checks.test]", "--name up --package py").exits(0).says("passed 1");
-    with("[checks.size]\nmax_lines = 9\nwarn_lines = 4", "--package py").exits(0).says("py/sign.py: its number of lines is 5, above 4");
+    with("[checks.size]\nmax_lines = 9\nwarn_lines = 4", "--package py")
+        .exits(0)
+        .says("py/sign.py: its number of lines is 5, above 4");
 
     let install = |script: &str| {
         repo.write("bin/lizard", &format!("#!/bin/sh\n{script}\n"));
@@ -150,9 +205,16 @@ fn what_cannot_be_measured_is_refused_or_missing() {
 #[test]
 fn a_lock_refuses_another_environment() {
     needs!(PYTEST);
-    let repo = Repo::new(&[("py/uv.lock", "version = 1\n"), ("web/package.json", r#"{"devDependencies": {"jest": "29"}}"#), ("web/a.js", "")]);
+    let repo = Repo::new(&[
+        ("py/uv.lock", "version = 1\n"),
+        ("web/package.json", r#"{"devDependencies": {"jest": "29"}}"#),
+        ("web/a.js", ""),
+    ]);
     add_python(&repo);
-    repo.tamiz("doctor").exits(1).says("python:py").says("missing, and needed for test; install the packages of package.json");
+    repo.tamiz("doctor")
+        .exits(1)
+        .says("python:py")
+        .says("missing, and needed for test; install the packages of package.json");
     repo.git("rm -rq web py/uv.lock");
     repo.write("py/requirements.txt", "pytest\n");
     repo.tamiz("init").exits(0);
@@ -165,6 +227,10 @@ fn a_lock_refuses_another_environment() {
     repo.replace("tamiz.lock", "pytest = \"", "pytest = \"1");
     repo.write("py/requirements.txt", "pytest\nrich\n");
     for command in ["run", "check"] {
-        repo.tamiz(command).exits(2).says("tamiz.lock is stale").says("pytest for python:py is").says("py/requirements.txt is digest");
+        repo.tamiz(command)
+            .exits(2)
+            .says("tamiz.lock is stale")
+            .says("pytest for python:py is")
+            .says("py/requirements.txt is digest");
     }
 }

@@ -51,7 +51,9 @@ fn cases_for(repo: &Repo, function: &str) -> Vec<String> {
     repo.write("lib.py", &original);
     let all = "first second cached[1] cached[2] by_hand[1] by_hand[2] shared[1] shared[2] child data".split(' ');
     let skipped = plan["selected"][0]["skipped_cases"].to_string();
-    all.filter(|case| plan["selected"] != serde_json::json!([]) && !skipped.contains(&format!("::test_{case}\""))).map(String::from).collect()
+    all.filter(|case| plan["selected"] != serde_json::json!([]) && !skipped.contains(&format!("::test_{case}\"")))
+        .map(String::from)
+        .collect()
 }
 
 #[test]
@@ -112,12 +114,25 @@ fn evidence_travels_with_the_store() {
 #[test]
 fn each_javascript_runner_records_by_file() {
     needs!(NODE_RUNNERS);
-    for (script, prelude) in [("vitest run", "import { test } from 'vitest'; import * as lib from './lib.js';"), ("jest", "const lib = require('./lib.js');"), ("node --test", "const { test } = require('node:test'); const lib = require('./lib.js');")] {
-        let test = |name: &str| format!("{prelude} test('it', () => {{ if (lib[{name:?}.toLowerCase()]() !== 1) throw new Error('no'); }});");
+    for (script, prelude) in [
+        ("vitest run", "import { test } from 'vitest'; import * as lib from './lib.js';"),
+        ("jest", "const lib = require('./lib.js');"),
+        ("node --test", "const { test } = require('node:test'); const lib = require('./lib.js');"),
+    ] {
+        let test = |name: &str| {
+            format!(
+                "{prelude} test('it', () => {{ if (lib[{name:?}.toLowerCase()]() !== 1) throw new Error('no'); }});"
+            )
+        };
         let exports = if script == "vitest run" { "export { a, b };" } else { "module.exports = { a, b };" };
         let library = format!("function a() {{ return 1; }}\nconst b = () => 1;\n{exports}");
         let manifest = format!(r#"{{"scripts": {{"test": "{script}"}}}}"#);
-        let repo = Repo::new(&[("package.json", &manifest), ("lib.js", &library), ("a.test.js", &test("A")), ("b.test.js", &test("B"))]);
+        let repo = Repo::new(&[
+            ("package.json", &manifest),
+            ("lib.js", &library),
+            ("a.test.js", &test("A")),
+            ("b.test.js", &test("B")),
+        ]);
         link_node_runners(&repo);
         repo.commit();
         repo.run("--all --record", 0);
@@ -129,7 +144,11 @@ fn each_javascript_runner_records_by_file() {
 
 fn two_functions() -> Repo {
     let test = |name: &str| format!("import lib\ndef test_it():\n    assert lib.{name}() == 1\n");
-    Repo::new(&[("lib.py", "def f():\n    return 1\ndef g():\n    return 1\n"), ("test_f.py", &test("f")), ("test_g.py", &test("g"))])
+    Repo::new(&[
+        ("lib.py", "def f():\n    return 1\ndef g():\n    return 1\n"),
+        ("test_f.py", &test("f")),
+        ("test_g.py", &test("g")),
+    ])
 }
 
 #[test]
@@ -137,7 +156,8 @@ fn what_is_still_green_does_not_run_again() {
     needs!(PYTEST);
     let repo = two_functions();
     let reused = |environment: &[(&str, &str)], args: &str, code| {
-        let record = repo.tamiz_with(&[&[("CI", "")], environment].concat(), &format!("run --json {args}")).exits(code).json();
+        let record =
+            repo.tamiz_with(&[&[("CI", "")], environment].concat(), &format!("run --json {args}")).exits(code).json();
         let cached = record["results"].as_array().unwrap().iter().filter(|result| result["cached"] == true);
         column(&cached.cloned().collect(), "file")
     };
@@ -166,7 +186,11 @@ fn the_audit_measures_each_level_and_explains_a_miss() {
     needs!(PYTEST);
     let repo = two_functions();
     let findings = repo.tamiz("audit --json --faults 3").exits(0).json();
-    let shares = findings["levels"].as_array().unwrap().iter().map(|level| (level["safe"].as_u64().unwrap(), level["share"].as_f64().unwrap()));
+    let shares = findings["levels"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|level| (level["safe"].as_u64().unwrap(), level["share"].as_f64().unwrap()));
     assert_eq!(Vec::from_iter(shares), [(3, 1.0), (3, 0.5), (3, 0.5)]);
     assert_eq!(repo.git("status --short"), "");
 

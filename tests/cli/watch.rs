@@ -10,11 +10,20 @@ use crate::support::{Repo, TAMIZ, survivors, wait_until};
 #[test]
 fn each_save_reruns_what_it_affects_and_cancels_what_it_outdates() {
     needs!(PYTEST);
-    let test = |name: &str| format!("import lib\ndef test_it():\n    print('{name}', file=open('.git/ran', 'a'))\n    assert lib.{name}()\n");
-    let repo = Repo::new(&[("lib.py", "def f():\n    return 1\ndef g():\n    return 2\n"), ("test_f.py", &test("f")), ("test_g.py", &test("g"))]);
+    let test = |name: &str| {
+        format!(
+            "import lib\ndef test_it():\n    print('{name}', file=open('.git/ran', 'a'))\n    assert lib.{name}()\n"
+        )
+    };
+    let repo = Repo::new(&[
+        ("lib.py", "def f():\n    return 1\ndef g():\n    return 2\n"),
+        ("test_f.py", &test("f")),
+        ("test_g.py", &test("g")),
+    ]);
     let log = File::create(repo.path(".git/log")).unwrap();
     let mut watch = repo.command(TAMIZ, "watch").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
-    let is_idle_after = |runs: usize| wait_until(|| repo.read(".git/log").matches("Waiting for a change").count() >= runs);
+    let is_idle_after =
+        |runs: usize| wait_until(|| repo.read(".git/log").matches("Waiting for a change").count() >= runs);
     is_idle_after(1);
     repo.replace("lib.py", "return 1", "return 11");
     is_idle_after(2);
@@ -22,7 +31,11 @@ fn each_save_reruns_what_it_affects_and_cancels_what_it_outdates() {
     is_idle_after(3);
     assert_eq!(repo.read(".git/ran"), "f\ng\n");
 
-    repo.replace("lib.py", "return 22", "import os, time; print(os.getpid(), file=open('.git/pid', 'w'), flush=True); time.sleep(600)");
+    repo.replace(
+        "lib.py",
+        "return 22",
+        "import os, time; print(os.getpid(), file=open('.git/pid', 'w'), flush=True); time.sleep(600)",
+    );
     wait_until(|| !repo.read(".git/pid").is_empty());
     repo.replace("lib.py", "time.sleep(600)", "return 0");
     let sleeper = repo.read(".git/pid");

@@ -67,7 +67,10 @@ fn reap() {
     let owned = owned();
     for (pid, parent) in process_table() {
         // A child in this process's own group was started directly, and whoever did so waits for it.
-if parent == getpid() && !owned.contains(&pid) && rustix::process::getpgid(Some(pid)) != Ok(rustix::process::getpgrp()) {
+        if parent == getpid()
+            && !owned.contains(&pid)
+            && rustix::process::getpgid(Some(pid)) != Ok(rustix::process::getpgrp())
+        {
             let _ = waitpid(Some(pid), WaitOptions::NOHANG);
         }
     }
