@@ -45,7 +45,7 @@ fn a_bad_key_or_value_is_pointed_at() {
 #[test]
 fn explain_gives_the_chain_the_absence_and_the_reach() {
     let repo = project("");
-    repo.write("a.py", "A = 1");
+    repo.write("a.py", "print(1)");
     repo.tamiz("explain api/test_api.py::test_x").exits(0).says("is selected").says("a.py → b.py");
     repo.tamiz("explain test_other.py").exits(0).says("is not selected");
     assert_eq!(column(&repo.tamiz("explain b.py --json").json()["reaches"], "id"), ["api/test_api.py"]);

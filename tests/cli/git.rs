@@ -5,8 +5,12 @@ use serde_json::json;
 use crate::support::{Done, Repo, TAMIZ, column};
 
 const BOTH: [&str; 2] = ["test_a.py", "test_b.py"];
-const FILES: [(&str, &str); 4] =
-    [("a.py", "A = 1\n"), ("b.py", "B = 1\n"), ("test_a.py", "import a\n"), ("test_b.py", "import b\n")];
+const FILES: [(&str, &str); 4] = [
+    ("a.py", "A = 1\n"),
+    ("b.py", "B = 1\n"),
+    ("test_a.py", "import a\nassert a.A\n"),
+    ("test_b.py", "import b\nassert b.B\n"),
+];
 
 fn on_a_branch() -> Repo {
     let repo = Repo::new(&FILES);
@@ -29,7 +33,7 @@ fn the_change_is_measured_from_the_merge_base() {
     assert_eq!((&plan["base"], &plan["changed"], &plan["total"]), (&json!(fork), &json!(["a.py"]), &json!(2)));
     assert_eq!(
         plan["selected"][0]["reasons"],
-        json!([{"kind": "static", "path": "a.py", "via": [], "confidence": 1.0}])
+        json!([{"kind": "static", "path": "a.py", "via": [], "definitions": ["a.py::A", "test_a.py"], "confidence": 1.0}])
     );
     repo.tamiz("select").says("since main").says("1 of 2 test files");
 }
@@ -66,7 +70,7 @@ fn the_root_can_be_a_subfolder_of_the_work_tree() {
     let repo = Repo::new(&[
         ("app/pyproject.toml", ""),
         ("app/a.py", ""),
-        ("app/test_a.py", "import a"),
+        ("app/test_a.py", "from a import A"),
         ("app/test_b.py", "open('../vectors/1.json')"),
         ("other/c.py", ""),
     ]);
@@ -98,7 +102,7 @@ fn a_submodule_bump_widens() {
 
 #[test]
 fn a_file_changes_under_the_names_that_links_give_it() {
-    let repo = Repo::new(&[("real/b.py", ""), ("test_a.py", ""), ("test_b.py", "import alias")]);
+    let repo = Repo::new(&[("real/b.py", ""), ("test_a.py", ""), ("test_b.py", "import alias; print(alias.B)")]);
     std::os::unix::fs::symlink("real/b.py", repo.path("alias.py")).unwrap();
     repo.commit();
     repo.write("real/b.py", "B = 2");

@@ -149,15 +149,24 @@ async fn expect_silence(stdout: &mut BufReader<ChildStdout>) -> Result<(), Fault
 }
 
 async fn read_line(stdout: &mut BufReader<ChildStdout>, max_line: usize) -> Result<String, Fault> {
+    // In pieces, because one buffer that grows by doubling would take several times the limit.
+    let (mut pieces, mut length) = (Vec::new(), 0);
     loop {
-        let mut line = Vec::new();
-        let limit = (max_line as u64).saturating_add(1);
-        stdout.take(limit).read_until(b'\n', &mut line).await.map_err(|_| Fault::Eof)?;
-        if line.pop() != Some(b'\n') {
-            return Err(if line.len() >= max_line { Fault::LineTooLong(max_line) } else { Fault::Eof });
+        let waiting = stdout.fill_buf().await.ok().filter(|waiting| !waiting.is_empty()).ok_or(Fault::Eof)?;
+        let end = waiting.iter().position(|byte| *byte == b'\n');
+        let piece = waiting[..end.unwrap_or(waiting.len())].to_vec();
+        stdout.consume(piece.len() + usize::from(end.is_some()));
+        length += piece.len();
+        pieces.push(piece);
+        if length > max_line {
+            return Err(Fault::LineTooLong(max_line));
         }
-        if !line.trim_ascii().is_empty() {
-            return String::from_utf8(line).map_err(|_| Fault::Malformed("it is not UTF-8".into()));
+        if end.is_some() {
+            let line = std::mem::take(&mut pieces).concat();
+            if !line.trim_ascii().is_empty() {
+                return String::from_utf8(line).map_err(|_| Fault::Malformed("it is not UTF-8".into()));
+            }
+            length = 0;
         }
     }
 }

@@ -1,4 +1,4 @@
-// Jest's own test runner, which also tells the recorder when a test file has run.
+// Jest's own test runner, which also tells the recorder when a test file starts and ends.
 'use strict';
 
 const { createRequire } = require('node:module');
@@ -9,6 +9,7 @@ const circus = fromConfig('jest-circus/runner');
 
 /** @param {unknown[]} args */
 module.exports = async (...args) => {
+  Reflect.get(process, Symbol.for('tamiz.startTestFile'))?.();
   try {
     return await (circus.default ?? circus)(...args);
   } finally {

@@ -22,7 +22,7 @@ let hasSpawned = false;
 /** @param {unknown} file */
 function relative(file) {
   const name = file instanceof URL ? file.href : file;
-  if (typeof name !== 'string' || name === '') return undefined;
+  if (typeof name !== 'string' || name === '' || name.startsWith('node:')) return undefined;
   const full = name.startsWith('file:///') ? fileURLToPath(name.replace(/%2f/gi, '/')) : path.resolve(name.split('?')[0]);
   return full.startsWith(root) && !full.includes('/node_modules/') ? full.slice(root.length) : undefined;
 }
@@ -94,9 +94,19 @@ function endProcess() {
 }
 
 const session = new inspector.Session();
+
+/** The parent process of `node --test` has no inspector. */
+function connects() {
+  try {
+    session.connect();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 // Vitest's own process runs no test.
-if (parentInbox || !process.env.TAMIZ_RECORD_WORKERS_ONLY) {
-  session.connect();
+if ((parentInbox || !process.env.TAMIZ_RECORD_WORKERS_ONLY) && connects()) {
   session.post('Profiler.enable');
   session.post('Profiler.startPreciseCoverage', { callCount: true, detailed: false });
   watch(fs, ['readFileSync', 'readFile', 'openSync', 'open', 'createReadStream', 'copyFileSync'], noteOpened);
@@ -106,6 +116,8 @@ if (parentInbox || !process.env.TAMIZ_RECORD_WORKERS_ONLY) {
   watch(workers, ['Worker'], () => (hasSpawned = true));
   require('node:module').syncBuiltinESMExports();
   process.on('exit', endProcess);
+  // Runners start programs of their own before any test, as to count the cores.
+  Object.defineProperty(process, Symbol.for('tamiz.startTestFile'), { value: () => (hasSpawned = false) });
   Object.defineProperty(process, Symbol.for('tamiz.endTestFile'), { value: endTestFile });
 }
 process.env.TAMIZ_RECORD_INBOX = inbox;

@@ -1,11 +1,11 @@
-// A coverage provider for Vitest that only tells the recorder when a test file has run.
+// A coverage provider for Vitest that only tells the recorder when a test file starts and ends.
 
 /** @type {Record<string, unknown>} */
 let options = {};
 const nothing = () => {};
 
 export default {
-  startCoverage: nothing,
+  startCoverage: () => void Reflect.get(process, Symbol.for('tamiz.startTestFile'))?.(),
   stopCoverage: nothing,
   takeCoverage: () => void Reflect.get(process, Symbol.for('tamiz.endTestFile'))?.(),
   getProvider: () => ({

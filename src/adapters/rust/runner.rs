@@ -32,6 +32,17 @@ impl Target {
     }
 }
 
+/// Runs a cargo command under coverage, and writes the report to `$1`. `cargo llvm-cov test` would not tell which program is which target.
+const COVERED: &str = r#"report=$1
+shift
+export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$PWD/target}/llvm-cov-target"
+settings=$(cargo llvm-cov show-env --export-prefix 2>/dev/null) && eval "$settings" && cargo llvm-cov clean --workspace || exit
+"$@"
+status=$?
+cargo llvm-cov report --lcov --output-path "$report"
+exit $status
+"#;
+
 impl Rust {
     pub(super) fn targets_of(&self, tests: &[String]) -> BTreeSet<usize> {
         tests.iter().filter_map(|test| self.tests.get(test)).flat_map(|unit| unit.targets.iter().copied()).collect()
@@ -63,12 +74,10 @@ impl Rust {
         if is_doc {
             argv.push("--doc".into());
             for_harness.extend(doc_filters(workspace, &targets).into_iter().flatten().filter(|_| !is_whole));
-        } else if request.params.coverage {
-            reports.push(folder.path(coverage::REPORT));
-            argv.splice(1..2, words(["llvm-cov", "--lcov", "--output-path", &reports[0]]));
-            argv.push("--message-format=json-render-diagnostics".into());
-            argv.extend(target_flags(&targets, &peers, is_whole));
-        } else if repo.has_in(workspace, ".config/nextest.toml") && is_on_path("cargo-nextest") {
+        } else if !request.params.coverage
+            && repo.has_in(workspace, ".config/nextest.toml")
+            && is_on_path("cargo-nextest")
+        {
             let report = folder.path("junit.xml");
             let config =
                 folder.write("nextest.toml", &format!("[profile.default.junit]\npath = {}\n", json!(report)))?;
@@ -98,6 +107,10 @@ impl Rust {
             argv.push("--".into());
         }
         argv.extend(for_harness);
+        if request.params.coverage && !is_doc {
+            reports.push(folder.path(coverage::REPORT));
+            argv.splice(..0, ["sh".into(), folder.write("covered.sh", COVERED)?, folder.path(coverage::REPORT)]);
+        }
 
         let target_folder =
             std::env::var("CARGO_TARGET_DIR").ok().or(cargo_config.contains("target-dir").then(String::new));
