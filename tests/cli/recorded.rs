@@ -75,6 +75,21 @@ fn a_recording_narrows_to_the_cases_that_use_a_function() {
 }
 
 #[test]
+fn a_module_that_only_another_test_loads_is_spared() {
+    needs!(PYTEST);
+    let test = |wanted| format!("import lib\ndef test_it():\n    assert lib.get({wanted})\n");
+    let repo = Repo::new(&[
+        ("lib.py", "def get(wanted):\n    if wanted:\n        import late\n        return late.f()\n    return 1\n"),
+        ("late.py", "def f():\n    return 1\n"),
+        ("test_with.py", &test(1)),
+        ("test_without.py", &test(0)),
+    ]);
+    repo.run("--all --record --jobs 1", 0);
+    repo.replace("late.py", "1", "0");
+    assert_eq!(repo.selected(""), ["test_with.py"]);
+}
+
+#[test]
 fn a_file_that_a_case_opened_selects_it() {
     needs!(PYTEST);
     let repo = recorded();

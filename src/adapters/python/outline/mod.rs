@@ -231,6 +231,7 @@ impl<'a> Reader<'a> {
             }
             let index = self.outline.define(import.name, Kind::Alias, None);
             let alias = &mut self.outline.definitions[index];
+            alias.is_conditional |= self.branch != 0;
             if !alias.aliases.contains(&import.meaning) {
                 mix(&mut alias.header, (self.branch, &import.meaning));
                 alias.aliases.push(import.meaning);

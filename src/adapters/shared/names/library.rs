@@ -141,7 +141,10 @@ impl Search<'_> {
     fn enter(&mut self, module: Node, path: &[&str]) {
         let Some((first, rest)) = path.split_first() else { return self.found.modules.push(module) };
         let inner = self.library.locate(module, &format!("/{first}"));
-        inner.into_iter().for_each(|inner| self.enter(inner, rest));
+        inner
+            .filter(|inner| !(rest.is_empty() && self.is_shadowed(module, first, *inner)))
+            .into_iter()
+            .for_each(|inner| self.enter(inner, rest));
         if self.scope.is_some_and(|scope| !scope.contains(&module)) {
             return;
         }
@@ -152,6 +155,18 @@ impl Search<'_> {
             self.found.is_missing = true;
             self.found.modules.extend((!self.is_guess).then_some(module));
         }
+    }
+
+    /// After `from .name import name`, the package's attribute is no longer the submodule.
+    fn is_shadowed(&self, package: Node, name: &str, submodule: Node) -> bool {
+        let Some(outline) = self.library.outline(package) else { return false };
+        let is_from_it = |alias: &Reference| {
+            let mut sources = alias.module.iter().flat_map(|specifier| self.library.graph.imported(package, specifier));
+            !alias.path.is_empty() && sources.any(|source| source == submodule)
+        };
+        outline.find(name).map(|index| &outline.definitions[index]).is_some_and(|own| {
+            own.kind == Kind::Alias && !own.is_gone && !own.is_conditional && own.aliases.iter().all(is_from_it)
+        })
     }
 
     /// Returns whether the first name is defined, or may be in a file that is out of scope.

@@ -107,6 +107,8 @@ pub struct Definition {
     /// The attribute names that it uses or spells. `Cart.*` is any member of that class.
     pub words: Vec<String>,
     pub aliases: Vec<Reference>,
+    /// An alias that is bound only on some ways through the file.
+    pub is_conditional: bool,
     pub bases: Vec<Base>,
     pub role: Role,
     pub memory: Memory,

@@ -93,6 +93,9 @@ pub fn record<'a>(
         files: HashMap::new(),
         parts: HashMap::new(),
     };
+    // What one test was seen to load, the recorder would have seen another of the same process run.
+    let shares_modules =
+        !observed.loading.is_empty() && observed.loading.iter().all(|stretch| !observed.stretches[*stretch].is_blind);
     let mut by_test: BTreeMap<&str, Vec<&Case>> = BTreeMap::new();
     observed.cases.iter().for_each(|case| by_test.entry(&case.test).or_default().push(case));
     for (id, cases) in by_test {
@@ -112,11 +115,8 @@ pub fn record<'a>(
         let used = own.iter().flat_map(|stretch| &work[*stretch].ran).map(|(file, _)| *file);
         let mut test = evidence::Test { environment: installed(paths::parent(id)), ..evidence::Test::default() };
         for file in closure.iter().copied().chain(used).collect::<BTreeSet<_>>() {
-            let list = if loaded.contains(&file) && library.outline(file).is_some() {
-                &mut test.watched
-            } else {
-                &mut test.unseen
-            };
+            let is_watched = loaded.contains(&file) || (shares_modules && watched.contains(&file));
+            let list = if is_watched && library.outline(file).is_some() { &mut test.watched } else { &mut test.unseen };
             list.extend(graph.path(file).map(|path| writer.file(path)));
         }
         test.unseen.extend(settings_above(repo, id).map(|path| writer.file(path)));
