@@ -66,7 +66,9 @@ def measure(name: str, repo: Path, source: str, expected: set[str] | None, with_
     print(f"  no cache {cold:.3f} s, {peak_mib(repo, SELECT)} MiB", flush=True)
     for peer, command in peers(repo, source, size - 1000).items() if with_peers else ():
         own = seconds(repo, command, check=False)
-        print(f"  {peer} {own:.3f} s: no cache takes {cold / own:.2f} times that; warm is {own / warm:.0f} times as fast")
+        print(
+            f"  {peer} {own:.3f} s: no cache takes {cold / own:.2f} times that; warm is {own / warm:.0f} times as fast"
+        )
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ use super::paths;
 
 pub fn unknown_tests(files: &[String], suites: &[Suite], exclude: &Patterns) -> Vec<String> {
     let mut by_extension: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    for path in files.iter().filter(|path| paths::is_code(path) && looks_like_test(path)) {
+    for path in files.iter().filter(|path| looks_like_test(path)) {
         if !paths::is_fixture(path) && !suites.iter().any(|suite| suite.files.matches(path)) && !exclude.matches(path) {
             by_extension.entry(paths::extension(path)).or_default().push(paths::parent(path));
         }
@@ -30,8 +30,10 @@ fn looks_like_test(path: &str) -> bool {
     let stem = paths::name(path).rsplit_once('.').map_or("", |(stem, _)| stem);
     match paths::extension(path) {
         "bats" => true,
+        "t" => paths::name(paths::parent(path)) == "t",
         // Mostly these start other tests, or are included by them.
         "sh" | "bash" | "h" | "hpp" | "sql" | "proto" => false,
+        _ if !paths::is_code(path) => false,
         _ => {
             [
                 "_test",

@@ -6,7 +6,7 @@ use tamiz_actors::{Fallback, Plan, Query, ReasonKind, Selected};
 
 use crate::cli::ExplainArgs;
 use crate::project::Project;
-use crate::report::plan::{against, fallback_text, reason_text};
+use crate::report::plan::{against, fallback_text, reason_text, some_of};
 use crate::report::{Console, clean, count};
 use crate::session::{self, Session};
 use crate::{Status, query};
@@ -76,11 +76,11 @@ pub fn explain(args: &ExplainArgs, console: &Console) -> Result<Status> {
         inert: !what_if.inert.is_empty(),
         reaches: what_if.selected,
     };
-    console.result(&explanation, || text(&explanation, &actual))?;
+    console.result(&explanation, || text(&explanation, &actual, console.verbose))?;
     Ok(Status::Success)
 }
 
-fn text(explanation: &Explanation, actual: &Plan) -> String {
+fn text(explanation: &Explanation, actual: &Plan, verbose: bool) -> String {
     let mut text = String::new();
     for ExplainedTest { test, selected } in &explanation.tests {
         let id = clean(&test.id);
@@ -102,9 +102,7 @@ fn text(explanation: &Explanation, actual: &Plan) -> String {
     } else if explanation.tests.is_empty() {
         let _ = writeln!(text, "No test depends on {subject}.");
     }
-    for test in others {
-        let _ = writeln!(text, "  {}  {}", clean(&test.id), test.reasons.first().map(reason_text).unwrap_or_default());
-    }
+    text += &some_of(&others, verbose);
     text.extend(explanation.fallbacks.iter().map(|fallback| fallback_text(fallback) + "\n"));
     text
 }

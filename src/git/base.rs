@@ -93,18 +93,19 @@ impl Git {
             .chain(&DEFAULT_BRANCHES)
             .find_map(|branch| find("refs/remotes/", format!("origin/{branch}")));
         let local = || DEFAULT_BRANCHES.iter().find_map(|branch| find("refs/heads/", (*branch).into()));
+        // The one branch of a shallow clone may be anything that was fetched.
         let only = || match &refs[..] {
-            [fields] => find("refs/heads/", fields[0].strip_prefix("refs/heads/")?.into()),
+            [fields] if !self.is_shallow() => find("refs/heads/", fields[0].strip_prefix("refs/heads/")?.into()),
             _ => None,
         };
         Ok(remote.or_else(local).or_else(only))
     }
 
+    fn is_shallow(&self) -> bool {
+        self.line(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true")
+    }
+
     fn mend<'a>(&self, otherwise: &'a str) -> &'a str {
-        if self.line(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true") {
-            DEEPEN
-        } else {
-            otherwise
-        }
+        if self.is_shallow() { DEEPEN } else { otherwise }
     }
 }

@@ -31,7 +31,7 @@ pub enum Style {
 }
 
 /// Whether one stream takes colour.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Palette(bool);
 
 impl Palette {

@@ -1,6 +1,6 @@
 //! The plan, for a person and for a script.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use tamiz_actors::internal::Shard;
@@ -28,37 +28,66 @@ pub fn announce(plan: &Plan, shard: Option<Shard>, console: &Console) {
     }
 }
 
-fn body(plan: &Plan, shown: usize, verbose: bool, palette: Palette) -> String {
-    let mut text = format!("{}\n", against(plan));
-    let chosen: Vec<_> = plan.selected.iter().filter(|test| !test.is_shadow()).collect();
-    let width = chosen
-        .iter()
-        .take(shown)
-        .map(|test| test.id.chars().count())
-        .filter(|width| *width <= WIDEST_COLUMN)
-        .max()
-        .unwrap_or(0);
-    for test in chosen.iter().take(shown) {
-        let mut id = clean(&test.id);
-        let mut spared = Some(test.skipped_cases.len())
-            .filter(|cases| *cases > 0)
-            .map(|cases| format!("; skips {}", count(cases, "case")));
-        for reason in test.reasons.iter().take(if verbose { usize::MAX } else { 1 }) {
-            let _ = writeln!(
-                text,
-                "  {:<width$}  {}",
-                std::mem::take(&mut id),
-                palette.paint(
-                    Style::Dim,
-                    &(if verbose { reason_text(reason) } else { short_reason(reason) }
-                        + &spared.take().unwrap_or_default())
-                )
-            );
+/// A line of the list: one test, or several that are selected alike.
+struct Row<'a> {
+    label: String,
+    test: &'a Selected,
+}
+
+/// Folds what would bury the rest: a crowd with one blanket reason, and the many tests of one file.
+fn rows<'a>(tests: &[&'a Selected], verbose: bool) -> Vec<Row<'a>> {
+    let cause = |test: &'a Selected| test.reasons.first().map(|reason| (reason.kind, reason.path.as_deref()));
+    let is_blanket =
+        |test: &'a Selected| matches!(cause(test), Some((ReasonKind::Fallback, None) | (ReasonKind::Rule, _)));
+    let each = |tests: &[&'a Selected]| tests.iter().map(|test| Row { label: clean(&test.id), test }).collect();
+    if verbose {
+        return each(tests);
+    }
+    let mut crowds: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    tests.iter().filter(|test| is_blanket(test)).for_each(|test| crowds.entry(cause(test)).or_default().push(*test));
+    crowds.retain(|_, crowd| crowd.len() > ANNOUNCED);
+    let others: Vec<_> = tests.iter().copied().filter(|test| !crowds.contains_key(&cause(test))).collect();
+    let by_file =
+        others.chunk_by(|one, next| one.file == next.file && cause(one) == cause(next)).flat_map(|tests| match tests {
+            [test, _, _, ..] if !test.file.is_empty() => {
+                vec![Row { label: format!("{} ({})", clean(&test.file), count(tests.len(), "test")), test }]
+            }
+            _ => each(tests),
+        });
+    let folded =
+        crowds.values().map(|crowd| Row { label: format!("{} tests; -v lists them", crowd.len()), test: crowd[0] });
+    folded.chain(by_file).collect()
+}
+
+/// The first tests with their reasons, or all of them if verbose.
+pub fn some_of(tests: &[&Selected], verbose: bool) -> String {
+    table(tests, if verbose { usize::MAX } else { ANNOUNCED }, verbose, Palette::default())
+}
+
+fn table(tests: &[&Selected], shown: usize, verbose: bool, palette: Palette) -> String {
+    let (mut text, chosen) = (String::new(), rows(tests, verbose));
+    let widths = chosen.iter().take(shown).map(|row| row.label.chars().count());
+    let width = widths.filter(|width| *width <= WIDEST_COLUMN).max().unwrap_or(0);
+    for Row { label, test } in chosen.iter().take(shown) {
+        let spared = match test.skipped_cases.len() {
+            0 => String::new(),
+            cases => format!("; skips {}", count(cases, "case")),
+        };
+        for (place, reason) in test.reasons.iter().take(if verbose { usize::MAX } else { 1 }).enumerate() {
+            let (label, spared) = if place == 0 { (label.as_str(), spared.as_str()) } else { ("", "") };
+            let why = if verbose { reason_text(reason) } else { short_reason(reason) } + spared;
+            let _ = writeln!(text, "  {label:<width$}  {}", palette.paint(Style::Dim, &why));
         }
     }
     if shown > 0 && chosen.len() > shown {
         let _ = writeln!(text, "  and {} more; -v lists them", chosen.len() - shown);
     }
+    text
+}
+
+fn body(plan: &Plan, shown: usize, verbose: bool, palette: Palette) -> String {
+    let chosen: Vec<_> = plan.selected.iter().filter(|test| !test.is_shadow()).collect();
+    let mut text = format!("{}\n{}", against(plan), table(&chosen, shown, verbose, palette));
     for fallback in &plan.fallbacks {
         let _ = writeln!(text, "{}", palette.paint(Style::Yellow, &fallback_text(fallback)));
     }

@@ -70,3 +70,14 @@ fn a_damaged_parse_cache_is_rebuilt() {
     assert_eq!(repo.plan("--files a.py"), clean);
     assert_eq!(repo.git("status --porcelain"), "");
 }
+
+#[test]
+fn a_crowd_with_one_reason_takes_one_line() {
+    let names: Vec<_> = (0..20).map(|index| format!("test_{index}.py")).collect();
+    let repo = Repo::new(&names.iter().map(|name| (name.as_str(), "import lib")).collect::<Vec<_>>());
+    repo.write("tamiz.toml", "[[rules]]\nwhen = ['*.proto']\nrun = ['test_*']");
+    assert!(!repo.tamiz("select --files a.proto").says("20 tests; -v lists them").stdout.contains("test_7.py"));
+    repo.tamiz("select --files a.proto -v").says("test_7.py");
+    repo.write("lib.py", "");
+    repo.tamiz("explain lib.py").says("selects 20 tests").says("and 5 more");
+}

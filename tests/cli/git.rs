@@ -124,6 +124,14 @@ fn a_shallow_clone_selects_everything_and_says_how_to_mend_it() {
 }
 
 #[test]
+fn the_only_branch_of_a_shallow_clone_is_not_its_own_base() {
+    let (origin, clone) = (on_a_branch(), Repo::without_git());
+    clone.git(&format!("clone -q --depth 1 'file://{}' .", origin.path("").display()));
+    clone.git("remote remove origin");
+    clone.tamiz("select --exit-code").exits(10).says("--unshallow");
+}
+
+#[test]
 fn a_push_to_the_default_branch_is_compared_with_what_came_before() {
     let repo = Repo::new(&FILES);
     let before = repo.git("rev-parse HEAD");

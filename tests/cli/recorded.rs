@@ -75,6 +75,35 @@ fn a_recording_narrows_to_the_cases_that_use_a_function() {
 }
 
 #[test]
+fn a_recording_tells_which_tests_really_read_or_start_a_file() {
+    needs!(PYTEST);
+    let conftest = "import pathlib, subprocess, sys, pytest, lib
+lib.at_start()
+@pytest.fixture
+def output(): return subprocess.check_output([sys.executable, 'tool.py'])
+@pytest.fixture
+def text(): return pathlib.Path('lib.py').read_text()
+@pytest.fixture
+def indirect(): return subprocess.check_output([sys.executable, '-c', 'import os; os.system(\"cat lib.py\")'])
+";
+    let test = |fixture| format!("def test_it({fixture}): pass\n");
+    let repo = Repo::new(&[
+        ("lib.py", "def f(): return 1\ndef at_start(): return 5\n"),
+        ("tool.py", "import lib\nprint(lib.f())\n"),
+        ("conftest.py", conftest),
+        ("test_indirect.py", &test("indirect")),
+        ("test_neither.py", &test("")),
+        ("test_reads.py", &test("text")),
+        ("test_starts.py", &test("output")),
+    ]);
+    repo.run("--all --record --jobs 1", 0);
+    repo.replace("lib.py", "1", "2");
+    assert_eq!(repo.selected(""), ["test_indirect.py", "test_reads.py", "test_starts.py"]);
+    repo.replace("lib.py", "5", "6");
+    assert_eq!(repo.selected("").len(), 4);
+}
+
+#[test]
 fn a_module_that_only_another_test_loads_is_spared() {
     needs!(PYTEST);
     let test = |wanted| format!("import lib\ndef test_it():\n    assert lib.get({wanted})\n");

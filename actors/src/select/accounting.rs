@@ -130,12 +130,10 @@ impl<'a> Accounts<'a> {
                 self.components.entry(other).or_insert(path);
             }
         }
-        match everywhere[..] {
-            [] => {}
-            [path] => self.everything.push(format!("nothing shows which tests depend on {path}")),
-            [path, ..] => self
-                .everything
-                .push(format!("nothing shows which tests depend on {path} and {} more", everywhere.len() - 1)),
+        if let [path, others @ ..] = &everywhere[..] {
+            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+            self.everything
+                .push(format!("nothing shows which tests depend on {path}{more}; a rule or `inert` can say"));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Links files to what they import, and tests to what their runner loads for them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use rayon::prelude::*;
 use serde_json::Value;
@@ -17,8 +17,21 @@ use crate::adapters::shared::names::TEST;
 use crate::adapters::shared::repo::{Repo, entries, items, parse_json};
 use crate::adapters::shared::{Change, paths};
 
-/// Settings whose strings choose or redirect files, and load none.
-const NOT_LOADED: [&str; 17] = [
+/// Settings whose strings label, choose or redirect files and packages, and load none.
+const NOT_LOADED: &[&str] = &[
+    "name",
+    "displayName",
+    "deps",
+    "optimizeDeps",
+    "external",
+    "noExternal",
+    "dedupe",
+    "conditions",
+    "transformIgnorePatterns",
+    "testPathIgnorePatterns",
+    "modulePathIgnorePatterns",
+    "coveragePathIgnorePatterns",
+    "watchPathIgnorePatterns",
     "include",
     "exclude",
     "includeSource",
@@ -81,6 +94,12 @@ fn is_config(path: &str) -> bool {
         && !name.contains(".spec.")
 }
 
+/// Whether a literal names one file, or files of a kind that is not code.
+fn is_file_or_data(text: &str) -> bool {
+    let has_ending = paths::extension(text).starts_with(char::is_alphabetic);
+    has_ending && !(text.contains(UNKNOWN) && paths::is_code(text))
+}
+
 impl<'a> Linker<'a, '_> {
     fn add(&mut self, user: graph::Node, file: &'a str, targets: Vec<Target>) {
         for target in targets {
@@ -124,12 +143,27 @@ impl<'a> Linker<'a, '_> {
             let resolve = |specifier: &'a String| {
                 resolver.resolve(file, specifier).into_iter().map(move |target| (Some(specifier), target))
             };
-            let named = named_by_literals(node, resolver, file, facts).into_iter().map(|target| (None, target));
+            let named = [named_by_literals(node, resolver, file, facts), embedded(node, resolver, file, facts)];
+            let named = named.into_iter().flatten().map(|target| (None, target));
             let targets: Vec<_> = running.flat_map(resolve).chain(named).collect();
             let typing = facts.type_imports.iter().chain(&facts.inline_type_imports).filter(|_| checks_types);
             (file, facts, targets, typing.flat_map(|specifier| resolver.resolve(file, specifier)).collect::<Vec<_>>())
         };
-        for (file, facts, targets, type_targets) in node.sources.par_iter().map(resolve_all).collect::<Vec<_>>() {
+        let resolved: Vec<_> = node.sources.par_iter().map(resolve_all).collect();
+        let of_configs =
+            resolved.iter().filter(|(file, ..)| self.is_settings(file)).flat_map(|(_, _, targets, _)| targets);
+        let helpers: BTreeSet<_> = of_configs
+            .filter_map(|(specifier, target)| match target {
+                Target::File(helper) if specifier.is_some() && is_source(helper) && !is_config(helper) => {
+                    Some(helper.as_str())
+                }
+                _ => None,
+            })
+            .collect();
+        // What the folders and patterns in a configuration's helper cover matters only to its other users.
+        let searches: HashMap<_, _> =
+            helpers.into_iter().map(|helper| (helper.to_owned(), self.graph.stand_in(helper))).collect();
+        for (file, facts, targets, type_targets) in resolved {
             if checks_types {
                 let types = self.types_of(file);
                 for target in targets.iter().map(|(_, target)| target).chain(&type_targets) {
@@ -147,7 +181,14 @@ impl<'a> Linker<'a, '_> {
                     (Some(specifier), Target::File(used)) if specifier.contains(['?', '!']) => {
                         self.graph.reads(source, &used)
                     }
-                    (Some(specifier), Target::File(used)) => self.graph.import_file(source, specifier, &used),
+                    (Some(specifier), Target::File(used)) => {
+                        self.graph.import_file(source, specifier, &used);
+                        searches
+                            .get(&used)
+                            .filter(|_| !self.is_settings(file))
+                            .into_iter()
+                            .for_each(|search| self.graph.edge(source, *search));
+                    }
                     (_, target) => self.add(source, file, vec![target]),
                 }
             }
@@ -156,8 +197,13 @@ impl<'a> Linker<'a, '_> {
                 self.externals.extend(["react", "preact", "solid-js"].map(|name| (file.as_str(), name.into())));
             }
             // A configuration's globs and folders say where things are, not that it reads them.
-            if !(is_config(file) && self.is_beside_manifest(file)) {
-                self.graph.mentions(source, file, &facts.literals);
+            if !self.is_settings(file) {
+                let search = searches.get(file).filter(|_| !node.tests.contains_key(file));
+                self.graph.mentions(*search.unwrap_or(&source), file, &facts.literals);
+                self.graph.mentions(*search.unwrap_or(&source), file, &facts.exclusions);
+                search
+                    .into_iter()
+                    .for_each(|_| self.graph.mentions(source, file, &facts.literals.only(is_file_or_data)));
             }
             if paths::is_among_tests(file) || node.tests.contains_key(file) {
                 self.graph.may_start(source, &facts.literals);
@@ -168,8 +214,9 @@ impl<'a> Linker<'a, '_> {
         }
     }
 
-    fn is_beside_manifest(&self, file: &str) -> bool {
-        self.node.packages.contains_key(paths::parent(file)) || !file.contains("src/")
+    /// A tool's configuration, and not a module of the program that is named like one.
+    fn is_settings(&self, file: &str) -> bool {
+        is_config(file) && (self.node.packages.contains_key(paths::parent(file)) || !file.contains("src/"))
     }
 
     fn link_package(&mut self, package: &'a Package) {
@@ -471,6 +518,34 @@ fn named_by_literals<'a>(node: &'a Node, resolver: &Resolver<'a>, file: &str, fa
         }
     }
     targets
+}
+
+/// What the code in a file's strings imports. Much of it is only a sample for a compiler, so it never widens.
+fn embedded<'a>(node: &'a Node, resolver: &Resolver<'a>, file: &str, facts: &Facts) -> Vec<Target<'a>> {
+    let is_evaluator = |name: &String| {
+        let name = name.trim_start_matches("node:");
+        BUNDLERS.contains(&name) || matches!(name, "vm" | "worker_threads" | "jiti" | "miniflare")
+    };
+    let may_run_it = facts.literals.spawns || facts.imports.iter().any(is_evaluator);
+    let resolve = |specifier: &String| {
+        let relative = specifier.trim_start_matches("file://").trim_start_matches(UNKNOWN).replacen(HERE, ".", 1);
+        match relative.chars().next() {
+            _ if relative.contains(UNKNOWN) => Vec::new(),
+            Some('.' | '/') => {
+                let paths = [paths::parent(file), node.folder_of(file)]
+                    .into_iter()
+                    .filter_map(|base| paths::join(base, &relative));
+                paths
+                    .flat_map(|path| if may_run_it { resolver.at(&path) } else { resolver.sources_at(&path) })
+                    .collect()
+            }
+            Some(_) if may_run_it => resolver.known(file, &relative),
+            _ => Vec::new(),
+        }
+    };
+    // A library's messages and templates quote imports too.
+    let counts = may_run_it || paths::is_among_tests(file) || node.tests.contains_key(file);
+    facts.embedded_imports.iter().filter(|_| counts).flat_map(resolve).collect()
 }
 
 fn script_targets<'a>(resolver: &Resolver<'a>, package: &Package, name: &str) -> Vec<Target<'a>> {

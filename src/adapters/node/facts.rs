@@ -42,9 +42,13 @@ pub struct Facts {
     pub type_imports: BTreeSet<String>,
     /// `import { type A }`, which `verbatimModuleSyntax` keeps.
     pub inline_type_imports: BTreeSet<String>,
+    /// The specifiers of code that stands in a string, on its way to a bundler or another process.
+    pub embedded_imports: BTreeSet<String>,
     /// What `@jest-environment` or `@vitest-environment` names.
     pub environments: Vec<String>,
     pub literals: Literals,
+    /// The literals under keys such as `exclude`, which load nothing if the file is a configuration.
+    pub exclusions: Literals,
     pub defines_tests: bool,
     /// It calls `before` or its like outside any suite.
     pub has_root_hooks: bool,
@@ -86,7 +90,24 @@ pub fn of(path: &str, text: &str) -> Facts {
     }
     facts.literals.spawns = SPAWNING_MODULES.iter().any(|module| facts.imports.contains(*module));
     facts.literals = facts.literals.finish();
+    facts.exclusions = facts.exclusions.finish();
     facts
+}
+
+/// Such code has holes where it is computed, so no parser would take it.
+fn embedded_imports(text: &str) -> impl Iterator<Item = &str> {
+    let pieces = || text.split(['"', '\'', '`']);
+    let leads_in =
+        |before: &str| ["from", "import", "import(", "require("].iter().any(|end| before.trim_end().ends_with(end));
+    pieces()
+        .zip(pieces().skip(1))
+        .filter(move |(before, _)| leads_in(before))
+        .map(|(_, specifier)| specifier.trim_end_matches('\\'))
+}
+
+fn is_exclusion(key: &str) -> bool {
+    matches!(key, "exclude" | "ignore" | "ignored" | "watchExclude" | "coverage" | "collectCoverageFrom")
+        || key.ends_with("IgnorePatterns")
 }
 
 pub fn last_name<'a>(expression: &'a Expression) -> &'a str {
@@ -156,6 +177,12 @@ impl<'a> Visit<'a> for Reader {
 
     fn visit_object_property(&mut self, property: &ObjectProperty<'a>) {
         match property.key.static_name() {
+            Some(key) if is_exclusion(&key) => {
+                let outer = std::mem::take(&mut self.facts.literals);
+                self.read_named(&key, &property.value);
+                let inner = std::mem::replace(&mut self.facts.literals, outer);
+                inner.iter().for_each(|(usage, text)| self.facts.exclusions.add(text, usage));
+            }
             Some(key) => drop(self.read_named(&key, &property.value)),
             None => walk::walk_object_property(self, property),
         }
@@ -232,6 +259,7 @@ impl Reader {
         let builds_path =
             text.contains(HERE) || (matches!(expression, Expression::CallExpression(_)) && text.contains('/'));
         self.facts.literals.add(&text, if builds_path { Usage::Path } else { usage });
+        self.facts.embedded_imports.extend(embedded_imports(&text).map(String::from));
         text
     }
 
@@ -280,6 +308,7 @@ impl Reader {
             Expression::TaggedTemplateExpression(tagged) => {
                 self.read(&tagged.tag, Usage::Plain);
                 let text = self.fold_template(&tagged.quasi);
+                self.facts.embedded_imports.extend(embedded_imports(&text).map(String::from));
                 self.facts
                     .literals
                     .add(&text, if last_name(&tagged.tag) == "$" { Usage::Command } else { Usage::Plain });

@@ -53,7 +53,8 @@ struct Linker<'a> {
 pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
     let linker = Linker { python, repo, modules: Modules::new(python, repo), added_roots: added_roots(python, repo) };
     let libraries = linker.link_projects(graph);
-    linker.link_files(&libraries, graph);
+    let build_helpers = linker.link_builds(graph);
+    linker.link_files(&libraries, &build_helpers, graph);
     linker.link_tests(&libraries, graph);
     python.modules.iter().filter(|(_, facts)| facts.is_unparsed).for_each(|(path, _)| graph.note_unparsed(path));
     for path in change.iter() {
@@ -128,28 +129,30 @@ impl<'a> Linker<'a> {
                 let node = graph.file(file);
                 graph.edge(node, libraries[folder.as_str()]);
             }
-            let script = paths::child(folder, "setup.py");
-            if let Some(facts) = self.python.modules.get(&script) {
-                // What the build imports can shape anything that it installs.
-                let build = graph.group();
-                let helpers = self
-                    .needs(&script, facts, false)
-                    .files
-                    .into_iter()
-                    .map(|(_, file)| file)
-                    .filter(|file| !self.modules.is_package(paths::parent(file)));
-                let helpers: Vec<_> = helpers.filter(|file| paths::parent(file) == folder).collect();
-                helpers.iter().for_each(|file| graph.uses_file(build, file));
-                for file in self.modules.below(folder).filter(|_| !helpers.is_empty()) {
-                    let node = graph.file(file);
-                    graph.edge(node, build);
-                }
-            }
         }
         libraries
     }
 
-    fn link_files(&self, libraries: &BTreeMap<&str, Node>, graph: &mut Graph) {
+    /// What a `setup.py` imports can shape anything that it installs. Returns those helpers.
+    fn link_builds(&self, graph: &mut Graph) -> BTreeSet<&'a str> {
+        let mut all = BTreeSet::new();
+        for folder in self.python.projects.keys().filter(|folder| !self.modules.is_package(folder)) {
+            let script = paths::child(folder, "setup.py");
+            let Some(facts) = self.python.modules.get(&script) else { continue };
+            let imported = self.needs(&script, facts, false).files.into_iter().map(|(_, file)| file);
+            let helpers: Vec<_> = imported.filter(|file| paths::parent(file) == folder).collect();
+            let build = graph.group();
+            helpers.iter().for_each(|file| graph.uses_file(build, file));
+            for file in self.modules.below(folder).filter(|_| !helpers.is_empty()) {
+                let node = graph.file(file);
+                graph.edge(node, build);
+            }
+            all.extend(helpers);
+        }
+        all
+    }
+
+    fn link_files(&self, libraries: &BTreeMap<&str, Node>, build_helpers: &BTreeSet<&str>, graph: &mut Graph) {
         let python = self.python;
         let runs_examples = python.modules.values().any(|facts| facts.imports_any(&EXAMPLE_RUNNERS));
         let files: Vec<_> = python.modules.iter().chain(&python.documents).collect();
@@ -166,7 +169,13 @@ impl<'a> Linker<'a> {
                     .iter()
                     .for_each(|folder| graph.uses_path(node, folder));
             }
-            graph.mentions(node, file, &facts.literals);
+            if build_helpers.contains(file.as_str()) {
+                // It names the script that calls it, and modules that it fills in.
+                let is_input = |text: &str| !matches!(paths::name(text), "setup.py" | "__init__.py" | "_version.py");
+                graph.mentions(node, file, &facts.literals.only(is_input));
+            } else {
+                graph.mentions(node, file, &facts.literals);
+            }
             if paths::is_among_tests(file) || python.tests.contains_key(file) {
                 graph.may_start(node, &facts.literals);
             }
@@ -228,6 +237,10 @@ impl<'a> Linker<'a> {
         for name in facts.loaded.iter().chain(&facts.plugins) {
             needs.add(&loaded_label(name), self.loaded(file, name, &near));
             needs.whole_project.extend((known_part(name) == ("", true)).then(|| loaded_label(name)));
+        }
+        for name in &facts.loaded_by_variable {
+            needs.add(&loaded_label(UNKNOWN), self.loaded(file, name, &near));
+            needs.whole_project.extend((known_part(name) == ("", true)).then(|| loaded_label(UNKNOWN)));
         }
         if facts.reads_entry_points {
             needs.add("entry points", self.entry_points(|_, group| group != "console_scripts" && group != "pytest11"));

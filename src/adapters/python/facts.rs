@@ -1,11 +1,12 @@
 //! What one file says, from its text alone.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Operator, PySourceType, Stmt};
 use serde::{Deserialize, Serialize};
 
+use super::variables::{bound_once, filled_list, has_call, lists_within};
 use crate::adapters::shared::literals::{self, HERE, Literals, UNKNOWN, Usage};
 use crate::adapters::shared::paths;
 
@@ -17,6 +18,8 @@ const OWN_FILE: &str = "...";
 /// Any module may be loaded, and no statement shows where.
 const ANYTHING: &str = "**";
 const SPAWNING_MODULES: [&str; 7] = ["subprocess", "pexpect", "sh", "plumbum", "pty", "invoke", "shlex"];
+/// With or without `_glob`, what pytest does not collect.
+const IGNORE_LIST: &str = "collect_ignore";
 /// These import modules that the code never names.
 const LOADING_MODULES: [&str; 7] = ["alembic", "airflow", "scrapy", "stevedore", "venusian", "lazy_loader", "mypy"];
 
@@ -44,6 +47,8 @@ pub struct Facts {
     pub dotted_names: BTreeSet<String>,
     /// Names that are imported or run at run time, with `*` for computed parts.
     pub loaded: BTreeSet<String>,
+    /// The same for names that reach the call through a local variable, which an outline takes as wholly computed.
+    pub loaded_by_variable: BTreeSet<String>,
     /// What it adds to `sys.path`.
     pub import_paths: Vec<String>,
     /// The value of `pytest_plugins`.
@@ -64,7 +69,7 @@ pub struct Facts {
 impl Facts {
     pub fn top_level_imports(&self) -> impl Iterator<Item = &str> {
         let absolute = self.imports.iter().filter(|import| import.level == 0).map(|import| &import.module);
-        absolute.chain(&self.loaded).filter_map(|module| module.split('.').next())
+        absolute.chain(&self.loaded).chain(&self.loaded_by_variable).filter_map(|module| module.split('.').next())
     }
 
     pub fn imports_any(&self, modules: &[&str]) -> bool {
@@ -75,6 +80,9 @@ impl Facts {
 pub fn of_module(text: &str) -> Facts {
     let parsed = ruff_python_parser::parse_unchecked_source(text, PySourceType::Python);
     let mut reader = Reader::default();
+    reader
+        .ignore_lists
+        .extend(text.contains(IGNORE_LIST).then(|| lists_within(IGNORE_LIST, parsed.suite())).into_iter().flatten());
     reader.visit_body(parsed.suite());
     let mut facts = reader.facts;
     parsed.suite().iter().for_each(|statement| note_definition(statement, &mut facts));
@@ -201,11 +209,26 @@ struct Reader {
     anchors: HashMap<String, String>,
     /// The real names of functions that were imported under another.
     renamed: HashMap<String, String>,
+    /// Variables whose paths only keep pytest from collecting something.
+    ignore_lists: HashSet<String>,
+    /// The names that the function being read binds just once, each with its value once that has been read.
+    constants: HashMap<String, Option<String>>,
 }
 
 impl<'a> Visitor<'a> for Reader {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         match statement {
+            _ if !self.ignore_lists.is_empty()
+                && filled_list(statement)
+                    .is_some_and(|(list, value)| self.ignore_lists.contains(list) && !has_call(value)) => {}
+            Stmt::FunctionDef(function) => {
+                let outer = std::mem::replace(
+                    &mut self.constants,
+                    bound_once(function).map(|name| (name.into(), None)).collect(),
+                );
+                visitor::walk_stmt(self, statement);
+                self.constants = outer;
+            }
             Stmt::Import(import) => {
                 self.facts.imports.extend(import.names.iter().map(|alias| Import {
                     level: 0,
@@ -267,6 +290,9 @@ impl Reader {
         }
         let usage = if literals::usage_of(name) == Usage::Path { Usage::Path } else { Usage::Plain };
         let text = self.read(value, usage);
+        if let Some(constant) = self.constants.get_mut(name).filter(|_| target.is_name_expr()) {
+            *constant = Some(text.clone());
+        }
         if text.starts_with(HERE) && !text.contains(char::is_alphanumeric) {
             self.anchors.insert(name.into(), text);
         }
@@ -283,7 +309,7 @@ impl Reader {
         self.facts.is_script |= text == "__main__";
         let named = text.replace(OWN_PACKAGE, "x").replace(OWN_NAME, "x");
         if is_dotted_name(&named) {
-            self.facts.dotted_names.insert(text.replace(':', "."));
+            self.facts.dotted_names.extend((text != "setup.py").then(|| text.replace(':', ".")));
         } else if let Some((start, _)) = named
             .split_once(".*")
             .filter(|(start, rest)| is_dotted_name(start) || (rest.is_empty() && is_dotted_name(&format!("{start}.x"))))
@@ -426,7 +452,18 @@ impl Reader {
                 let texts = self.read_words(args);
                 self.usage = outer;
                 let function = self.renamed.get(name).map_or(name, String::as_str).to_owned();
-                self.note_loading(&function, &texts, keywords.get("package"));
+                let variable = args.first().and_then(Expr::as_name_expr).filter(|_| function == "import_module");
+                match variable
+                    .and_then(|name| self.constants.get(name.id.as_str())?.clone())
+                    .filter(|_| texts[0] == UNKNOWN)
+                {
+                    Some(value) => {
+                        let mut inner = Reader::default();
+                        inner.note_loading(&function, &[&[value], &texts[1..]].concat(), keywords.get("package"));
+                        self.facts.loaded_by_variable.append(&mut inner.facts.loaded);
+                    }
+                    None => self.note_loading(&function, &texts, keywords.get("package")),
+                }
                 literals::opaque(name)
             }
         }

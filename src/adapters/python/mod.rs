@@ -15,6 +15,7 @@ mod recording;
 mod requirements;
 mod results;
 mod runner;
+mod variables;
 
 use std::collections::BTreeMap;
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -27,7 +28,9 @@ class Stretch:
         self.is_blind = False
 
     def note(self, path: str, line: int | None) -> None:
-        if line is None:
+        if path == tamiz_record.BLIND:
+            self.is_blind = True
+        elif line is None:
             self.opened.add(path)
         elif tamiz_record.UNDER in path:
             opened, _, path = path.partition(tamiz_record.UNDER)
@@ -60,6 +63,11 @@ class Recorder:
         if tamiz_record.child_watcher:
             tamiz_record.child_watcher.is_active = False
         self.watcher = tamiz_record.Watcher(lambda path, line: self.current.note(path, line))
+        # A plugin of the project that was loaded before this one has run unwatched.
+        files = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)]
+        self.current.is_blind = any(
+            file and not file.startswith(tamiz_record.FOLDER) and self.watcher.relative(file) for file in files
+        )
         self.watcher.start(is_eager=False)
         os.register_at_fork(after_in_child=lambda: self.watcher.become_eager(tamiz_record.child_reporter(self.inbox)))
 

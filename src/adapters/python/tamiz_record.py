@@ -13,18 +13,38 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 ROOT = os.environ.get("TAMIZ_RECORD_ROOT", "") + "/"
 # The folder in which the children of a recording process report.
 INBOX = "TAMIZ_RECORD_INBOX"
-SPAWNING = frozenset(["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.spawn"])
-# These read source files to run them, or to show them.
-SOURCE_READERS = ("importlib", "_frozen_importlib", "_pytest", "linecache", "tokenize", "pathlib", "coverage")
+SPAWNING = frozenset(
+    ["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.spawn", "os.exec"]
+)
+# These commands tell of the machine or of the commit, and read no source.
+PROBES = ("uname", "ldconfig", "lscpu", "sysctl", "fc-list", "git describe", "git rev-parse", "git rev-list", "git log")
+# These read source files to run them, or to show a line of them; those below do so for their callers.
+SOURCE_READERS = ("importlib", "_frozen_importlib", "_pytest", "traceback", "warnings", "inspect", "coverage")
+GO_BETWEENS = ("linecache", "tokenize", "pathlib")
+# As the path of a finding: something happened that could not be followed.
+BLIND = ""
 # Joins the path of an opened file to that of a function on the stack.
 UNDER = "\0"
 
 # Bound now, because tests patch them.
-_abspath, _write, _dumps, _getframe = os.path.abspath, os.write, json.dumps, sys._getframe
+_abspath, _basename, _fsdecode = os.path.abspath, os.path.basename, os.fsdecode
+_write, _dumps, _getframe = os.write, json.dumps, sys._getframe
 
 
 def first_line(code: CodeType) -> int:
     return 0 if code.co_name == "<module>" else code.co_firstlineno
+
+
+def is_source_reader(frame: FrameType | None) -> bool:
+    """With no frame, the interpreter itself opens a script."""
+    while frame and str(frame.f_globals.get("__name__")).startswith(GO_BETWEENS):
+        frame = frame.f_back
+    return not frame or str(frame.f_globals.get("__name__")).split(".")[0] in SOURCE_READERS
+
+
+def is_probe(command: object) -> bool:
+    words = [_basename(str(word)) for word in command[:2]] if isinstance(command, (list, tuple)) else []
+    return " ".join(words[:1]) in PROBES or " ".join(words) in PROBES
 
 
 class Watcher:
@@ -36,12 +56,14 @@ class Watcher:
         self.spawns = 0
         self.is_blind = False
         self.is_active = True
+        self.is_child = False
         self.profiler: Any = None
         self.is_profiling = False
         self.monitoring: Any = getattr(sys, "monitoring", None)
 
     def start(self, is_eager: bool) -> None:
         """An eager watcher reports at once, for a process that may be killed."""
+        self.is_child = is_eager
         sys.addaudithook(self.audit)
         tool = self.monitoring and next((tool for tool in (4, 3) if self.monitoring.get_tool(tool) is None), None)
         if tool:
@@ -63,7 +85,7 @@ class Watcher:
             self.resume()
 
     def become_eager(self, note: Callable[[str, int | None], None]) -> None:
-        self.note = note
+        self.note, self.is_child = note, True
         if self.monitoring:
             self.monitoring.restart_events()
         else:
@@ -133,17 +155,25 @@ class Watcher:
                 self.note(f"{opened}{UNDER}{path}", first_line(frame.f_code))
             frame = frame.f_back
 
+    def note_open(self, name: str, caller: FrameType | None) -> None:
+        is_run = name.endswith(".pyc") or (name.endswith(".py") and is_source_reader(caller))
+        path = "" if is_run else self.relative(name)
+        if path:
+            self.note(path, None)
+            self.note_stack(path, caller)
+
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and self.is_active and isinstance(arguments[0], (str, os.PathLike)):
-            name = str(arguments[0])
-            if name.endswith(".py") and str(_getframe(1).f_globals.get("__name__")).startswith(SOURCE_READERS):
-                return
-            path = "" if name.endswith(".pyc") else self.relative(name)
-            if path:
-                self.note(path, None)
-                self.note_stack(path, _getframe(1))
-        elif event in SPAWNING:
+        if event == "open" and self.is_active and isinstance(arguments[0], (str, bytes, os.PathLike)):
+            try:
+                self.note_open(_fsdecode(arguments[0]), _getframe().f_back)
+            except (OSError, TypeError, ValueError):
+                # An error here would become the error of the test's own call.
+                self.note(BLIND, None)
+        elif event in SPAWNING and not (event in ("subprocess.Popen", "os.posix_spawn") and is_probe(arguments[1])):
             self.spawns += 1
+            # Nobody counts the children of a child.
+            if self.is_child and self.is_active and "fork" not in event:
+                self.note(BLIND, None)
 
 
 def child_reporter(inbox: str) -> Callable[[str, int | None], None]:

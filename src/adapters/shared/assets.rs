@@ -86,7 +86,9 @@ fn words(path: &str, text: &str) -> Literals {
 
 /// Adds each word that looks like the name of a file.
 pub fn add_file_names(text: &str, literals: &mut Literals) {
-    let words = text.split(|c: char| !c.is_alphanumeric() && !"._-/@".contains(c));
+    let words = text.split(|c: char| !c.is_alphanumeric() && !"._-/@*".contains(c));
+    // A pattern for code, as in `**/test.ts`, tells a tool where to look, and includes nothing.
+    let words = words.filter(|word| !(word.contains("*/") && paths::is_code(word))).flat_map(|word| word.split('*'));
     let has_extension =
         |word: &&str| !paths::stem(word).is_empty() && paths::extension(word).starts_with(char::is_lowercase);
     words

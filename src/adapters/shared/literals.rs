@@ -59,6 +59,10 @@ impl Literals {
         self
     }
 
+    pub fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
+        Self { found: self.found.iter().filter(|(_, text)| is_kept(text)).cloned().collect(), spawns: self.spawns }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (Usage, &str)> {
         self.found.iter().map(|(usage, text)| (*usage, text.as_str()))
     }

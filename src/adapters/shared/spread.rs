@@ -1,12 +1,12 @@
 //! Follows a change through the graph to the tests that it reaches.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use tamiz_actors::protocol::{Affected, AffectedKind, Edge, Reached, StaticDeps, StaticDepsParams};
 
 use super::graph::Node;
 use super::linked::Linked;
-use super::names::{LONGEST_TRAIL, Narrowed, Trail};
+use super::names::{LONGEST_TRAIL, Trail};
 use super::paths;
 
 struct Visit<'a> {
@@ -26,13 +26,19 @@ impl<'a> Visit<'a> {
 }
 
 impl Linked {
-    pub(super) fn spread(&self, params: &StaticDepsParams, narrowed: &Narrowed) -> StaticDeps {
+    /// Of the changed files that were `compared` by name only the text counts, since `partial` has what they affect.
+    pub(super) fn spread(
+        &self,
+        params: &StaticDepsParams,
+        compared: &HashSet<String>,
+        partial: &BTreeMap<Node, Trail>,
+    ) -> StaticDeps {
         let mut queue = VecDeque::new();
         for path in &params.changed_files {
-            let users = if narrowed.compared.contains(path) { self.readers(path) } else { self.first_users(path) };
+            let users = if compared.contains(path) { self.readers(path) } else { self.first_users(path) };
             queue.extend(users.into_iter().map(|node| Visit::first(node, path)));
         }
-        for (node, trail) in &narrowed.files {
+        for (node, trail) in partial {
             queue.push_back(Visit { is_partial: true, trail: Some(trail), ..Visit::first(*node, &trail.cause) });
         }
         for affected in &params.affected {
@@ -199,7 +205,7 @@ mod tests {
                 expected.insert(*user);
             }
             let params = StaticDepsParams { changed_files: changed.iter().map(u8::to_string).collect(), most_causes: Some(2), ..Default::default() };
-            let selected: BTreeSet<u8> = Linked::from(graph).spread(&params, &Narrowed::default()).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
+            let selected: BTreeSet<u8> = Linked::from(graph).spread(&params, &HashSet::new(), &BTreeMap::new()).edges.iter().map(|edge| edge.from.parse().unwrap()).collect();
             prop_assert_eq!(selected, expected);
         }
     }

@@ -4,7 +4,7 @@
 //! environment, and all that the test loaded apart from the bodies of functions, are as they were when it was recorded.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,9 @@ pub struct Evidence {
     pub files: Vec<File>,
     pub parts: Vec<Part>,
     pub tests: BTreeMap<String, Test>,
+    /// All that the process did outside the cases, if the recorder saw the whole of it.
+    #[serde(default)]
+    pub loading: Option<Test>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -134,13 +137,22 @@ impl<'a> Judge<'a> {
             .collect()
     }
 
-    /// Amends the edges that names, and those files, gave.
-    pub fn amend(&self, edges: &mut BTreeMap<String, Edge>, is_known: impl Fn(&str) -> bool) {
+    /// Amends the edges that names, and those files, gave. The tests in `opaque` may also read or start what changed.
+    pub fn amend(&self, edges: &mut BTreeMap<String, Edge>, opaque: &HashSet<String>, is_known: impl Fn(&str) -> bool) {
         let mut verdicts: BTreeMap<&str, Verdict> = BTreeMap::new();
         for (recording, evidence) in &self.recordings {
+            let starts_alike = !opaque.is_empty() && self.starts_alike(evidence);
             for id in recording.tests.iter().filter(|id| is_known(id)) {
-                if let Some(test) = evidence.tests.get(id) {
-                    self.weigh(evidence, id, test, edges.contains_key(id), verdicts.entry(id).or_default());
+                let Some(test) = evidence.tests.get(id) else { continue };
+                let verdict = verdicts.entry(id).or_default();
+                verdict.cause = verdict.cause.take().or_else(|| self.cause(evidence, test));
+                let is_newest = !std::mem::replace(&mut verdict.is_judged, true);
+                if (edges.contains_key(id) || verdict.cause.is_some())
+                    && (starts_alike || !opaque.contains(id))
+                    && self.has_environment(id, test)
+                    && self.holds(evidence, test)
+                {
+                    self.spare(evidence, test, is_newest, verdict);
                 }
             }
         }
@@ -161,45 +173,51 @@ impl<'a> Judge<'a> {
         }
     }
 
-    fn weigh(&self, evidence: &Evidence, id: &str, test: &Test, is_selected: bool, verdict: &mut Verdict) {
-        let parts = || test.parts.iter().map(|part| &evidence.parts[*part]);
-        if let Some(Part(file, function)) = parts()
-            .enumerate()
-            .find(|(bit, part)| has_bit(&test.seen, *bit) && self.is_in_change(evidence, part))
-            .map(|(_, part)| part)
-        {
-            verdict.cause.get_or_insert_with(|| {
-                (evidence.files[*file].path.clone(), function.as_ref().map(|(name, _)| name.clone()))
-            });
-        }
-        let is_newest = !std::mem::replace(&mut verdict.is_judged, true);
-        if (!is_selected && verdict.cause.is_none()) || !self.holds(evidence, id, test) {
-            return;
-        }
+    /// A changed file that the test was seen to run or open, with the function if it was one.
+    fn cause(&self, evidence: &Evidence, test: &Test) -> Option<(String, Option<String>)> {
+        let mut parts = test.parts.iter().map(|part| &evidence.parts[*part]).enumerate();
+        let (_, Part(file, function)) =
+            parts.find(|(bit, part)| has_bit(&test.seen, *bit) && self.is_in_change(evidence, part))?;
+        Some((evidence.files[*file].path.clone(), function.as_ref().map(|(name, _)| name.clone())))
+    }
+
+    /// Whether plugins, and whatever else runs before the cases, would do as they did.
+    fn starts_alike(&self, evidence: &Evidence) -> bool {
+        let is_same = |loading: &Test| self.holds(evidence, loading) && self.differing(evidence, loading).is_empty();
+        evidence.loading.as_ref().is_some_and(is_same)
+    }
+
+    /// The bits of the parts that are not as they were.
+    fn differing(&self, evidence: &Evidence, test: &Test) -> Vec<usize> {
+        let differs = |part: &Part| self.is_in_change(evidence, part) || !self.is_as_recorded(evidence, part);
+        (0..test.parts.len()).filter(|bit| differs(&evidence.parts[test.parts[*bit]])).collect()
+    }
+
+    fn spare(&self, evidence: &Evidence, test: &Test, is_newest: bool, verdict: &mut Verdict) {
         if is_newest {
             verdict.cases = Some(test.cases.keys().chain(&test.unproven).cloned().collect());
         }
-        let differs = |part: &Part| self.is_in_change(evidence, part) || !self.is_as_recorded(evidence, part);
-        let differing: Vec<_> = parts().enumerate().filter(|(_, part)| differs(part)).map(|(bit, _)| bit).collect();
+        let differing = self.differing(evidence, test);
         let is_spared = |(case, bits): &(&String, &String)| {
             !test.unproven.contains(*case) && !differing.iter().any(|bit| has_bit(bits, *bit))
         };
         verdict.spared.extend(test.cases.iter().filter(is_spared).map(|(case, _)| case.clone()));
     }
 
-    fn holds(&self, evidence: &Evidence, id: &str, test: &Test) -> bool {
+    fn has_environment(&self, id: &str, test: &Test) -> bool {
+        let folder = paths::parent(id);
+        *self.environments.borrow_mut().entry(folder.into()).or_insert_with(|| (self.installed)(folder))
+            == test.environment
+    }
+
+    fn holds(&self, evidence: &Evidence, test: &Test) -> bool {
         let is_compared =
             |file: &File| !self.changed.contains(file.path.as_str()) || self.narrowed.compared.contains(&file.path);
         let has_skeleton = |file: &File| {
             self.outline(&file.path).as_ref().as_ref().is_some_and(|outline| Some(outline.skeleton()) == file.skeleton)
         };
         let files = |indexes: &'_ [usize]| indexes.iter().map(|file| &evidence.files[*file]).collect::<Vec<_>>();
-        let folder = paths::parent(id);
-        *self.environments.borrow_mut().entry(folder.into()).or_insert_with(|| (self.installed)(folder))
-            == test.environment
-            && files(&test.unseen)
-                .into_iter()
-                .all(|file| self.is_same(file) && !self.changed.contains(file.path.as_str()))
+        files(&test.unseen).into_iter().all(|file| self.is_same(file) && !self.changed.contains(file.path.as_str()))
             && files(&test.watched)
                 .into_iter()
                 .all(|file| is_compared(file) && (self.is_same(file) || has_skeleton(file)))
@@ -249,6 +267,8 @@ impl Evidence {
             test.watched.iter().chain(&test.unseen).all(is_file)
                 && test.parts.iter().all(|part| *part < self.parts.len())
         };
-        self.format == FORMAT && self.parts.iter().all(|part| is_file(&part.0)) && self.tests.values().all(is_whole)
+        self.format == FORMAT
+            && self.parts.iter().all(|part| is_file(&part.0))
+            && self.tests.values().chain(&self.loading).all(is_whole)
     }
 }

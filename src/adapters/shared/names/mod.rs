@@ -74,6 +74,8 @@ pub struct Narrowed {
     pub compared: HashSet<String>,
     /// The files in which something is affected.
     pub files: BTreeMap<Node, Trail>,
+    /// Those that are affected by more of the change than the bodies of functions.
+    pub files_beyond_bodies: BTreeMap<Node, Trail>,
     pub tests: BTreeMap<String, Trail>,
     /// The tests that reach more of the change than the bodies of functions.
     pub beyond_bodies: HashSet<String>,
@@ -175,13 +177,18 @@ impl Narrowed {
         let web = Web::new(library, Some(scope), changes, &[&runs[..], &files].concat());
         let targets = changed_points(&web, changes, |_| true);
         let (surely, perhaps) = (ways_to(&web, &targets, false), ways_to(&web, &targets, true));
+        let beyond_bodies = ways_to(&web, &changed_points(&web, changes, |part| part != Part::Body), true);
 
         for (offset, (file, _)) in files.iter().enumerate() {
-            self.files.extend(follow(&perhaps, runs.len() + offset).map(|way| (*file, trail(library, &web, way))));
+            let along = |steps| follow(steps, runs.len() + offset).map(|way| (*file, trail(library, &web, way)));
+            self.files.extend(along(&perhaps));
+            self.files_beyond_bodies.extend(along(&beyond_bodies));
         }
         for (&(file, index), parts) in changes {
             let path = graph.path(file).unwrap_or_default();
-            self.files.insert(file, Trail { cause: path.into(), ..Trail::default() });
+            let itself = Trail { cause: path.into(), ..Trail::default() };
+            self.files_beyond_bodies.extend((parts != &[Part::Body]).then(|| (file, itself.clone())));
+            self.files.insert(file, itself);
             let name = library
                 .definition((file, index))
                 .filter(|_| parts != &[Part::Doc])
@@ -195,7 +202,6 @@ impl Narrowed {
         for (run, trail) in by_words(library, changes, &runs, &doubtful) {
             trails[run] = Some(trail);
         }
-        let beyond_bodies = ways_to(&web, &changed_points(&web, changes, |part| part != Part::Body), true);
         let reached = within_reach(&web, (0..runs.len()).filter(|run| trails[*run].is_some()));
         for (run, trail) in trails.into_iter().enumerate() {
             for test in graph.tests(runs[run].0) {

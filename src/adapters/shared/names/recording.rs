@@ -162,6 +162,7 @@ pub fn record<'a>(
         }
         writer.evidence.tests.insert(id.into(), test);
     }
+    writer.evidence.loading = shares_modules.then(|| writer.loading(observed, &work));
     writer.finish(observed)
 }
 
@@ -246,6 +247,19 @@ impl Writer<'_> {
     fn opened(&mut self, path: &str) -> usize {
         let file = self.file(path);
         self.part(Part(file, None))
+    }
+
+    /// What ran outside the cases. A test file's own shape is judged with that test.
+    fn loading(&mut self, observed: &Observed, work: &[Work]) -> evidence::Test {
+        let tests: HashSet<_> = observed.cases.iter().map(|case| case.test.as_str()).collect();
+        let ran: BTreeSet<_> = observed.loading.iter().flat_map(|stretch| &work[*stretch].ran).copied().collect();
+        let graph = self.library.graph;
+        let files: BTreeSet<_> = ran.iter().filter_map(|(file, _)| graph.path(*file)).collect();
+        evidence::Test {
+            watched: files.into_iter().filter(|path| !tests.contains(path)).map(|path| self.file(path)).collect(),
+            parts: ran.into_iter().filter_map(|place| self.function(place)).collect(),
+            ..evidence::Test::default()
+        }
     }
 
     fn finish(mut self, observed: &Observed) -> Option<Recording> {
