@@ -104,6 +104,40 @@ def indirect(): return subprocess.check_output([sys.executable, '-c', 'import os
 }
 
 #[test]
+fn a_memo_shares_the_methods_and_callbacks_that_filled_it() {
+    needs!(PYTEST);
+    let library = "class Source:
+    def by_method(self): return 1
+class Lexer:
+    _default = None
+    @classmethod
+    def default(cls, source):
+        if cls._default is None:
+            cls._default = cls()
+            cls._default.set_up(source)
+        return cls._default
+    def __init__(self): self.a = 2
+    def set_up(self, source): self.b = source.by_method() + 3
+_kept = {}
+def keep(make):
+    if not _kept:
+        _kept[0] = make()
+    return _kept[0]
+def by_callback(): return 4
+def total():
+    lexer = Lexer.default(Source())
+    return lexer.a + lexer.b + keep(lambda: by_callback())
+";
+    let test = "import lib\ndef test_it(): assert lib.total() == 10\n";
+    let repo = Repo::new(&[("lib.py", library), ("test_first.py", test), ("test_later.py", test)]);
+    repo.run("--all --record --jobs 1", 0);
+    for value in ["1", "2", "3", "4"] {
+        repo.write("lib.py", &library.replace(value, "7"));
+        assert_eq!(repo.selected(""), ["test_first.py", "test_later.py"], "{value}");
+    }
+}
+
+#[test]
 fn a_module_that_only_another_test_loads_is_spared() {
     needs!(PYTEST);
     let test = |wanted| format!("import lib\ndef test_it():\n    assert lib.get({wanted})\n");

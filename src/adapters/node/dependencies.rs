@@ -1,6 +1,6 @@
 //! Links files to what they import, and tests to what their runner loads for them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 
 use rayon::prelude::*;
 use serde_json::Value;
@@ -67,6 +67,9 @@ struct Linker<'a, 'g> {
     externals: Vec<(&'a str, String)>,
     /// For each file, a node that its types' dependencies affect.
     types: HashMap<String, graph::Node>,
+    /// For each build script and each module that a configuration imports, a node for the code that its folders and
+    /// patterns cover. That says where things are, so it affects neither the build nor the configuration.
+    searches: HashMap<String, graph::Node>,
 }
 
 pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
@@ -74,8 +77,16 @@ pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
     let resolver = Resolver::new(node, repo);
     let folders = node.packages.keys().map(String::as_str).chain([""]);
     let packages = folders.map(|folder| (folder, (graph.group(), graph.group()))).collect();
-    let mut linker =
-        Linker { node, repo, resolver: &resolver, graph, packages, externals: Vec::new(), types: HashMap::new() };
+    let mut linker = Linker {
+        node,
+        repo,
+        resolver: &resolver,
+        graph,
+        packages,
+        externals: Vec::new(),
+        types: HashMap::new(),
+        searches: HashMap::new(),
+    };
     linker.link_files();
     node.packages.values().for_each(|package| linker.link_package(package));
     for (index, suite) in node.suites.iter().enumerate() {
@@ -104,7 +115,10 @@ impl<'a> Linker<'a, '_> {
     fn add(&mut self, user: graph::Node, file: &'a str, targets: Vec<Target>) {
         for target in targets {
             match target {
-                Target::File(path) => self.graph.uses_file(user, &path),
+                Target::File(path) => {
+                    self.graph.uses_file(user, &path);
+                    self.searches_with(user, &path);
+                }
                 Target::Package(folder) => {
                     self.graph.edge(user, self.packages[folder].0);
                     paths::side_folder(folder, file).iter().for_each(|side| self.graph.uses_path(user, side));
@@ -113,6 +127,10 @@ impl<'a> Linker<'a, '_> {
                 Target::External(name) => self.externals.push((file, name)),
             }
         }
+    }
+
+    fn searches_with(&mut self, user: graph::Node, helper: &str) {
+        self.searches.get(helper).into_iter().for_each(|search| self.graph.edge(user, *search));
     }
 
     fn types_of(&mut self, file: &str) -> graph::Node {
@@ -152,17 +170,19 @@ impl<'a> Linker<'a, '_> {
         let resolved: Vec<_> = node.sources.par_iter().map(resolve_all).collect();
         let of_configs =
             resolved.iter().filter(|(file, ..)| self.is_settings(file)).flat_map(|(_, _, targets, _)| targets);
-        let helpers: BTreeSet<_> = of_configs
-            .filter_map(|(specifier, target)| match target {
-                Target::File(helper) if specifier.is_some() && is_source(helper) && !is_config(helper) => {
-                    Some(helper.as_str())
-                }
-                _ => None,
-            })
-            .collect();
-        // What the folders and patterns in a configuration's helper cover matters only to its other users.
-        let searches: HashMap<_, _> =
-            helpers.into_iter().map(|helper| (helper.to_owned(), self.graph.stand_in(helper))).collect();
+        let imported = of_configs.filter(|(specifier, _)| specifier.is_some()).map(|(_, target)| target.clone());
+        for target in imported
+            .chain(node.packages.values().flat_map(|package| build_tools(resolver, package)))
+            .collect::<Vec<_>>()
+        {
+            if let Target::File(helper) = target
+                && is_source(&helper)
+                && !is_config(&helper)
+                && !node.tests.contains_key(&helper)
+            {
+                self.searches.entry(helper).or_insert_with_key(|helper| self.graph.stand_in(helper));
+            }
+        }
         for (file, facts, targets, type_targets) in resolved {
             if checks_types {
                 let types = self.types_of(file);
@@ -183,11 +203,9 @@ impl<'a> Linker<'a, '_> {
                     }
                     (Some(specifier), Target::File(used)) => {
                         self.graph.import_file(source, specifier, &used);
-                        searches
-                            .get(&used)
-                            .filter(|_| !self.is_settings(file))
-                            .into_iter()
-                            .for_each(|search| self.graph.edge(source, *search));
+                        if !self.is_settings(file) {
+                            self.searches_with(source, &used);
+                        }
                     }
                     (_, target) => self.add(source, file, vec![target]),
                 }
@@ -198,9 +216,9 @@ impl<'a> Linker<'a, '_> {
             }
             // A configuration's globs and folders say where things are, not that it reads them.
             if !self.is_settings(file) {
-                let search = searches.get(file).filter(|_| !node.tests.contains_key(file));
-                self.graph.mentions(*search.unwrap_or(&source), file, &facts.literals);
-                self.graph.mentions(*search.unwrap_or(&source), file, &facts.exclusions);
+                let search = self.searches.get(file).copied();
+                self.graph.mentions(search.unwrap_or(source), file, &facts.literals);
+                self.graph.mentions(search.unwrap_or(source), file, &facts.exclusions);
                 search
                     .into_iter()
                     .for_each(|_| self.graph.mentions(source, file, &facts.literals.only(is_file_or_data)));
@@ -235,13 +253,15 @@ impl<'a> Linker<'a, '_> {
             self.graph.program(program, name);
             self.add(program, folder, resolver.at(&path));
         }
-        let main = self.graph.stand_in(&paths::child(folder, "index.js"));
+        let entry = package.entry_points("").into_iter().next().unwrap_or_else(|| paths::child(folder, "index.js"));
+        let main = self.graph.stand_in(&entry);
         self.graph.program(main, &literals::folder_program(folder));
         self.add(main, folder, package.entry_points("").iter().flat_map(|path| resolver.sources_at(path)).collect());
-        let build_tools = script_targets(resolver, package, "build")
-            .into_iter()
-            .filter(|target| matches!(target, Target::File(file) if !file.contains("src/") && !is_config(file)));
-        self.add(build, folder, build_tools.collect());
+        for target in build_tools(resolver, package) {
+            if let Target::File(tool) = target {
+                self.graph.uses_file(build, &tool);
+            }
+        }
         let configs = self.configs_in(folder).filter(|file| BUNDLERS.contains(&paths::stem(file)));
         let exported: Vec<_> = leaves(&package.manifest["exports"])
             .into_iter()
@@ -546,6 +566,11 @@ fn embedded<'a>(node: &'a Node, resolver: &Resolver<'a>, file: &str, facts: &Fac
     // A library's messages and templates quote imports too.
     let counts = may_run_it || paths::is_among_tests(file) || node.tests.contains_key(file);
     facts.embedded_imports.iter().filter(|_| counts).flat_map(resolve).collect()
+}
+
+fn build_tools<'a>(resolver: &Resolver<'a>, package: &Package) -> impl Iterator<Item = Target<'a>> + use<'a> {
+    let is_tool = |target: &Target| matches!(target, Target::File(file) if !file.contains("src/") && !is_config(file));
+    script_targets(resolver, package, "build").into_iter().filter(is_tool)
 }
 
 fn script_targets<'a>(resolver: &Resolver<'a>, package: &Package, name: &str) -> Vec<Target<'a>> {

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
-    Argument, BinaryOperator, CallExpression, ExportAllDeclaration, ExportFromDeclaration, Expression,
-    ImportDeclaration, ImportDeclarationSpecifier, ObjectProperty, Statement, TSExternalModuleReference, TSImportType,
-    TemplateLiteral, VariableDeclarator,
+    Argument, BinaryOperator, BindingIdentifier, CallExpression, ExportAllDeclaration, ExportFromDeclaration,
+    Expression, ImportDeclaration, ImportDeclarationSpecifier, ObjectProperty, Statement, TSExternalModuleReference,
+    TSImportType, TemplateLiteral, VariableDeclaration, VariableDeclarator,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser, ParserReturn};
@@ -133,6 +133,11 @@ struct Reader {
     anchors: HashMap<String, String>,
     /// Variables that hold what `createRequire` returned.
     requires: HashSet<String>,
+    /// How often each name is declared, and the values of the constants among them that start with known text.
+    declared: HashMap<String, usize>,
+    constants: HashMap<String, String>,
+    /// The variables that are given to `import()` or `require`.
+    imported_variables: Vec<String>,
 }
 
 impl<'a> Visit<'a> for Reader {
@@ -161,18 +166,12 @@ impl<'a> Visit<'a> for Reader {
         walk::walk_ts_import_type(self, import);
     }
 
-    fn visit_variable_declarator(&mut self, declarator: &VariableDeclarator<'a>) {
-        let (Some(name), Some(value)) = (declarator.id.get_identifier_name(), &declarator.init) else {
-            return walk::walk_variable_declarator(self, declarator);
-        };
-        declarator.type_annotation.iter().for_each(|annotation| self.visit_ts_type_annotation(annotation));
-        if matches!(value, Expression::CallExpression(call) if last_name(&call.callee) == "createRequire") {
-            self.requires.insert(name.to_string());
-        }
-        let text = self.read_named(&name, value);
-        if text.starts_with(HERE) && !text.contains(char::is_alphanumeric) {
-            self.anchors.insert(name.to_string(), text);
-        }
+    fn visit_binding_identifier(&mut self, binding: &BindingIdentifier<'a>) {
+        *self.declared.entry(binding.name.to_string()).or_default() += 1;
+    }
+
+    fn visit_variable_declaration(&mut self, declaration: &VariableDeclaration<'a>) {
+        declaration.declarations.iter().for_each(|declarator| self.declare(declarator, declaration.kind.is_const()));
     }
 
     fn visit_object_property(&mut self, property: &ObjectProperty<'a>) {
@@ -210,6 +209,10 @@ impl Reader {
         }
         self.facts.is_unparsed |= parsed.panicked;
         self.visit_program(&parsed.program);
+        for name in std::mem::take(&mut self.imported_variables) {
+            let value = self.constants.get(&name).filter(|_| self.declared.get(&name) == Some(&1)).cloned();
+            self.note_import(value.as_deref().unwrap_or(UNKNOWN), false, false);
+        }
         let comments = parsed.program.comments.iter().map(|comment| comment.span.source_text(text));
         let environments = comments
             .filter_map(|comment| comment.split_once("est-environment ")?.1.split([' ', '*', '\r', '\n']).next());
@@ -235,6 +238,34 @@ impl Reader {
             if let Some((script, _)) = rest.split_once("</script").filter(|_| !tag.contains("json")) {
                 self.read_script("script.ts", script);
             }
+        }
+    }
+
+    fn declare(&mut self, declarator: &VariableDeclarator, is_constant: bool) {
+        let (Some(name), Some(value)) = (declarator.id.get_identifier_name(), &declarator.init) else {
+            return walk::walk_variable_declarator(self, declarator);
+        };
+        declarator.type_annotation.iter().for_each(|annotation| self.visit_ts_type_annotation(annotation));
+        if matches!(value, Expression::CallExpression(call) if last_name(&call.callee) == "createRequire") {
+            self.requires.insert(name.to_string());
+        }
+        let text = self.read_named(&name, value);
+        self.visit_binding_pattern(&declarator.id);
+        if is_constant && !text.starts_with(UNKNOWN) {
+            self.constants.insert(name.to_string(), text.clone());
+        }
+        if text.starts_with(HERE) && !text.contains(char::is_alphanumeric) {
+            self.anchors.insert(name.to_string(), text);
+        }
+    }
+
+    /// A specifier that is a variable is known only once all declarations have been seen.
+    fn note_computed_import(&mut self, source: Option<&Expression>, specifier: &str) {
+        match source {
+            Some(Expression::Identifier(name)) if specifier == UNKNOWN => {
+                self.imported_variables.push(name.name.to_string())
+            }
+            _ => self.note_import(specifier, false, false),
         }
     }
 
@@ -301,7 +332,7 @@ impl Reader {
             }
             Expression::ImportExpression(import) => {
                 let specifier = self.fold(&import.source);
-                self.note_import(&specifier, false, false);
+                self.note_computed_import(Some(&import.source), &specifier);
                 UNKNOWN.into()
             }
             Expression::CallExpression(call) => self.fold_call(call),
@@ -387,7 +418,7 @@ impl Reader {
                 });
                 // In `vi.mock(import('./x'))` the inner import has been noted.
                 if !matches!(arguments.first(), Some(Argument::ImportExpression(_))) {
-                    self.note_import(&specifier, false, false);
+                    self.note_computed_import(arguments.first().and_then(Argument::as_expression), &specifier);
                 }
                 if name == "resolve" && specifier.starts_with('.') {
                     format!("{HERE}/{specifier}")

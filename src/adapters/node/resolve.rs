@@ -17,8 +17,10 @@ use crate::adapters::shared::repo::{Repo, entries, items, strings};
 const OUTPUT_FOLDERS: [&str; 9] = ["dist", "build", "lib", "out", "esm", "cjs", "es", "types", "umd"];
 /// Imported in tests without always being declared.
 const AMBIENT: [&str; 6] = ["vitest", "vite", "@jest/globals", "mocha", "vue", "svelte"];
+/// A runtime provides these. Other schemes, such as `virtual:`, are made by a plugin from who knows what.
+const RUNTIME_SCHEMES: [&str; 6] = ["node", "bun", "cloudflare", "jsr", "npm", "https"];
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target<'a> {
     File(String),
     /// Any file of the package in this folder.
@@ -98,8 +100,8 @@ impl<'a> Resolver<'a> {
         let mut targets = self.known(file, &specifier);
         let (name, _) = split_specifier(&specifier);
         let is_bare = !specifier.starts_with(['.', '/']);
-        let is_built_in =
-            specifier.starts_with("node:") || nodejs_built_in_modules::is_nodejs_builtin_module(&specifier);
+        let is_built_in = specifier.split_once(':').is_some_and(|(scheme, _)| RUNTIME_SCHEMES.contains(&scheme))
+            || nodejs_built_in_modules::is_nodejs_builtin_module(&specifier);
         let is_declared = AMBIENT.contains(&name)
             || self
                 .node

@@ -23,6 +23,7 @@ _listdir, _kill, _open = os.listdir, os.kill, open
 class Stretch:
     def __init__(self) -> None:
         self.lines: defaultdict[str, set[int]] = defaultdict(set)
+        self.modules: set[str] = set()
         self.opened: set[str] = set()
         self.stacks: dict[str, dict[str, defaultdict[str, set[int]]]] = {}
         self.is_blind = False
@@ -62,7 +63,7 @@ class Recorder:
         # A worker of pytest-xdist began as a child.
         if tamiz_record.child_watcher:
             tamiz_record.child_watcher.is_active = False
-        self.watcher = tamiz_record.Watcher(lambda path, line: self.current.note(path, line))
+        self.watcher = tamiz_record.Watcher(self.note)
         # A plugin of the project that was loaded before this one has run unwatched.
         files = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)]
         self.current.is_blind = any(
@@ -70,6 +71,11 @@ class Recorder:
         )
         self.watcher.start(is_eager=False)
         os.register_at_fork(after_in_child=lambda: self.watcher.become_eager(tamiz_record.child_reporter(self.inbox)))
+
+    def note(self, path: str, line: int | None) -> None:
+        self.current.note(path, line)
+        if line == 0:
+            self.current.modules.add(path)
 
     def push(self, name: str) -> None:
         self.settle()
@@ -102,8 +108,8 @@ class Recorder:
             for pid in new:
                 if not is_alive(pid):
                     self.adopt(pid, self.current)
-        self.current.is_blind |= watcher.is_blind
-        watcher.spawns, watcher.is_blind = 0, False
+        self.current.is_blind |= watcher.is_blind or (watcher.gets_source and watcher.has_cached_source)
+        watcher.spawns, watcher.is_blind, watcher.gets_source = 0, False, False
 
     def adopt(self, pid: str, stretch: Stretch) -> None:
         self.children.add(pid)

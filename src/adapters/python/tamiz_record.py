@@ -55,6 +55,9 @@ class Watcher:
         self.paths: dict[str, str] = {}
         self.spawns = 0
         self.is_blind = False
+        self.gets_source = False
+        # Once `linecache` holds a file of the repository, reading it opens nothing.
+        self.has_cached_source = False
         self.is_active = True
         self.is_child = False
         self.profiler: Any = None
@@ -137,7 +140,7 @@ class Watcher:
         if path and self.is_active:
             self.note(path, first_line(code))
         elif code.co_name == "getsource" and code.co_filename.endswith("/inspect.py"):
-            self.is_blind = True
+            self.gets_source = True
 
     def monitor(self, code: CodeType, _offset: int) -> Any:
         self.enter(code)
@@ -157,6 +160,8 @@ class Watcher:
 
     def note_open(self, name: str, caller: FrameType | None) -> None:
         is_run = name.endswith(".pyc") or (name.endswith(".py") and is_source_reader(caller))
+        if caller and caller.f_globals.get("__name__") in ("tokenize", "linecache") and self.relative(name):
+            self.has_cached_source = True
         path = "" if is_run else self.relative(name)
         if path:
             self.note(path, None)

@@ -37,8 +37,9 @@ fn is_script(path: &str) -> bool {
 }
 
 fn may_include(path: &str) -> bool {
-    let is_manifest = matches!(paths::stem(path), "package" | "package-lock" | "pnpm-lock" | "pom" | "tsconfig")
-        || path.starts_with('.');
+    let is_manifest =
+        matches!(paths::stem(path), "package" | "package-lock" | "pnpm-lock" | "pom" | "tsconfig" | "jsr" | "deno")
+            || path.starts_with('.');
     !is_manifest
         && matches!(
             paths::extension(path),

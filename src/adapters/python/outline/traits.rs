@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use ruff_python_ast::helpers::any_over_expr;
+use ruff_python_ast::helpers::{any_over_body, any_over_expr};
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Stmt};
 
@@ -89,6 +89,7 @@ pub fn describe(function: &ast::StmtFunctionDef, definition: &mut Definition, gl
         definition.role = Role::Automatic;
     }
     definition.memory = definition.memory.max(memory(function, globals));
+    definition.calls_argument = definition.memory != Memory::None && calls_argument(function);
     definition.only_wraps = keeps_nothing(function);
     let inner: Vec<_> = function.body.iter().filter_map(Stmt::as_function_def_stmt).collect();
     let is_returned = |inner: &&ast::StmtFunctionDef| {
@@ -110,6 +111,13 @@ pub fn describe(function: &ast::StmtFunctionDef, definition: &mut Definition, gl
             .collect(),
         positional: function.parameters.posonlyargs.len() + function.parameters.args.len(),
     });
+}
+
+fn calls_argument(function: &ast::StmtFunctionDef) -> bool {
+    any_over_body(&function.body, &|expression: &Expr| {
+        let callee = expression.as_call_expr().and_then(|call| call.func.as_name_expr());
+        callee.is_some_and(|name| name.id != "cls" && function.parameters.includes(&name.id))
+    })
 }
 
 /// Whether the statements raise or assert, outside the functions that they define.

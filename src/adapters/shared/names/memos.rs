@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::library::{Library, Place};
 use super::outline::{Definition, Kind, Memory, Outline, TOP};
 use super::reach::Walker;
-use super::recording::{Observed, Work};
+use super::recording::{Observed, Work, short_name};
 use super::web::{Changes, Slot, Web};
 use crate::adapters::shared::graph::Node;
 
@@ -38,13 +38,17 @@ pub fn share<'a>(library: &Library, observed: &Observed, watched: &HashSet<Node>
             class.map_or_else(|| vec![(0..own.len()).collect()], |class| sharers(library, observed, own, class));
         for circle in circles {
             let is_filler = |stretch: &&usize| {
-                own[**stretch].ran.contains(&memo) && !(memo.1 == TOP && observed.loading.contains(stretch))
+                let keeps_module = || {
+                    library.graph.path(memo.0).is_some_and(|path| observed.stretches[**stretch].modules.contains(path))
+                };
+                own[**stretch].ran.contains(&memo)
+                    && (memo.1 != TOP || (keeps_module() && !observed.loading.contains(stretch)))
             };
             let fillers: Vec<_> = circle.iter().filter(is_filler).map(|stretch| &own[*stretch]).collect();
             if fillers.is_empty() {
                 continue;
             }
-            let under = run_under(library, &web, &walker, start, &fillers);
+            let under = run_under(library, &web, &walker, (memo, start), &fillers);
             let opened: BTreeSet<_> = fillers
                 .iter()
                 .flat_map(|work| &work.openers)
@@ -71,7 +75,13 @@ pub fn share<'a>(library: &Library, observed: &Observed, watched: &HashSet<Node>
 }
 
 /// The functions that the fillers ran and that the memo can reach through such functions.
-fn run_under(library: &Library, web: &Web, walker: &Walker, start: usize, fillers: &[&Work]) -> Vec<Place> {
+fn run_under(
+    library: &Library,
+    web: &Web,
+    walker: &Walker,
+    (memo, start): (Place, usize),
+    fillers: &[&Work],
+) -> Vec<Place> {
     let ran: HashSet<_> = fillers.iter().flat_map(|work| &work.ran).collect();
     let place =
         |point: usize| if let (file, Slot::Definition(index)) = web.points[point] { Some((file, index)) } else { None };
@@ -80,12 +90,36 @@ fn run_under(library: &Library, web: &Web, walker: &Walker, start: usize, filler
         place.1 == TOP
             || (library.definition(place).is_some_and(|step| step.kind == Kind::Function) && !ran.contains(&place))
     };
-    let (reached, _) = walker.walk(start, |_| false, |point| point != start && place(point).is_some_and(is_idle));
-    (0..reached.len())
-        .filter(|point| reached[*point].is_some())
-        .filter_map(place)
-        .filter(|place| ran.contains(place))
-        .collect()
+    let point = |(file, index): Place| web.index_of(file, Slot::Definition(index));
+    let function = library.definition(memo);
+    // A method that keeps one object for the process often makes it from its own class.
+    let own_class = function
+        .filter(|function| function.memory == Memory::Process)
+        .and_then(|function| point((memo.0, function.owner?)));
+    let mut roots = Vec::from_iter([start].into_iter().chain(own_class));
+    if let Some(function) = function.filter(|function| function.calls_argument) {
+        // Whoever calls it may have passed it anything that they name.
+        let calls_it = |user: &usize| {
+            web.links[*user].iter().any(|link| link.to == start) || web.words(*user).contains(&short_name(function))
+        };
+        roots.extend(ran.iter().filter(|place| place.1 != TOP).filter_map(|place| point(**place)).filter(calls_it));
+    }
+    loop {
+        let (steps, _) = walker.walk(&roots, |_| false, |point| point != start && place(point).is_some_and(is_idle));
+        let reached = || (0..steps.len()).filter(|point| steps[*point].is_some());
+        // The object of a method may have come from anywhere, so its name is enough.
+        let words: HashSet<_> = reached().flat_map(|point| web.words(point)).collect();
+        let is_named = |method: &Definition| method.owner.is_some() && words.contains(short_name(method));
+        let methods = ran.iter().filter(|place| library.definition(***place).is_some_and(is_named));
+        let more: Vec<_> = methods
+            .filter_map(|place| point(**place))
+            .filter(|point| steps[*point].is_none() && !roots.contains(point))
+            .collect();
+        if more.is_empty() {
+            return reached().filter_map(place).filter(|place| ran.contains(place)).collect();
+        }
+        roots.extend(more);
+    }
 }
 
 /// The sets of stretches that may share an instance of a class: those that make none themselves, and the users of
@@ -111,7 +145,7 @@ fn sharers(library: &Library, observed: &Observed, own: &[Work], (file, class): 
 fn callers(library: &Library, web: &Web, (memo, start): (Place, usize), function: &Definition) -> Option<Vec<Place>> {
     let mut callers = vec![memo];
     // A decorator answers from its cache without entering the function, so those who name it are its callers.
-    let name = function.name.rsplit('.').next().unwrap_or_default();
+    let name = short_name(function);
     for (point, (file, slot)) in web.points.iter().enumerate().filter(|_| function.is_cached) {
         let Slot::Definition(index) = *slot else { continue };
         let is_linked = web.links[point].iter().any(|link| link.to == start && link.gate.is_none());

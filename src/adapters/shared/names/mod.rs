@@ -240,7 +240,7 @@ fn by_words(library: &Library, changes: &Changes, runs: &[(Node, Slot)], doubtfu
     let walker = Walker::new(&web, |word| spelled.contains(word));
     let targets = changed_points(&web, changes, |_| true);
     let decide = |run: &usize| {
-        let (previous, goal) = walker.walk(*run, |point| targets.binary_search(&point).is_ok(), |_| false);
+        let (previous, goal) = walker.walk(&[*run], |point| targets.binary_search(&point).is_ok(), |_| false);
         let mut way = follow(&previous, goal?)?;
         way.reverse();
         Some((*run, trail(library, &web, way)))

@@ -112,6 +112,8 @@ pub struct Definition {
     pub bases: Vec<Base>,
     pub role: Role,
     pub memory: Memory,
+    /// It has a memory, and calls one of its parameters.
+    pub calls_argument: bool,
     /// A decorator remembers its results, so a caller may not enter it at all.
     pub is_cached: bool,
     /// As a decorator, it neither calls nor keeps what it is given.

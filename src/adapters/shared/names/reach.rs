@@ -79,19 +79,19 @@ impl<'a> Walker<'a> {
     /// For each point that is reached, the one before it. Stops at the first point that `is_goal`, and returns it too.
     pub fn walk(
         &self,
-        root: usize,
+        roots: &[usize],
         is_goal: impl Fn(usize) -> bool,
         is_barred: impl Fn(usize) -> bool,
     ) -> (Vec<Step>, Option<usize>) {
         let (mut previous, mut open) = (vec![None; self.web.points.len()], self.open.clone());
         let mut met = vec![false; self.opened_by.len()];
         let mut waiting: HashMap<usize, Vec<(usize, usize)>> = HashMap::new();
-        let mut queue = VecDeque::from([(root, root)]);
+        let mut queue = VecDeque::from_iter(roots.iter().map(|root| (*root, *root)));
         while let Some((from, point)) = queue.pop_front() {
             if previous[point].is_some() || is_barred(point) {
                 continue;
             }
-            previous[point] = Some((from, root));
+            previous[point] = Some((from, previous[from].map_or(from, |(_, root)| root)));
             if is_goal(point) {
                 return (previous, Some(point));
             }

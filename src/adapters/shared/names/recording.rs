@@ -19,6 +19,8 @@ use crate::adapters::shared::repo::Repo;
 pub struct Seen {
     /// By file, the first line of each function that was entered. Line 0 is the file's own code.
     pub lines: BTreeMap<String, BTreeSet<u32>>,
+    /// Of the files whose own code ran, those that it ran in this very process, where they stay loaded.
+    pub modules: BTreeSet<String>,
     /// By file, the names of the functions that were not entered. Any other may have been.
     pub idle: BTreeMap<String, BTreeSet<String>>,
     /// Beside `idle`, the names of those that were.
@@ -181,7 +183,7 @@ fn settings_above<'a>(repo: &'a Repo, test: &'a str) -> impl Iterator<Item = &'a
         .flat_map(move |folder| repo.children(folder).filter(move |path| is_setting(path) && !path.ends_with(".py")))
 }
 
-fn short_name(function: &Definition) -> &str {
+pub(super) fn short_name(function: &Definition) -> &str {
     function.name.rsplit(['.', ' ']).next().unwrap_or_default()
 }
 
