@@ -14,8 +14,9 @@ TAMIZ = os.environ.get("TAMIZ", str(PROJECT / "target/release/tamiz"))
 
 
 def git(repo: Path, *args: str) -> str:
-    identity = ["-c", "user.name=bench", "-c", "user.email=bench@example.com"]
-    return subprocess.check_output(["git", "-C", str(repo), *identity, *args], text=True)
+    # Packing in the background would disturb the timings.
+    settings = ["-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
+    return subprocess.check_output(["git", "-C", str(repo), *settings, *args], text=True)
 
 
 def commit(repo: Path, files: dict[str, str]) -> None:
@@ -45,12 +46,14 @@ def seconds(repo: Path, command: Sequence[str], repeats: int = 1, check: bool = 
 def peak_mib(repo: Path, command: Sequence[str]) -> int:
     """The most memory that a command and its descendants held together, sampled every 2 ms. Linux only."""
 
-    def resident(pid: str) -> int:
+    def resident(pid: str, parents_size: str = "") -> int:
         try:
             children = "".join(file.read_text() for file in Path("/proc", pid, "task").glob("*/children"))
-            return int(Path("/proc", pid, "statm").read_text().split()[1]) + sum(map(resident, children.split()))
+            size, pages = Path("/proc", pid, "statm").read_text().split()[:2]
         except OSError:
             return 0
+        # Until it executes its own program, a child shows its parent's memory.
+        return 0 if size == parents_size else int(pages) + sum(resident(child, size) for child in children.split())
 
     peak = 0
     with subprocess.Popen(command, cwd=repo, stdout=subprocess.DEVNULL) as process:

@@ -1,6 +1,6 @@
 //! The content of files at a commit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::process::Stdio;
 
@@ -8,48 +8,50 @@ use anyhow::{Context, Result};
 
 use super::Git;
 
+/// git tries each of these against each entry, so beyond this many it is quicker to list the whole tree.
+const MOST_PATHSPECS: usize = 100;
+
 impl Git {
     /// `None` for a file that the commit lacks. One that it has but that cannot be read, as in a partial clone, is left out.
     pub fn blobs(&self, commit: &str, paths: &[&str]) -> Result<BTreeMap<String, Option<Vec<u8>>>> {
-        let paths: Vec<_> = paths.iter().filter(|path| !path.contains(['\n', '\r'])).collect();
         if paths.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let mut child = self
-            .command(&["cat-file", "--batch"])
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
+        let pathspecs = if paths.len() <= MOST_PATHSPECS { paths } else { &[] };
+        let entries = self.entries(&[&["--literal-pathspecs", "ls-tree", "-rz", commit, "--"], pathspecs].concat())?;
+        let ids: HashMap<_, _> = entries
+            .iter()
+            .filter_map(|entry| entry.split_once('\t'))
+            .filter_map(|(details, path)| Some((path, details.rsplit(' ').next()?)))
+            .collect();
+        let (listed, absent): (Vec<&str>, Vec<&str>) = paths.iter().partition(|path| ids.contains_key(**path));
+        let contents = self.contents(listed.iter().map(|path| ids[path]))?;
+        let read = listed.into_iter().zip(contents).filter(|(_, content)| content.is_some());
+        Ok(read.chain(absent.into_iter().map(|path| (path, None))).map(|(path, blob)| (path.into(), blob)).collect())
+    }
+
+    /// For each id, its content if it is a blob that is here.
+    fn contents<'a>(&self, ids: impl Iterator<Item = &'a str>) -> Result<Vec<Option<Vec<u8>>>> {
+        let requests: String = ids.flat_map(|id| [id, "\n"]).collect();
+        let mut command = self.command(&["cat-file", "--batch"]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
         let mut stdin = child.stdin.take().context("git has no input")?;
-        let requests: String = paths.iter().map(|path| format!("{commit}:./{path}\n")).collect();
         let output = std::thread::scope(|scope| {
             scope.spawn(move || stdin.write_all(requests.as_bytes()));
             child.wait_with_output()
         })?;
-        let (mut blobs, mut rest) = (BTreeMap::new(), &output.stdout[..]);
-        for path in paths {
-            let Some(end) = rest.iter().position(|byte| *byte == b'\n') else { break };
+        let (mut contents, mut rest) = (Vec::new(), &output.stdout[..]);
+        while let Some(end) = rest.iter().position(|byte| *byte == b'\n') {
             let header = String::from_utf8_lossy(&rest[..end]);
             rest = &rest[end + 1..];
-            match header.rsplit(' ').next().and_then(|size| size.parse::<usize>().ok()) {
-                Some(size) => {
-                    let (content, after) = rest.split_at_checked(size + 1).context("git's answer was cut short")?;
-                    blobs.extend(header.contains(" blob ").then(|| (path.to_string(), Some(content[..size].to_vec()))));
-                    rest = after;
-                }
-                None => _ = blobs.insert(path.to_string(), None),
-            }
+            let Some(size) = header.rsplit(' ').next().and_then(|size| size.parse::<usize>().ok()) else {
+                contents.push(None);
+                continue;
+            };
+            let (content, after) = rest.split_at_checked(size + 1).context("git's answer was cut short")?;
+            contents.push(header.contains(" blob ").then(|| content[..size].to_vec()));
+            rest = after;
         }
-        // git calls both a path that is not there and a blob that is not here "missing".
-        let missing: Vec<_> = blobs.iter().filter(|(_, blob)| blob.is_none()).map(|(path, _)| path.clone()).collect();
-        for paths in missing.chunks(1000) {
-            let args: Vec<_> = ["--literal-pathspecs", "ls-tree", "-z", "--name-only", commit, "--"]
-                .into_iter()
-                .chain(paths.iter().map(String::as_str))
-                .collect();
-            self.entries(&args)?.iter().for_each(|path| drop(blobs.remove(path)));
-        }
-        Ok(blobs)
+        Ok(contents)
     }
 }
