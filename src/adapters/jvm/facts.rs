@@ -101,7 +101,7 @@ fn by_convention(path: &str, text: &str) -> Facts {
         }],
         has_loose_members: true,
         names: names.iter().flat_map(|name| name.split('.')).map(String::from).collect(),
-        literals: literals.finish(),
+        literals: literals.finish(text),
         ..Facts::default()
     }
 }

@@ -89,8 +89,8 @@ pub fn of(path: &str, text: &str) -> Facts {
         facts.imports.insert(UNKNOWN.into());
     }
     facts.literals.spawns = SPAWNING_MODULES.iter().any(|module| facts.imports.contains(*module));
-    facts.literals = facts.literals.finish();
-    facts.exclusions = facts.exclusions.finish();
+    facts.literals = facts.literals.finish(text);
+    facts.exclusions = facts.exclusions.finish(text);
     facts
 }
 

@@ -96,7 +96,7 @@ pub fn of_module(text: &str) -> Facts {
     };
     // mypy also stands in lists of versions to report, so it must be seen to be started.
     let starts_mypy = starts(&facts.literals, &["mypy"]) || facts.loaded.contains("mypy");
-    facts.literals = facts.literals.finish();
+    facts.literals = facts.literals.finish(text);
     if starts_mypy || starts(&facts.literals, &LOADING_MODULES[..LOADING_MODULES.len() - 1]) {
         facts.loaded.insert(ANYTHING.into());
     }

@@ -152,8 +152,12 @@ impl Python {
         } else if !python[0].contains('/') && is_on_path("pytest") {
             words(["pytest"])
         } else {
+            // An environment that uv made has no pip.
+            let uses_uv = paths::upwards(cwd).any(|folder| repo.has_in(folder, "uv.lock"));
+            let install =
+                if uses_uv { "uv sync --all-extras".into() } else { format!("{} -m pip install pytest", python[0]) };
             return Err(format!(
-                "these tests need pytest, which {0} lacks; run `{0} -m pip install pytest`, or activate the project's environment",
+                "these tests need pytest, which {} lacks; run `{install}`, or activate the project's environment",
                 python[0]
             ));
         };

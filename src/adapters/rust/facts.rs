@@ -56,7 +56,7 @@ pub fn of(text: &str) -> Facts {
     let mut facts = reader.facts;
     for literals in [&mut facts.literals, &mut facts.test_literals] {
         literals.spawns = text.contains("Command::new") && text.contains("process");
-        *literals = std::mem::take(literals).finish();
+        *literals = std::mem::take(literals).finish(text);
     }
     facts
 }

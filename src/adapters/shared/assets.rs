@@ -82,7 +82,7 @@ fn words(path: &str, text: &str) -> Literals {
     } else if text.len() < LARGEST {
         add_file_names(text, &mut literals);
     }
-    literals.finish()
+    literals.finish(text)
 }
 
 /// Adds each word that looks like the name of a file.

@@ -13,6 +13,21 @@ pub const HERE: &str = "\u{1}";
 /// Starts a path in a temporary folder, which is no file of the repository.
 const TEMPORARY: &str = "\u{2}";
 const LONGEST: usize = 300;
+const LISTING_CALLS: [&str; 13] = [
+    "listdir",
+    "iterdir",
+    "scandir",
+    "os.walk",
+    "readdir",
+    "read_dir",
+    "ReadDir",
+    "WalkDir",
+    "filepath.Walk",
+    "listFiles",
+    "Files.list",
+    "Files.walk",
+    "GetFiles",
+];
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Usage {
@@ -29,6 +44,8 @@ pub struct Literals {
     found: BTreeSet<(Usage, String)>,
     /// The file can start programs, so any of its literals may be a command.
     pub spawns: bool,
+    /// The file can list folders, so any of its words may be one.
+    pub lists: bool,
 }
 
 impl Literals {
@@ -42,8 +59,9 @@ impl Literals {
         }
     }
 
-    /// Drops sentences, unless they may be commands. Call it once the whole file is read.
-    pub fn finish(mut self) -> Self {
+    /// Drops sentences, unless they may be commands. Call it once the whole of `source` is read.
+    pub fn finish(mut self, source: &str) -> Self {
+        self.lists = !self.found.is_empty() && LISTING_CALLS.iter().any(|call| source.contains(call));
         for (usage, text) in std::mem::take(&mut self.found) {
             if self.spawns || usage == Usage::Command {
                 let words = text
@@ -60,7 +78,7 @@ impl Literals {
     }
 
     pub fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
-        Self { found: self.found.iter().filter(|(_, text)| is_kept(text)).cloned().collect(), spawns: self.spawns }
+        Self { found: self.found.iter().filter(|(_, text)| is_kept(text)).cloned().collect(), ..*self }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Usage, &str)> {

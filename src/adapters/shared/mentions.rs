@@ -13,6 +13,16 @@ use super::repo::Repo;
 
 const WILDCARDS: [char; 6] = ['*', '?', '[', '{', '%', '$'];
 
+/// The kind of file that a literal stands in.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Context {
+    Code,
+    /// Code that lists folders, in which a mere word may be one.
+    Lister,
+    /// It was not parsed, so its words can only suggest a file.
+    Hearsay,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Mention {
     user: Node,
@@ -22,8 +32,7 @@ struct Mention {
     head: String,
     /// How the rest of a matching path starts and ends, if the literal has a computed part.
     rest: Option<(String, String)>,
-    /// It is a word in a file that was not parsed, so it can only suggest a file.
-    is_hearsay: bool,
+    context: Context,
     is_surely_a_path: bool,
     /// It ends in a slash, so it is a prefix of something, or a folder of data.
     is_open_ended: bool,
@@ -72,6 +81,7 @@ impl Mentions {
     }
 
     pub fn add(&mut self, user: Node, origin: &str, literals: &Literals) {
+        let context = if literals.lists { Context::Lister } else { Context::Code };
         for (usage, text) in literals.iter() {
             let name = paths::name(text.trim_end_matches('/'));
             let is_built = text.split('/').any(|step| matches!(step, "target" | "build" | "bin"));
@@ -85,7 +95,7 @@ impl Mentions {
             } else if usage == Usage::Command || is_built {
                 self.add_starter(user, name);
             }
-            self.add_path(user, origin, text, usage, false);
+            self.add_path(user, origin, text, usage, context);
             // Compiled JavaScript is not in the repository, but its source is.
             if let Some((package, output)) = text.split_once("dist/").filter(|_| text.ends_with("js")) {
                 self.add_path(
@@ -93,14 +103,14 @@ impl Mentions {
                     origin,
                     &format!("{package}src/{}.*", output.rsplit_once('.').map_or(output, |(stem, _)| stem)),
                     usage,
-                    false,
+                    context,
                 );
             }
         }
     }
 
     pub fn add_includes(&mut self, user: Node, origin: &str, literals: &Literals) {
-        literals.iter().for_each(|(usage, text)| self.add_path(user, origin, text, usage, true));
+        literals.iter().for_each(|(usage, text)| self.add_path(user, origin, text, usage, Context::Hearsay));
     }
 
     pub fn add_starter(&mut self, user: Node, command: &str) {
@@ -113,7 +123,7 @@ impl Mentions {
         self.commands.entry(name).or_default().push(user);
     }
 
-    fn add_path(&mut self, user: Node, origin: &str, text: &str, usage: Usage, is_hearsay: bool) {
+    fn add_path(&mut self, user: Node, origin: &str, text: &str, usage: Usage, context: Context) {
         let is_dots = |part: &str| part.chars().all(|c| c == '.' || c == '*') || part == HERE;
         if text.split('/').all(is_dots) {
             // Only a computed name below a known folder is left: data in that folder may be read.
@@ -165,7 +175,7 @@ impl Mentions {
             is_surely_a_path,
             is_open_ended: text.ends_with('/'),
             is_search,
-            is_hearsay,
+            context,
         };
         match (head.last(), &mention.rest) {
             (Some(name), _) if self.names.contains(*name) => {
@@ -221,9 +231,13 @@ impl Mentions {
         if prefix == path {
             let is_plausible =
                 is_anchored || is_specific || (mention.head.contains('.') && self.is_near(mention, path));
-            return (mention.rest.is_none() && is_plausible).then_some(is_anchored && !mention.is_hearsay);
+            return (mention.rest.is_none() && is_plausible)
+                .then_some(is_anchored && mention.context != Context::Hearsay);
         }
-        if mention.is_hearsay || !mention.fits(paths::within(prefix, path)?) || !(is_anchored || is_specific) {
+        if mention.context == Context::Hearsay
+            || !mention.fits(paths::within(prefix, path)?)
+            || !(is_anchored || is_specific)
+        {
             return None;
         }
         // A package spells its own name to find its data, and that of its tests to tell them apart; it reads the code of neither.
@@ -241,7 +255,8 @@ impl Mentions {
         let is_own_data = is_data && self.component_of(paths::parent(prefix)) == self.component_of(&mention.origin);
         let has_ending = mention.rest.as_ref().is_some_and(|(_, end)| !end.is_empty());
         let is_path = mention.is_surely_a_path || has_ending || (mention.is_open_ended && !paths::is_code(path));
-        (is_path || is_own_data).then_some(is_path && is_anchored && (is_data || has_ending))
+        let may_be_listed = mention.context == Context::Lister && is_anchored && !paths::is_code(path);
+        (is_path || is_own_data || may_be_listed).then_some(is_path && is_anchored && (is_data || has_ending))
     }
 
     /// Whether the file is in the mention's own package, or in none beside it.
@@ -282,7 +297,7 @@ mod tests {
             "spec/v1/b.txt",
         ]);
         let mut mentions = Mentions::new(&repo, &["app", "other"]);
-        mentions.add_path(Node(0), "app/tests", text, usage, false);
+        mentions.add_path(Node(0), "app/tests", text, usage, Context::Code);
         mentions.hits(path).iter().map(|hit| hit.is_firm).max()
     }
 

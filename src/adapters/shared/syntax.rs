@@ -66,7 +66,7 @@ impl<'a> Source<'a> {
         {
             super::assets::add_file_names(self.text(comment), &mut reader.literals);
         }
-        reader.literals.finish()
+        reader.literals.finish(self.text(self.root()))
     }
 }
 
