@@ -7,6 +7,7 @@ mod evaluate;
 mod facts;
 mod faults;
 mod lockfiles;
+mod named;
 mod outline;
 mod package;
 mod probe;
