@@ -231,7 +231,7 @@ impl<'a> Linker<'a, '_> {
                 .filter(|path| path.len() > folder.len())
                 .flat_map(|path| resolver.probe.files(&path));
             let renamed = entries
-                .filter(|file| is_source(file) && !is_config(file))
+                .filter(|file| is_source(file) && !is_config(file) && !paths::name(file).contains(".d."))
                 .map(Target::File)
                 .filter(|entry| !exported.contains(entry))
                 .collect();

@@ -74,9 +74,7 @@ pub fn effect<'a>(
     node.packages.get(folder)?;
     let compared = match paths::name(path) {
         "package.json" => manifest_bump(repo, path).map(|bump| (bump, true)),
-        "package-lock.json" | "npm-shrinkwrap.json" => locked(parse_npm),
-        "pnpm-lock.yaml" => locked(parse_pnpm),
-        "yarn.lock" => locked(parse_yarn),
+        name if let Some(parse) = parser_of(name) => locked(parse),
         // A catalog takes effect through the lockfile.
         "pnpm-workspace.yaml" if change.files.contains(&paths::child(folder, "pnpm-lock.yaml")) => {
             let without_catalogs = |text: &str| {
@@ -137,6 +135,21 @@ pub fn effect<'a>(
     effect.folders.sort_unstable();
     effect.folders.dedup();
     Some(effect)
+}
+
+fn parser_of(name: &str) -> Option<fn(&str) -> Option<Lock>> {
+    match name {
+        "package-lock.json" | "npm-shrinkwrap.json" => Some(parse_npm),
+        "pnpm-lock.yaml" => Some(parse_pnpm),
+        "yarn.lock" => Some(parse_yarn),
+        _ => None,
+    }
+}
+
+/// The third-party packages that the lockfile at the root installs, directly or not.
+pub fn installed_names(repo: &Repo) -> BTreeSet<String> {
+    let locks = repo.children("").filter_map(|name| parser_of(name)?(&repo.read(name)?));
+    locks.flat_map(|lock| lock.packages.into_values()).map(|package| package.name).collect()
 }
 
 fn is_named_after(name: &str, tools: &[&str]) -> bool {

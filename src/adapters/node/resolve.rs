@@ -1,6 +1,7 @@
 //! Finds what a specifier can mean. Every reading that a runner or bundler might take counts.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::OnceLock;
 
 use regex::Regex;
 use serde_json::Value;
@@ -47,6 +48,7 @@ pub struct Resolver<'a> {
     aliases: Vec<Alias<'a>>,
     /// The files of `__mocks__` folders, by the path or name that they stand in for.
     mocks: HashMap<String, Vec<&'a str>>,
+    locked: OnceLock<BTreeSet<String>>,
 }
 
 impl<'a> Resolver<'a> {
@@ -82,6 +84,7 @@ impl<'a> Resolver<'a> {
             by_name,
             aliases,
             mocks,
+            locked: OnceLock::new(),
         }
     }
 
@@ -114,7 +117,7 @@ impl<'a> Resolver<'a> {
             });
         if is_generated || specifier.ends_with(".node") || matches!(name, "bindings" | "node-gyp-build") {
             targets.push(own);
-        } else if targets.is_empty() && !is_built_in && !(is_bare && is_declared) {
+        } else if targets.is_empty() && !is_built_in && !(is_bare && (is_declared || self.is_hoisted(name))) {
             // An alias that could not be read, or a generated file.
             targets = self.guess(file, &specifier);
             targets.extend(targets.is_empty().then_some(own));
@@ -137,6 +140,11 @@ impl<'a> Resolver<'a> {
             .collect();
         targets.extend(mocked.into_iter().map(|mock| Target::File((*mock).into())));
         targets
+    }
+
+    /// A dependency of a dependency. Without a scope, its name could as well be an alias.
+    fn is_hoisted(&self, name: &str) -> bool {
+        name.starts_with('@') && self.locked.get_or_init(|| super::lockfiles::installed_names(self.repo)).contains(name)
     }
 
     /// What the specifier means by the rules that are in force for the file.
