@@ -1,3 +1,4 @@
+use std::io::{Read, Seek, Write};
 use std::path::Path;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -15,6 +16,8 @@ use crate::process::ProcessGroup;
 use crate::trace::{self, TraceContext};
 
 const DEFAULT_MAX_LINE: usize = 32 << 20;
+/// A longer line waits in a temporary file until it ends, so that an endless one costs no memory.
+const LONGEST_IN_MEMORY: usize = 4 << 20;
 const STDERR_TAIL: usize = 2048;
 /// How long an adapter may take to exit once its input is closed, after success and after failure.
 const EXIT_GRACE: Duration = Duration::from_secs(1);
@@ -149,24 +152,24 @@ async fn expect_silence(stdout: &mut BufReader<ChildStdout>) -> Result<(), Fault
 }
 
 async fn read_line(stdout: &mut BufReader<ChildStdout>, max_line: usize) -> Result<String, Fault> {
-    // In pieces, because one buffer that grows by doubling would take several times the limit.
-    let (mut pieces, mut length) = (Vec::new(), 0);
+    let unheld = |error: std::io::Error| Fault::Malformed(format!("it could not be held in a temporary file: {error}"));
+    let (mut held, mut length) = (tempfile::spooled_tempfile(LONGEST_IN_MEMORY), 0);
     loop {
         let waiting = stdout.fill_buf().await.ok().filter(|waiting| !waiting.is_empty()).ok_or(Fault::Eof)?;
         let end = waiting.iter().position(|byte| *byte == b'\n');
-        let piece = waiting[..end.unwrap_or(waiting.len())].to_vec();
-        stdout.consume(piece.len() + usize::from(end.is_some()));
-        length += piece.len();
-        pieces.push(piece);
+        let taken = end.unwrap_or(waiting.len());
+        length += taken;
         if length > max_line {
             return Err(Fault::LineTooLong(max_line));
         }
+        held.write_all(&waiting[..taken]).map_err(unheld)?;
+        stdout.consume(taken + usize::from(end.is_some()));
         if end.is_some() {
-            let line = std::mem::take(&mut pieces).concat();
+            let mut line = vec![0; std::mem::take(&mut length)];
+            held.rewind().and_then(|()| held.read_exact(&mut line)).and_then(|()| held.rewind()).map_err(unheld)?;
             if !line.trim_ascii().is_empty() {
                 return String::from_utf8(line).map_err(|_| Fault::Malformed("it is not UTF-8".into()));
             }
-            length = 0;
         }
     }
 }
