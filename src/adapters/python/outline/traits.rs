@@ -90,6 +90,8 @@ pub fn describe(function: &ast::StmtFunctionDef, definition: &mut Definition, gl
     }
     definition.memory = definition.memory.max(memory(function, globals));
     definition.calls_argument = definition.memory != Memory::None && calls_argument(function);
+    definition.takes_arguments |=
+        function.parameters.iter().any(|parameter| !matches!(parameter.name().as_str(), "self" | "cls"));
     definition.only_wraps = keeps_nothing(function);
     let inner: Vec<_> = function.body.iter().filter_map(Stmt::as_function_def_stmt).collect();
     let is_returned = |inner: &&ast::StmtFunctionDef| {

@@ -136,6 +136,7 @@ pub struct Uses<'a> {
     patterns: HashMap<&'a str, String>,
     /// The parameters of the outermost function.
     parameters: BTreeSet<&'a str>,
+    calls_on_arguments: Vec<String>,
     /// Local names that go through a list of strings.
     spelled: HashSet<&'a str>,
     pub for_examples: Vec<Reference>,
@@ -280,6 +281,7 @@ impl<'a> Uses<'a> {
         self.words.dedup();
         definition.references.append(&mut self.references);
         definition.words.append(&mut self.words);
+        definition.calls_on_arguments.append(&mut self.calls_on_arguments);
         self.for_examples
     }
 
@@ -412,6 +414,9 @@ impl<'a> Uses<'a> {
             _ => {}
         }
         let receiver = call.func.as_attribute_expr().map_or("", |attribute| last_name(&attribute.value));
+        if self.parameters.contains(receiver) && !matches!(receiver, "self" | "cls") {
+            self.calls_on_arguments.push(name.into());
+        }
         if (is_plain && matches!(name, "eval" | "exec"))
             || (name == "load" && matches!(receiver, "pickle" | "joblib" | "dill" | "cloudpickle" | "torch"))
         {

@@ -104,22 +104,21 @@ fn run_under(
         };
         roots.extend(ran.iter().filter(|place| place.1 != TOP).filter_map(|place| point(**place)).filter(calls_it));
     }
-    loop {
-        let (steps, _) = walker.walk(&roots, |_| false, |point| point != start && place(point).is_some_and(is_idle));
-        let reached = || (0..steps.len()).filter(|point| steps[*point].is_some());
-        // The object of a method may have come from anywhere, so its name is enough.
-        let words: HashSet<_> = reached().flat_map(|point| web.words(point)).collect();
-        let is_named = |method: &Definition| method.owner.is_some() && words.contains(short_name(method));
-        let methods = ran.iter().filter(|place| library.definition(***place).is_some_and(is_named));
-        let more: Vec<_> = methods
-            .filter_map(|place| point(**place))
-            .filter(|point| steps[*point].is_none() && !roots.contains(point))
-            .collect();
-        if more.is_empty() {
-            return reached().filter_map(place).filter(|place| ran.contains(place)).collect();
-        }
-        roots.extend(more);
-    }
+    let reach = |roots: &[usize]| {
+        let (steps, _) = walker.walk(roots, |_| false, |point| point != start && place(point).is_some_and(is_idle));
+        let reached = (0..steps.len()).filter(|point| steps[*point].is_some());
+        reached.filter(|point| place(*point).is_some_and(|place| ran.contains(&place))).collect::<Vec<_>>()
+    };
+    // An argument may be an object of any class, so for a method that is called on one the name is enough.
+    let functions = reach(&roots).into_iter().filter_map(place).filter_map(|place| library.definition(place));
+    let called: HashSet<_> = functions
+        .filter(|_| function.is_some_and(|memo| memo.takes_arguments))
+        .flat_map(|function| &function.calls_on_arguments)
+        .collect();
+    let is_called = |method: &Definition| method.owner.is_some() && called.contains(&short_name(method).to_owned());
+    let methods = ran.iter().filter(|place| library.definition(***place).is_some_and(is_called));
+    roots.extend(methods.filter_map(|place| point(**place)));
+    reach(&roots).into_iter().filter_map(place).collect()
 }
 
 /// The sets of stretches that may share an instance of a class: those that make none themselves, and the users of

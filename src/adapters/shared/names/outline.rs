@@ -112,8 +112,12 @@ pub struct Definition {
     pub bases: Vec<Base>,
     pub role: Role,
     pub memory: Memory,
+    /// It has parameters other than its own object.
+    pub takes_arguments: bool,
     /// It has a memory, and calls one of its parameters.
     pub calls_argument: bool,
+    /// The methods that it calls on its parameters, other than its own object.
+    pub calls_on_arguments: Vec<String>,
     /// A decorator remembers its results, so a caller may not enter it at all.
     pub is_cached: bool,
     /// As a decorator, it neither calls nor keeps what it is given.
