@@ -79,10 +79,10 @@ impl Facts {
 
 pub fn of_module(text: &str) -> Facts {
     let parsed = ruff_python_parser::parse_unchecked_source(text, PySourceType::Python);
-    let mut reader = Reader::default();
-    reader
-        .ignore_lists
-        .extend(text.contains(IGNORE_LIST).then(|| lists_within(IGNORE_LIST, parsed.suite())).into_iter().flatten());
+    let mut reader = Reader { tracks_constants: text.contains("import_module"), ..Reader::default() };
+    if text.contains(IGNORE_LIST) {
+        reader.ignore_lists = lists_within(IGNORE_LIST, parsed.suite());
+    }
     reader.visit_body(parsed.suite());
     let mut facts = reader.facts;
     parsed.suite().iter().for_each(|statement| note_definition(statement, &mut facts));
@@ -213,6 +213,8 @@ struct Reader {
     ignore_lists: HashSet<String>,
     /// The names that the function being read binds just once, each with its value once that has been read.
     constants: HashMap<String, Option<String>>,
+    /// Only `import_module` reads them, and finding them takes another walk of each function.
+    tracks_constants: bool,
 }
 
 impl<'a> Visitor<'a> for Reader {
@@ -221,7 +223,7 @@ impl<'a> Visitor<'a> for Reader {
             _ if !self.ignore_lists.is_empty()
                 && filled_list(statement)
                     .is_some_and(|(list, value)| self.ignore_lists.contains(list) && !has_call(value)) => {}
-            Stmt::FunctionDef(function) => {
+            Stmt::FunctionDef(function) if self.tracks_constants => {
                 let outer = std::mem::replace(
                     &mut self.constants,
                     bound_once(function).map(|name| (name.into(), None)).collect(),

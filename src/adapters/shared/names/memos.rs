@@ -109,13 +109,14 @@ fn run_under(
         let reached = (0..steps.len()).filter(|point| steps[*point].is_some());
         reached.filter(|point| place(*point).is_some_and(|place| ran.contains(&place))).collect::<Vec<_>>()
     };
+    let by_name: Vec<_> = reach(&roots).into_iter().filter_map(place).collect();
+    if !function.is_some_and(|memo| memo.takes_arguments) {
+        return by_name;
+    }
     // An argument may be an object of any class, so for a method that is called on one the name is enough.
-    let functions = reach(&roots).into_iter().filter_map(place).filter_map(|place| library.definition(place));
-    let called: HashSet<_> = functions
-        .filter(|_| function.is_some_and(|memo| memo.takes_arguments))
-        .flat_map(|function| &function.calls_on_arguments)
-        .collect();
-    let is_called = |method: &Definition| method.owner.is_some() && called.contains(&short_name(method).to_owned());
+    let functions = by_name.into_iter().filter_map(|place| library.definition(place));
+    let called: HashSet<_> = functions.flat_map(|function| &function.calls_on_arguments).map(String::as_str).collect();
+    let is_called = |method: &Definition| method.owner.is_some() && called.contains(short_name(method));
     let methods = ran.iter().filter(|place| library.definition(***place).is_some_and(is_called));
     roots.extend(methods.filter_map(|place| point(**place)));
     reach(&roots).into_iter().filter_map(place).collect()
