@@ -118,12 +118,12 @@ impl Green {
                 plan.environments.get(adapter).is_some_and(|now| state.environments.get(adapter) == Some(now))
                     && state.passed.get(adapter).is_some_and(|ids| ids.contains(id))
             };
-            let candidates: Vec<_> = plan.selected.iter().filter(|test| has_passed(&test.adapter, &test.id)).collect();
+            let candidates: Vec<_> = plan.work().filter(|test| has_passed(&test.adapter, &test.id)).collect();
             if candidates.is_empty() {
                 continue;
             }
             let Ok(since) = engine.select(self.change_since(state, query)).await else { continue };
-            let affected: BTreeSet<_> = since.selected.iter().map(|test| (&test.adapter, &test.id)).collect();
+            let affected: BTreeSet<_> = since.work().map(|test| (&test.adapter, &test.id)).collect();
             for test in candidates
                 .into_iter()
                 .filter(|test| since.unlisted().next().is_none() && !affected.contains(&(&test.adapter, &test.id)))

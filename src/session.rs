@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use tamiz_actors::internal::{Events, Recorder, Secrets, Setup, orphans};
+use anyhow::{Context, Result, anyhow};
+use tamiz_actors::internal::{Events, Recorder, Rules, RunOptions, Secrets, Setup, orphans};
+use tamiz_actors::protocol::HandshakeParams;
 use tamiz_actors::{AdapterSpec, Engine, Plan, Query};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
@@ -82,11 +83,14 @@ pub struct Session {
 
 impl Session {
     pub fn new(root: &Path, adapters: Vec<AdapterSpec>) -> Self {
+        let folder = tempfile::Builder::new().prefix("tamiz-listing-").tempdir().ok().map(Arc::new);
+        let answers = folder.as_ref().map(|folder| folder.path().join("answers").to_string_lossy().into());
+        let handshake = HandshakeParams { roles: true, answers, ..HandshakeParams::default() };
         Self {
             root: root.into(),
             adapters,
-            setup: Setup { secrets: secrets(), tracing: telemetry::hook(), ..Setup::default() },
-            listing: SharedListing(None),
+            setup: Setup { handshake, secrets: secrets(), tracing: telemetry::hook(), ..Setup::default() },
+            listing: SharedListing(folder),
         }
     }
 
@@ -102,7 +106,6 @@ impl Session {
         query.warnings.extend(adapters::unknown_tests(&listing.files, &suites, &query.rules.exclude));
         let mut session = Self::new(&project.root, specs);
         // Without the files, each adapter asks git itself.
-        session.listing = SharedListing(tempfile::Builder::new().prefix("tamiz-listing-").tempdir().ok().map(Arc::new));
         if let Some([paths, versions]) = session.listing.write(listing) {
             (session.setup.handshake.listing, session.setup.handshake.versions) = (Some(paths), Some(versions));
         }
@@ -136,10 +139,48 @@ impl Session {
 
 #[tracing::instrument(skip_all)]
 pub async fn select(engine: &Engine, interrupt: &Interrupt, query: Query) -> Result<Plan> {
-    let mut plan = interrupt.unless(engine.select(query)).await??;
+    Ok(traced(interrupt.unless(engine.select(query)).await??))
+}
+
+/// Selects by reading and then, where that leaves doubt, again from the runners' own lists.
+#[tracing::instrument(name = "select", skip_all)]
+pub async fn select_to_run(engine: &Engine, interrupt: &Interrupt, query: Query, options: &RunOptions) -> Result<Plan> {
+    let mut plan = interrupt.unless(engine.select(query.clone())).await??;
+    if ask_runners(engine, interrupt, &plan, options).await? {
+        plan = interrupt.unless(engine.select(query)).await??;
+    }
+    Ok(traced(plan))
+}
+
+/// A saved plan was made by reading alone, and is the same for every shard, so the options make up for its doubts.
+pub async fn settle_saved(
+    engine: &Engine,
+    interrupt: &Interrupt,
+    plan: &Plan,
+    rules: Rules,
+    options: &mut RunOptions,
+) -> Result<()> {
+    if ask_runners(engine, interrupt, plan, options).await? {
+        let mut everything = Query::default();
+        (everything.all, everything.rules) = (true, rules);
+        options.amend_saved_plan(plan, &interrupt.unless(engine.select(everything)).await??);
+    }
+    Ok(())
+}
+
+/// Returns whether the plan called for any.
+async fn ask_runners(engine: &Engine, interrupt: &Interrupt, plan: &Plan, options: &RunOptions) -> Result<bool> {
+    let asks = plan.suites.iter().any(|suite| suite.ask);
+    if asks {
+        interrupt.unless(engine.ask_runners(plan, options)).await?.map_err(|cause| anyhow!(cause))?;
+    }
+    Ok(asks)
+}
+
+fn traced(mut plan: Plan) -> Plan {
     plan.trace = telemetry::context();
     telemetry::describe_plan(&plan);
-    Ok(plan)
+    plan
 }
 
 /// The folder from which adapters read the list of files.

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, Write};
 use serde_json::{Value, json};
 
 use crate::protocol::{
-    Fingerprint, Handshake, HandshakeParams, IngestParams, Ingested, MeasureParams, Measured, Request, RunArgs,
-    RunArgsParams, StaticDeps, StaticDepsParams, TestItem,
+    Fingerprint, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed, MeasureParams, Measured,
+    Request, RunArgs, RunArgsParams, StaticDeps, StaticDepsParams, TestItem,
 };
 
 /// An error becomes an error reply, which ends the connection.
@@ -39,6 +39,12 @@ pub trait Adapter: Send {
     fn ingest(&mut self, params: IngestParams) -> AdapterResult<Ingested> {
         let _ = params;
         Err("this adapter cannot read results".into())
+    }
+
+    /// Extension: settles a suite that is in doubt by asking its runner.
+    fn list(&mut self, params: ListParams) -> AdapterResult<Listed> {
+        let _ = params;
+        Err("this adapter cannot ask a runner for its tests".into())
     }
 
     /// Extension: measures a signal that the handshake declares.
@@ -77,6 +83,7 @@ fn dispatch(adapter: &mut dyn Adapter, line: &str) -> AdapterResult<Value> {
         Request::Fingerprint { files } => json!({"fingerprints": adapter.fingerprint(files)?}),
         Request::RunArgs(params) => json!({"result": adapter.run_args(params)?}),
         Request::Ingest(params) => json!({"result": adapter.ingest(params)?}),
+        Request::List(params) => json!({"result": adapter.list(params)?}),
         Request::Measure(params) => json!({"result": adapter.measure(params)?}),
         Request::Shutdown {} => return Err("unknown command: shutdown; close the input instead".into()),
     };

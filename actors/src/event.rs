@@ -22,6 +22,14 @@ pub enum Event {
         label: String,
         failures: usize,
     },
+    /// A command runs again to show that flaky and quarantined tests were its only fault.
+    Confirming {
+        label: String,
+    },
+    /// A runner is asked for its tests.
+    Listing {
+        suite: String,
+    },
     /// Carries all that a runner has to say, so that concurrent output cannot interleave.
     RunnerFinished {
         label: String,

@@ -26,7 +26,7 @@ mod transport;
 pub use adapter::{Adapter, AdapterResult, serve};
 pub use clock::Clock;
 pub use engine::{AdapterSpec, Engine, EngineError};
-pub use plan::{AdapterReport, Fallback, Plan, Reason, ReasonKind, Selected};
+pub use plan::{AdapterReport, Fallback, Plan, Reason, ReasonKind, Selected, SuiteReport};
 pub use select::Query;
 pub use transport::{Direct, Subprocess, Transport};
 

@@ -29,6 +29,15 @@ pub struct Plan {
     #[serde(default)]
     pub total_files: usize,
     pub selected: Vec<Selected>,
+    /// Other work of the projects' test commands that is affected, such as a type check. `total` does not count it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps: Vec<Selected>,
+    /// The runners that were found, and whether their tests are known for certain.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suites: Vec<SuiteReport>,
+    /// Files that look like tests, and that no runner claims.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unclaimed: Vec<String>,
     /// Where more was selected than an analysis would have asked for.
     pub fallbacks: Vec<Fallback>,
     pub adapters: Vec<AdapterReport>,
@@ -69,6 +78,9 @@ pub struct Selected {
     pub adapter: String,
     pub component: String,
     pub reasons: Vec<Reason>,
+    /// It is a step, and no test.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_step: bool,
     /// Tests of one adapter and group stay in one shard.
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<String>,
@@ -133,6 +145,22 @@ pub struct Fallback {
     pub unlisted: bool,
 }
 
+/// One runner with its settings.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct SuiteReport {
+    pub id: String,
+    pub adapter: String,
+    /// The folder that its tests lie in.
+    pub component: String,
+    /// Why reading cannot tell for certain which tests it has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubt: Option<String>,
+    /// It is in doubt and the change may reach its tests, so a run asks the runner for them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub ask: bool,
+}
+
 /// How an adapter behaved during selection.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -145,7 +173,12 @@ pub struct AdapterReport {
 impl Plan {
     /// Whether there is nothing to run.
     pub fn is_empty(&self) -> bool {
-        self.selected.is_empty() && self.unlisted().next().is_none()
+        self.work().next().is_none() && self.unlisted().next().is_none() && !self.suites.iter().any(|suite| suite.ask)
+    }
+
+    /// The selected tests, and then the steps.
+    pub fn work(&self) -> impl Iterator<Item = &Selected> + Clone {
+        self.selected.iter().chain(&self.steps)
     }
 
     /// The adapters whose whole suite is needed but could not be listed.

@@ -57,9 +57,13 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
     };
     let mut record = session.run(console, async |engine, interrupt| {
         let plan = match source {
-            Source::Saved(plan) => *plan,
+            Source::Saved(plan) => {
+                session::settle_saved(engine, interrupt, &plan, project.config.selection_rules()?, &mut options)
+                    .await?;
+                *plan
+            }
             Source::Selected(query) => {
-                let plan = session::select(engine, interrupt, (*query).clone()).await?;
+                let plan = session::select_to_run(engine, interrupt, (*query).clone(), &options).await?;
                 if let Some(green) = &mut green {
                     options.green = interrupt.unless(green.among(&plan, &query, engine)).await?;
                 }

@@ -97,7 +97,7 @@ impl Watch<'_> {
         let receipts = self.project.config.repeatable.apply(&mut options)?;
         let mut green = Green::before_run(&self.project.root, &query, &self.args.passed_through.join(" "));
         (query.wants_environments, query.lists_skipped) = (true, true);
-        let plan = session::select(engine, interrupt, query.clone()).await?;
+        let plan = session::select_to_run(engine, interrupt, query.clone(), &options).await?;
         if let Some(green) = &mut green {
             options.green = interrupt.unless(green.among(&plan, &query, engine)).await?;
         }

@@ -70,6 +70,10 @@ impl Progress<'_> {
             Event::Retrying { label, failures } => {
                 console.progress(&clean(&format!("Retrying {} of {label}", count(failures, "failure"))))
             }
+            Event::Confirming { label } => console.progress(&clean(&format!(
+                "Running {label} again, to see whether flaky or quarantined tests were all that failed"
+            ))),
+            Event::Listing { suite } => console.progress(&clean(&format!("Asking {suite} for its tests"))),
             Event::RunnerFinished { label, tests, runners, results, problems } => {
                 if let Some(at) = self.running.iter().position(|running| *running == label) {
                     self.running.remove(at);

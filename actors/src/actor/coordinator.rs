@@ -85,7 +85,7 @@ impl Interview {
         let changed: Vec<_> = self.query.changed.iter().filter(wanted).cloned().collect();
         // With nothing to ask, this still lets the adapter prepare its caches.
         if !changed.is_empty() || answer.cross_language {
-            answer.rounds.push(self.static_deps(changed, Vec::new()).await?);
+            answer.rounds.push(self.static_deps(changed, Vec::new(), answer).await?);
         }
         // One missing file fails the whole request in most adapters.
         let owned = self.query.changed.iter().filter(|path| suite.files.matches(path));
@@ -102,17 +102,23 @@ impl Interview {
     async fn follow_up(&self, affected: Vec<Affected>, answer: &mut Answer) -> Result<(), String> {
         if !affected.is_empty() {
             answer.asked.extend(affected.iter().cloned());
-            answer.rounds.push(self.static_deps(Vec::new(), affected).await?);
+            answer.rounds.push(self.static_deps(Vec::new(), affected, answer).await?);
         }
         Ok(())
     }
 
-    async fn static_deps(&self, changed: Vec<String>, affected: Vec<Affected>) -> Result<StaticDeps, String> {
+    async fn static_deps(
+        &self,
+        changed: Vec<String>,
+        affected: Vec<Affected>,
+        answer: &Answer,
+    ) -> Result<StaticDeps, String> {
         let (query, name) = (&self.query, &self.shared.adapters[self.line.adapter].suite.name);
         let mut params = StaticDepsParams {
             affected,
             most_causes: Some(MOST_CAUSES),
-            report_reached: self.shared.adapters.len() > 1,
+            // A file that is reached may be a test that only a runner knows of.
+            report_reached: self.shared.adapters.len() > 1 || answer.tests().iter().any(|test| test.doubt.is_some()),
             ..Default::default()
         };
         if !changed.is_empty() {

@@ -5,11 +5,13 @@
 
 pub(crate) mod conformance;
 pub(crate) mod dialect;
+mod list;
 mod reply;
 mod request;
 pub(crate) mod schema;
 mod signals;
 
+pub use list::*;
 pub use reply::*;
 pub use request::*;
 pub use signals::*;

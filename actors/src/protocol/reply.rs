@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CERTAIN, FileCoverage, Measured, Signals, VERSION, is_default};
+use super::{CERTAIN, FileCoverage, Listed, Measured, Signals, VERSION, is_default};
 
 /// A reply in the published shape, whatever dialect it arrived in.
 #[derive(Debug, Clone)]
@@ -16,6 +16,7 @@ pub(crate) enum Reply {
     Fingerprint(Vec<Fingerprint>),
     RunArgs(RunArgs),
     Ingest(Ingested),
+    List(Listed),
     Measure(Measured),
     Shutdown,
 }
@@ -92,6 +93,28 @@ pub struct TestItem {
     /// Extension: tests with the same group are built and run as one, so shards keep them together.
     #[serde(default, skip_serializing_if = "is_default")]
     pub group: Option<String>,
+    /// Extension: what the entry is, if it is no test.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub role: Role,
+    /// Extension: for a suite, why only its runner can tell which tests it has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub doubt: Option<String>,
+}
+
+/// What an entry of `discover` is.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    #[default]
+    Test,
+    /// Other work of the project's test command, such as compiling a package that has no tests. It is selected and run
+    /// like a test, and the exit status of its invocation is its result.
+    Step,
+    /// One runner with its settings. Its tests lie in the folder that `component` names.
+    Suite,
+    /// A file that looks like a test, and that no runner claims.
+    Unclaimed,
 }
 
 /// The test `from` depends on the file `to`.
@@ -227,6 +250,9 @@ pub struct Invocation {
     pub lock: Option<String>,
     /// The runner uses several cores by itself, so it is given `workers` and is not split.
     pub parallel: bool,
+    /// It ends before any other invocation of the adapter starts, and none starts if it fails.
+    #[serde(skip_serializing_if = "is_default")]
+    pub prepares: bool,
     /// Why these tests cannot be run, and how to mend it. Nothing is started.
     pub unavailable: Option<String>,
 }

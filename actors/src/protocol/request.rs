@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{MeasureParams, Recording, is_default};
+use super::{ListParams, MeasureParams, Recording, is_default};
 
 /// One line from the host to an adapter.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -17,6 +17,8 @@ pub(crate) enum Request {
     },
     RunArgs(RunArgsParams),
     Ingest(IngestParams),
+    /// Extension: sent only for the suites that `discover` gave a `doubt`.
+    List(ListParams),
     /// Extension: sent only for the signals that the handshake declares.
     Measure(MeasureParams),
     /// Sent only to adapters of titi's dialect.
@@ -32,6 +34,7 @@ impl Request {
             Self::Fingerprint { .. } => "fingerprint",
             Self::RunArgs(_) => "run-args",
             Self::Ingest(_) => "ingest",
+            Self::List(_) => "list",
             Self::Measure(_) => "measure",
             Self::Shutdown {} => "shutdown",
         }
@@ -52,6 +55,12 @@ pub struct HandshakeParams {
     /// The host may rewrite both before any `discover`.
     #[serde(skip_serializing_if = "is_default")]
     pub versions: Option<String>,
+    /// Extension: the host knows the `role` of a test, so `discover` may list more than tests.
+    #[serde(skip_serializing_if = "is_default")]
+    pub roles: bool,
+    /// Extension: a folder that lasts until the host ends, so that what `list` found outlives a restart of the adapter.
+    #[serde(skip_serializing_if = "is_default")]
+    pub answers: Option<String>,
 }
 
 /// The parameters of `static-deps`.
@@ -121,7 +130,8 @@ pub struct RunArgsParams {
     /// Extension: an empty folder for reports and helper files, removed after the run.
     #[serde(skip_serializing_if = "is_default")]
     pub scratch: Option<String>,
-    /// Extension: on a retry, the ids of the results that failed. Running more is allowed.
+    /// Extension: on a retry, the ids of the results that failed. Their tests should run whole, since a case can depend
+    /// on those before it.
     #[serde(skip_serializing_if = "is_default")]
     pub cases: Vec<String>,
     /// Extension: the ids of cases that need not run.

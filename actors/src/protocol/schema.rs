@@ -2,7 +2,7 @@
 
 use schemars::{JsonSchema, Schema, schema_for};
 
-use super::{Fingerprint, Handshake, Ingested, Measured, Request, RunArgs, StaticDeps, TestItem};
+use super::{Fingerprint, Handshake, Ingested, Listed, Measured, Request, RunArgs, StaticDeps, TestItem};
 use crate::plan::Plan;
 use crate::run::RunRecord;
 
@@ -31,6 +31,7 @@ pub fn schemas() -> Vec<(&'static str, Schema)> {
         ("fingerprint", schema_for!(Fingerprints)),
         ("run-args", schema_for!(Success<RunArgs>)),
         ("ingest", schema_for!(Success<Ingested>)),
+        ("list", schema_for!(Success<Listed>)),
         ("measure", schema_for!(Success<Measured>)),
         ("plan", schema_for!(Plan)),
         ("run", schema_for!(RunRecord)),

@@ -1,7 +1,6 @@
 //! One attempt at a job: run it, ingest what it left, and hold that against its exit status.
 
 use std::collections::{HashMap, HashSet};
-use std::path::Path;
 use std::time::Duration;
 
 use super::job::{Context, Job, Report, Source};
@@ -9,7 +8,7 @@ use super::runner::{self, Ending, Finished, read_tail};
 use super::{Covered, Problem, RunOutcome, RunnerRecord, TestResult};
 use crate::process::Exit;
 use crate::protocol::dialect::{NodeMatcher, PlainRun};
-use crate::protocol::{CaseResult, FinishedRun, IngestParams, Ingested, Outcome, Reply, Request};
+use crate::protocol::{CaseResult, IngestParams, Ingested, Outcome, Reply, Request};
 use crate::select::LearnedEdge;
 use crate::trace::FinishedRunner;
 
@@ -44,7 +43,8 @@ pub(super) async fn attempt(job: &Job, context: &Context) -> Report {
 }
 
 fn problem(job: &Job, outcome: RunOutcome, message: &str) -> Problem {
-    Problem::new(Some(&job.adapter), outcome, format!("{}: {message}", job.label()))
+    let tests = job.tests.iter().map(|test| test.id.clone()).collect();
+    Problem { tests, ..Problem::new(Some(&job.adapter), outcome, format!("{}: {message}", job.label())) }
 }
 
 async fn judge(job: &Job, finished: &Finished, context: &Context, report: &mut Report) {
@@ -86,7 +86,10 @@ async fn judge(job: &Job, finished: &Finished, context: &Context, report: &mut R
     }
     let has_failures = results.iter().any(|result| result.outcome == Outcome::Failed);
     let reported: HashSet<_> = results.iter().filter_map(|result| result.test.as_ref()).collect();
-    let silent = job.tests.iter().filter(|test| !reported.contains(&test.id)).count();
+    let silent = job.tests.iter().filter(|test| !test.is_step && !reported.contains(&test.id)).count();
+    let lack =
+        results.iter().filter(|result| result.outcome == Outcome::Missing).find_map(|result| result.message.clone());
+    report.succeeded = matches!(finished.ending, Ending::ByItself) && finished.exit == Some(Exit::Code(0));
     let verdict = match (&finished.ending, finished.exit, runner_error) {
         (Ending::Halted, ..) => None,
         (Ending::TimedOut(limit), ..) => {
@@ -95,7 +98,10 @@ async fn judge(job: &Job, finished: &Finished, context: &Context, report: &mut R
         (_, _, Some(error)) => Some((RunOutcome::Failed, error)),
         (_, None, _) => Some((RunOutcome::Incomplete, "the runner's exit status is unknown".into())),
         (_, Some(exit @ Exit::Signal(_)), _) => Some((RunOutcome::Failed, format!("the runner crashed ({exit})"))),
-        (_, Some(exit), _) if exit != Exit::Code(0) && !has_failures => {
+        // The tests that a failure cut off are missing, unless a later run gets to them.
+        _ if has_failures && !report.succeeded => None,
+        _ if let Some(lack) = lack => Some((RunOutcome::Incomplete, lack)),
+        (_, Some(exit), _) if exit != Exit::Code(0) => {
             Some((RunOutcome::Failed, format!("the command failed ({exit}) without naming a failed test")))
         }
         _ if silent > 0 && report.problems.is_empty() => {
@@ -115,7 +121,6 @@ async fn judge(job: &Job, finished: &Finished, context: &Context, report: &mut R
 async fn ingest(job: &Job, finished: &Finished, context: &Context) -> Result<Ingested, String> {
     let tests = &job.invocation.tests;
     let succeeded = finished.exit == Some(Exit::Code(0));
-    let text = |path: &Path| path.to_string_lossy().into_owned();
     let ran_out = matches!(finished.ending, Ending::ByItself);
     let (line, requests) = match &job.source {
         Source::ExitStatus => {
@@ -126,16 +131,12 @@ async fn ingest(job: &Job, finished: &Finished, context: &Context) -> Result<Ing
                 outcome,
                 ..CaseResult::default()
             };
-            let per_test_results = job.tests.iter().filter(|_| ran_out).map(|test| case(&test.id)).collect();
+            let per_test_results =
+                job.tests.iter().filter(|test| ran_out && !test.is_step).map(|test| case(&test.id)).collect();
             return Ok(Ingested { per_test_results, ..Ingested::default() });
         }
         Source::Files(line) => {
-            let exit_code = match finished.exit {
-                Some(Exit::Code(code)) if ran_out => Some(code),
-                _ => None,
-            };
-            let reports = finished.reports.iter().map(|path| text(path)).collect();
-            let run = FinishedRun { tests: tests.clone(), console: text(&finished.console), reports, exit_code };
+            let run = finished.describe(tests);
             (line, vec![IngestParams { run: Some(run), ..IngestParams::default() }])
         }
         Source::Text(line) => {

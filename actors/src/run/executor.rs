@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
@@ -29,13 +28,16 @@ impl Engine {
         let mut tests: Vec<_> = match options.shard {
             Some(shard) if options.shared_plan => shard.of_shared_plan(plan),
             Some(shard) => shard.of_own_plan(plan),
-            None => plan.selected.iter().collect(),
+            None => plan.work().collect(),
         };
         // One command runs an unlisted suite whole, so all of it belongs to the first shard.
         let unlisted: BTreeSet<_> = plan.unlisted().collect();
         tests.retain(|test| !unlisted.contains(test.adapter.as_str()));
-        let unlisted = if options.shard.is_none_or(|shard| shard.index == 1) { unlisted } else { BTreeSet::new() };
-        tests.extend(plan.selected.iter().filter(|test| unlisted.contains(test.adapter.as_str())));
+        let is_first = options.shard.is_none_or(|shard| shard.index == 1);
+        let unlisted = if is_first { unlisted } else { BTreeSet::new() };
+        tests.extend(plan.work().filter(|test| unlisted.contains(test.adapter.as_str())));
+        let added = std::mem::take(&mut options.added);
+        tests.extend(added.iter().filter(|_| is_first));
 
         let seed = format!("{since_epoch:?} {} {:?}", std::process::id(), options.shard);
         let mut record = RunRecord {
@@ -46,9 +48,15 @@ impl Engine {
         };
         let is_green = |test: &&Selected| options.green.get(&test.adapter).is_some_and(|ids| ids.contains(&test.id));
         let (green, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(is_green);
-        record.results.extend(
-            green.iter().map(|test| TestResult { cached: true, ..TestResult::whole(test, Outcome::Passed, None) }),
-        );
+        for test in green {
+            let list = if test.is_step { &mut record.steps } else { &mut record.results };
+            list.push(TestResult { cached: true, ..TestResult::whole(test, Outcome::Passed, None) });
+        }
+        let is_disowned =
+            |test: &&Selected| options.disowned.get(&test.adapter).is_some_and(|ids| ids.contains(&test.id));
+        let (disowned, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(is_disowned);
+        let passed_over = |test| TestResult::whole(test, Outcome::Skipped, Some("its runner does not list it".into()));
+        record.results.extend(disowned.into_iter().map(passed_over));
         let work = self.work(&tests, &unlisted);
         if !work.is_empty() {
             self.shared.setup.events.emit(Event::RunStarted { tests: tests.len() });
@@ -81,21 +89,10 @@ impl Engine {
         record: &mut RunRecord,
     ) {
         let incomplete = |message: String| Problem::new(None, RunOutcome::Incomplete, message);
-        let scratch = match tempfile::Builder::new().prefix("tamiz-").tempdir() {
-            Ok(scratch) => scratch,
-            Err(error) => {
-                return record.problems.push(incomplete(format!(
-                    "cannot create a temporary folder: {error}; free some space, or set TMPDIR"
-                )));
-            }
+        let context = match Context::new(&self.shared, options) {
+            Ok(context) => context,
+            Err(cause) => return record.problems.push(incomplete(cause)),
         };
-        let context = Arc::new(Context {
-            shared: Arc::clone(&self.shared),
-            options,
-            scratch: scratch.path().into(),
-            folders_made: 0.into(),
-            halt: watch::Sender::new(false),
-        });
         let mut all_jobs = std::pin::pin!(build_and_test(work, &context));
         let (reports, interrupted) = tokio::select! {
             reports = &mut all_jobs => (reports, false),
@@ -106,6 +103,7 @@ impl Engine {
         };
         for report in reports {
             record.results.extend(report.results);
+            record.steps.extend(report.steps);
             record.problems.extend(report.problems);
             record.coverage.extend(report.coverage);
             record.runners.extend(report.runners);
@@ -129,20 +127,22 @@ async fn build_and_test(mut work: Vec<Work>, context: &Arc<Context>) -> Vec<Repo
     };
     let mut reports = schedule(work.iter().filter_map(build).collect(), context).await;
     // Tests of a failed build would only exercise stale output.
-    work.retain(|work| {
-        !reports
-            .iter()
-            .flat_map(|report| &report.problems)
-            .any(|problem| problem.adapter.as_ref() == Some(&work.adapter))
-    });
+    work.retain(|work| !has_problem(&reports, &work.adapter));
 
     let estimates = Estimates::new(work.iter().flat_map(|work| &work.tests));
-    let mut jobs = prepare::jobs(work, &estimates, context).await;
+    let (preparations, mut jobs): (Vec<_>, Vec<_>) =
+        prepare::jobs(work, &estimates, context).await.into_iter().partition(|job| job.invocation.prepares);
+    reports.extend(schedule(preparations, context).await);
+    jobs.retain(|job| !has_problem(&reports, &job.adapter));
     let failed_before =
         |job: &Job| job.tests.iter().flat_map(|test| &test.reasons).any(|reason| reason.kind == ReasonKind::Failed);
     jobs.sort_by_cached_key(|job| Reverse((failed_before(job), estimates.total(&job.tests) / job.slots as u64)));
     reports.extend(schedule(jobs, context).await);
     reports
+}
+
+fn has_problem(reports: &[Report], adapter: &str) -> bool {
+    reports.iter().flat_map(|report| &report.problems).any(|problem| problem.adapter.as_deref() == Some(adapter))
 }
 
 /// Starts each job, in order, as soon as it fits beside those that are running.

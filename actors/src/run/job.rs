@@ -1,6 +1,5 @@
 //! A job: one invocation with the tests that it must account for, and its retries.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,8 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tokio::sync::watch;
 
 use super::attempt::attempt;
-use super::prepare::Request;
-use super::{Covered, Problem, RunOptions, RunnerRecord, TestResult};
+use super::{Covered, Problem, RunOptions, RunOutcome, RunnerRecord, TestResult};
 use crate::actor::Shared;
 use crate::actor::selection::Line;
 use crate::event::Event;
@@ -21,15 +19,24 @@ use crate::select::LearnedEdge;
 pub(super) struct Context {
     pub shared: Arc<Shared>,
     pub options: RunOptions,
-    pub scratch: PathBuf,
-    pub folders_made: AtomicUsize,
+    scratch: tempfile::TempDir,
+    folders_made: AtomicUsize,
     /// Set to end all runners, by an interrupt or by `fail_fast`.
     pub halt: watch::Sender<bool>,
 }
 
 impl Context {
+    pub fn new(shared: &Arc<Shared>, options: RunOptions) -> Result<Arc<Self>, String> {
+        let scratch = tempfile::Builder::new()
+            .prefix("tamiz-")
+            .tempdir()
+            .map_err(|error| format!("cannot create a temporary folder: {error}; free some space, or set TMPDIR"))?;
+        let (shared, halt) = (Arc::clone(shared), watch::Sender::new(false));
+        Ok(Arc::new(Self { shared, options, scratch, folders_made: 0.into(), halt }))
+    }
+
     pub fn new_folder(&self) -> Result<PathBuf, String> {
-        let folder = self.scratch.join(self.folders_made.fetch_add(1, Ordering::Relaxed).to_string());
+        let folder = self.scratch.path().join(self.folders_made.fetch_add(1, Ordering::Relaxed).to_string());
         match std::fs::create_dir(&folder) {
             Ok(()) => Ok(folder),
             Err(error) => Err(format!("cannot create {}: {error}; free some space, or set TMPDIR", folder.display())),
@@ -67,6 +74,9 @@ pub(super) struct Job {
 #[derive(Default)]
 pub(super) struct Report {
     pub results: Vec<TestResult>,
+    pub steps: Vec<TestResult>,
+    /// The command ended by itself, with status 0.
+    pub succeeded: bool,
     pub problems: Vec<Problem>,
     pub runners: Vec<RunnerRecord>,
     pub runtime_edges: Vec<LearnedEdge>,
@@ -88,14 +98,8 @@ impl Job {
         let command = self.invocation.argv.iter().map(|word| secrets.redact(word)).collect();
         context.emit(Event::RunnerStarted { label: self.label(), command });
         let mut report = attempt(self, context).await;
-        for _ in 0..context.options.retries {
-            let failures = report.results.iter().filter(|result| result.fails_the_run()).count();
-            if failures == 0 || *context.halt.borrow() {
-                break;
-            }
-            context.emit(Event::Retrying { label: self.label(), failures });
-            self.retry(&mut report, context).await;
-        }
+        self.explain_failures(&mut report, context).await;
+        self.judge_steps(&mut report);
         let problems = report.problems.iter_mut().flat_map(|problem| [&mut problem.message, &mut problem.output]);
         for text in problems.chain(report.runners.iter_mut().flat_map(|runner| &mut runner.command)) {
             *text = secrets.redact(text);
@@ -110,40 +114,14 @@ impl Job {
         report
     }
 
-    async fn retry(&self, report: &mut Report, context: &Context) {
-        let (Source::Files(line) | Source::Text(line)) = &self.source else {
-            return absorb_retry(report, attempt(self, context).await);
+    /// A step has passed if its command ran to a good end. After a failed test, it may not have run at all.
+    fn judge_steps(&self, report: &mut Report) {
+        let outcome = match report.problems.iter().map(|problem| problem.outcome).max() {
+            Some(RunOutcome::Failed) => Outcome::Failed,
+            None if report.succeeded => Outcome::Passed,
+            _ => Outcome::Missing,
         };
-        let failed = || report.results.iter().filter(|result| result.fails_the_run());
-        let ids: BTreeSet<_> = failed().map(|result| result.test.as_deref()).collect();
-        // A failure that belongs to no known test can be met again only by running them all.
-        let tests: Vec<_> =
-            self.tests.iter().filter(|test| ids.contains(&Some(test.id.as_str())) || ids.contains(&None)).collect();
-        let is_whole_test = |result: &TestResult| result.test.as_ref().is_none_or(|test| *test == result.id);
-        let cases =
-            if failed().any(is_whole_test) { Vec::new() } else { failed().map(|result| result.id.clone()).collect() };
-        let request = Request { line, adapter: &self.adapter, slots: Some(self.slots), cases };
-        for job in request.jobs(tests, context).await.unwrap_or_default() {
-            absorb_retry(report, attempt(&job, context).await);
-        }
-    }
-}
-
-/// Turns the failures that `retry` saw pass into flaky results.
-fn absorb_retry(report: &mut Report, retry: Report) {
-    report.runners.extend(retry.runners);
-    // A runner that misbehaved cannot vouch for anything.
-    if !retry.problems.is_empty() {
-        return;
-    }
-    for failure in report.results.iter_mut().filter(|result| result.fails_the_run()) {
-        let is_whole_test = failure.test.as_ref() == Some(&failure.id);
-        let again = retry
-            .results
-            .iter()
-            .filter(|again| again.id == failure.id || (is_whole_test && again.test == failure.test));
-        if matches!(again.map(|again| again.outcome).max(), Some(Outcome::Passed | Outcome::Flaky)) {
-            failure.outcome = Outcome::Flaky;
-        }
+        let steps = self.tests.iter().filter(|test| test.is_step);
+        report.steps.extend(steps.map(|step| TestResult::whole(step, outcome, None)));
     }
 }

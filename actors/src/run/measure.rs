@@ -2,17 +2,16 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::RunOptions;
 use super::job::{Context, Job};
-use super::runner::{self, Ending, read_tail};
+use super::runner::{self, read_tail};
 use crate::actor::selection::Line;
 use crate::engine::Engine;
-use crate::process::Exit;
-use crate::protocol::{FinishedRun, MeasureParams, Measured, MeasuredItem, Reply, Request, Signals};
+use crate::protocol::{MeasureParams, Measured, MeasuredItem, Reply, Request, Signals};
 
 const LONGEST_OUTPUT: u64 = 2000;
 
@@ -34,14 +33,11 @@ impl Engine {
         requests: Vec<(String, MeasureParams)>,
         options: RunOptions,
     ) -> Vec<Result<Vec<MeasuredItem>, String>> {
-        let scratch = match tempfile::Builder::new().prefix("tamiz-").tempdir() {
-            Ok(scratch) => scratch,
-            Err(error) => return vec![Err(format!("cannot create a temporary folder: {error}")); requests.len()],
-        };
         let budget = Arc::new(Semaphore::new(options.jobs.clamp(1, 1 << 16)));
-        let (shared, halt) = (Arc::clone(&self.shared), watch::Sender::new(false));
-        let context =
-            Arc::new(Context { shared, options, scratch: scratch.path().into(), folders_made: 0.into(), halt });
+        let context = match Context::new(&self.shared, options) {
+            Ok(context) => context,
+            Err(cause) => return vec![Err(cause); requests.len()],
+        };
         let mut tasks = JoinSet::new();
         for (index, (adapter, params)) in requests.into_iter().enumerate() {
             let (line, context, budget) = (self.line(&adapter), Arc::clone(&context), Arc::clone(&budget));
@@ -77,16 +73,8 @@ async fn measure(
     let slots = if invocation.parallel { context.options.jobs.clamp(1, 1 << 16) as u32 } else { 1 };
     let _permit = budget.acquire_many(slots).await;
     let finished = runner::run(&Job::command(adapter, Vec::new(), invocation), context).await?;
-    let (Ending::ByItself, Some(Exit::Code(code))) = (&finished.ending, finished.exit) else {
-        return Err("the tool crashed or timed out".into());
-    };
-    let text = |path: &std::path::PathBuf| path.to_string_lossy().into_owned();
-    params.run = Some(FinishedRun {
-        tests: Vec::new(),
-        console: text(&finished.console),
-        reports: finished.reports.iter().map(text).collect(),
-        exit_code: Some(code),
-    });
+    params.run = Some(finished.describe(&[])).filter(|run| run.exit_code.is_some());
+    params.run.as_ref().ok_or("the tool crashed or timed out")?;
     let with_output =
         |cause| format!("{cause}; its output ends: {}", read_tail(&finished.console, LONGEST_OUTPUT).trim());
     Ok(ask(params).await.map_err(with_output)?.items)

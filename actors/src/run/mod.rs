@@ -5,9 +5,11 @@ mod attempt;
 mod batching;
 mod executor;
 mod job;
+mod list;
 mod measure;
 mod prepare;
 mod record;
+mod retry;
 mod runner;
 mod shard;
 
@@ -18,6 +20,7 @@ pub use record::{Covered, Problem, Receipt, RunOutcome, RunRecord, RunnerRecord,
 pub use shard::{Shard, merge, shards_for};
 
 use crate::patterns::Patterns;
+use crate::plan::Selected;
 
 #[derive(Debug, Clone, Default)]
 pub struct RunOptions {
@@ -33,6 +36,10 @@ pub struct RunOptions {
     pub name: Option<String>,
     /// By adapter, the tests that have passed as they are, and are not run.
     pub green: BTreeMap<String, BTreeSet<String>>,
+    /// Tests and steps that a saved plan lacks, because only their runners know of them. The first shard runs them.
+    pub added: Vec<Selected>,
+    /// By adapter, the tests of a saved plan that their runner does not list.
+    pub disowned: BTreeMap<String, BTreeSet<String>>,
     pub quarantine: Patterns,
     pub shard: Option<Shard>,
     /// Whether every shard was given this same plan, and so can balance by its durations.

@@ -30,6 +30,8 @@ pub(super) struct Request<'a> {
     pub adapter: &'a str,
     pub slots: Option<usize>,
     pub cases: Vec<String>,
+    /// These tests have run before, and were measured and recorded then.
+    pub is_repeat: bool,
 }
 
 impl Request<'_> {
@@ -71,9 +73,9 @@ impl Request<'_> {
             skipped_cases: tests.iter().flat_map(|test| &test.skipped_cases).cloned().collect(),
             workers: self.slots,
             args: args.clone(),
-            coverage: context.options.coverage.contains(self.adapter) && self.cases.is_empty(),
+            coverage: context.options.coverage.contains(self.adapter) && !self.is_repeat,
             name: context.options.name.clone(),
-            record: context.options.record && self.cases.is_empty(),
+            record: context.options.record && !self.is_repeat,
         };
         let reply = tokio::select! {
             reply = self.line.ask(crate::protocol::Request::RunArgs(params)) => reply?,
@@ -110,15 +112,19 @@ pub(super) async fn jobs(work: Vec<Work>, estimates: &Estimates, context: &Arc<C
     for (index, batches) in batches(&shapes, estimates, context.options.jobs).into_iter().enumerate() {
         let job = &proposed[index];
         let (Source::Files(line) | Source::Text(line)) = &job.source else { continue };
-        if job.invocation.unavailable.is_some() || (batches.len() == 1 && !job.invocation.parallel) {
+        if job.invocation.unavailable.is_some()
+            || job.invocation.prepares
+            || (batches.len() == 1 && !job.invocation.parallel)
+        {
             continue;
         }
         let mut parts = Ok(Vec::new());
         for batch in batches {
             let Ok(so_far) = &mut parts else { break };
-            let request = Request { line, adapter: &job.adapter, slots: Some(batch.slots), cases: Vec::new() };
+            let request =
+                Request { line, adapter: &job.adapter, slots: Some(batch.slots), cases: Vec::new(), is_repeat: false };
             match request.jobs(batch.tests, context).await {
-                Ok(jobs) => so_far.extend(jobs),
+                Ok(jobs) => so_far.extend(jobs.into_iter().filter(|job| !job.invocation.prepares)),
                 Err(error) => parts = Err(error),
             }
         }
@@ -142,7 +148,7 @@ async fn propose(work: Work, context: Arc<Context>) -> Vec<Job> {
         _ if unlisted => "its tests could not be listed".to_owned(),
         None => "the plan names it, but it is not configured here".to_owned(),
         Some(line) => {
-            let request = Request { line, adapter: &adapter, slots: None, cases: Vec::new() };
+            let request = Request { line, adapter: &adapter, slots: None, cases: Vec::new(), is_repeat: false };
             match request.jobs(tests.iter().collect(), &context).await {
                 Ok(jobs) => return jobs,
                 Err(cause) => cause,

@@ -38,6 +38,9 @@ pub struct RunRecord {
     pub outcome: RunOutcome,
     pub plan: Plan,
     pub results: Vec<TestResult>,
+    /// One result for each step of the plan. A step that failed has a problem that says why.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub steps: Vec<TestResult>,
     /// Unique to this run.
     pub id: String,
     /// Milliseconds since the Unix epoch.
@@ -126,6 +129,9 @@ pub struct Problem {
     /// The end of the runner's output.
     #[serde(default, skip_serializing_if = "is_default")]
     pub output: String,
+    /// The ids, in the plan, of the tests and steps that the runner was given. Its results do not vouch for them.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tests: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -183,7 +189,13 @@ impl TestResult {
 
 impl Problem {
     pub(super) fn new(adapter: Option<&str>, outcome: RunOutcome, message: impl Into<String>) -> Self {
-        Self { adapter: adapter.map(str::to_owned), outcome, message: message.into(), output: String::new() }
+        Self {
+            adapter: adapter.map(str::to_owned),
+            outcome,
+            message: message.into(),
+            output: String::new(),
+            tests: Vec::new(),
+        }
     }
 }
 
@@ -193,10 +205,10 @@ impl RunRecord {
         Self { skipped: std::mem::take(&mut plan.skipped), plan, ..Self::default() }
     }
 
-    /// The results of each planned test, by adapter and id.
+    /// The results of each planned test and step, by adapter and id.
     pub fn by_test(&self) -> BTreeMap<(&str, &str), Vec<&TestResult>> {
         let mut tests: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for result in &self.results {
+        for result in self.results.iter().chain(&self.steps) {
             if let Some(key) = result.key() {
                 tests.entry(key).or_default().push(result);
             }
@@ -206,13 +218,15 @@ impl RunRecord {
 
     /// Marks each expected test that has no result as missing, and derives the outcome.
     pub(super) fn reconcile<'a>(&mut self, expected: impl IntoIterator<Item = &'a Selected>) {
-        let reported: BTreeSet<_> = self.results.iter().filter_map(TestResult::key).collect();
+        let reported: BTreeSet<_> = self.results.iter().chain(&self.steps).filter_map(TestResult::key).collect();
         let silent = expected.into_iter().filter(|test| !reported.contains(&(test.adapter.as_str(), test.id.as_str())));
-        let missing: Vec<_> = silent.map(|test| TestResult::whole(test, Outcome::Missing, None)).collect();
-        self.results.extend(missing);
+        let (steps, tests): (Vec<_>, Vec<_>) = silent.partition(|test| test.is_step);
+        let missing = |test: &Selected| TestResult::whole(test, Outcome::Missing, None);
+        self.results.extend(tests.into_iter().map(missing));
+        self.steps.extend(steps.into_iter().map(missing));
         self.results.sort_by(|a, b| (&a.adapter, &a.id).cmp(&(&b.adapter, &b.id)));
 
-        let of_results = self.results.iter().map(|result| match result.outcome {
+        let of_results = self.results.iter().chain(&self.steps).map(|result| match result.outcome {
             Outcome::Missing => RunOutcome::Incomplete,
             _ if result.fails_the_run() => RunOutcome::Failed,
             _ => RunOutcome::Passed,

@@ -14,7 +14,7 @@ use tracing::field::Empty;
 
 use super::job::{Context, Job};
 use crate::process::{Exit, ProcessGroup};
-use crate::protocol::Invocation;
+use crate::protocol::{FinishedRun, Invocation};
 use crate::trace::{self, TraceContext, mark_failed};
 
 const LONGEST_TRACED_COMMAND: usize = 2000;
@@ -34,6 +34,19 @@ pub(super) struct Finished {
     pub console: PathBuf,
     /// Only those that this invocation wrote.
     pub reports: Vec<PathBuf>,
+}
+
+impl Finished {
+    /// What its adapter is told of it.
+    pub fn describe(&self, tests: &[String]) -> FinishedRun {
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let exit_code = match (&self.ending, self.exit) {
+            (Ending::ByItself, Some(Exit::Code(code))) => Some(code),
+            _ => None,
+        };
+        let reports = self.reports.iter().map(text).collect();
+        FinishedRun { tests: tests.into(), console: text(&self.console), reports, exit_code }
+    }
 }
 
 #[tracing::instrument(name = "runner", skip_all, fields(

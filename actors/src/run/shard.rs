@@ -46,7 +46,7 @@ impl Shard {
             let [a, b, c, d, ..] = *blake3::hash(group_of(test).1.as_bytes()).as_bytes();
             u32::from_le_bytes([a, b, c, d]) as usize % self.count == self.index - 1
         };
-        plan.selected.iter().filter(is_mine).collect()
+        plan.work().filter(is_mine).collect()
     }
 }
 
@@ -79,7 +79,7 @@ pub(super) fn groups<'a>(tests: impl IntoIterator<Item = &'a Selected>) -> Vec<V
 }
 
 fn weighed_groups(plan: &Plan) -> (Vec<Vec<&Selected>>, Vec<u64>) {
-    let (groups, estimates) = (groups(&plan.selected), Estimates::new(&plan.selected));
+    let (groups, estimates) = (groups(plan.work()), Estimates::new(plan.work()));
     let weights = groups.iter().map(|group| estimates.total(group.iter().copied())).collect();
     (groups, weights)
 }
@@ -123,6 +123,7 @@ pub fn merge(plan: &Plan, records: &[(String, RunRecord)]) -> Result<RunRecord, 
         merged.timeline.extend(record.timeline.iter().map(|step| Step { shard: Some(index), ..step.clone() }));
         id.update(record.id.as_bytes());
         merged.results.extend_from_slice(&record.results);
+        merged.steps.extend_from_slice(&record.steps);
         merged.problems.extend_from_slice(&record.problems);
         merged.runners.extend_from_slice(&record.runners);
         merged.receipts.extend_from_slice(&record.receipts);
@@ -145,7 +146,7 @@ pub fn merge(plan: &Plan, records: &[(String, RunRecord)]) -> Result<RunRecord, 
                 .map(|index| incomplete(format!("shard {index}/{count} is missing"))),
         ),
     }
-    merged.reconcile(&plan.selected);
+    merged.reconcile(plan.work());
     merged.outcome = records.iter().map(|(_, record)| record.outcome).fold(merged.outcome, Ord::max);
     Ok(merged)
 }

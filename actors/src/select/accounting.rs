@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::{Answer, Query, Rule, Suite};
-use crate::protocol::TestItem;
+use crate::protocol::{Role, TestItem};
 
 pub(super) struct Accounts<'a> {
     /// The reasons to select every test.
@@ -89,7 +89,7 @@ impl<'a> Accounts<'a> {
     fn fire_rules(&mut self, query: &'a Query, path: &'a str, answers: &[Answer]) -> bool {
         let mut explained = false;
         for rule in query.rules.fired_by(path) {
-            let names = |test: &TestItem| rule.run.matches_test(&test.node_id, &test.file);
+            let names = |test: &TestItem| test.role == Role::Test && rule.run.matches_test(&test.node_id, &test.file);
             if self.rules.iter().any(|(fired, _)| std::ptr::eq(*fired, rule)) {
                 explained = true;
             } else if rule.run.sources() == ["**"] {
@@ -107,8 +107,12 @@ impl<'a> Accounts<'a> {
     }
 
     fn widen(&mut self, unexplained: &[&'a str], answers: &'a [Answer]) {
-        let tested: HashSet<_> =
-            answers.iter().flat_map(Answer::tests).filter_map(|test| test.component.as_deref()).collect();
+        let tested: HashSet<_> = answers
+            .iter()
+            .flat_map(Answer::tests)
+            .filter(|test| test.role == Role::Test)
+            .filter_map(|test| test.component.as_deref())
+            .collect();
         let mut everywhere = Vec::new();
         for &path in unexplained {
             // A failed adapter may have known a nearer component.

@@ -4,6 +4,7 @@
 mod accounting;
 mod inputs;
 mod planning;
+mod suites;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Answer, Merge, Suite};
 use crate::plan::{Fallback, Plan, Reason, ReasonKind, SCHEMA, Selected};
-use crate::protocol::{CERTAIN, Edge, TestItem};
+use crate::protocol::{CERTAIN, Edge, Role, TestItem};
 
 /// More reasons than this say nothing new, and make plans of large changes huge.
 const MOST_REASONS: usize = 5;
@@ -27,15 +27,17 @@ impl Merge<'_> {
         let mut files = BTreeSet::new();
         for (index, (suite, answer)) in self.suites.iter().zip(self.answers).enumerate() {
             let mut edge_reasons = self.edge_reasons(suite, answer, &causes);
-            let listed = answer.tests().iter().filter(|test| !query.rules.exclude.matches(&test.file));
+            let listed = answer.tests().iter().filter(|test| {
+                matches!(test.role, Role::Test | Role::Step) && !query.rules.exclude.matches(&test.file)
+            });
             let tests: BTreeMap<_, _> = listed.map(|test| (test.node_id.as_str(), test)).collect();
-            plan.total += tests.len();
+            plan.total += tests.values().filter(|test| test.role == Role::Test).count();
             let mut spared = spared_cases(answer);
             plan.unreached.extend(answer.rounds.iter().flat_map(|round| &round.unreached).cloned());
             plan.environments
                 .extend(answer.rounds.iter().find_map(|round| Some((suite.name.clone(), round.environment.clone()?))));
             for (id, test) in tests {
-                files.insert(if test.file.is_empty() { id } else { &test.file });
+                files.extend((test.role == Role::Test).then_some(if test.file.is_empty() { id } else { &test.file }));
                 let past =
                     query.history.tests.get(&suite.name).and_then(|tests| tests.get(id)).copied().unwrap_or_default();
                 let mut reasons = edge_reasons.remove(id).unwrap_or_default();
@@ -43,7 +45,7 @@ impl Merge<'_> {
                 let reasons = self.complete_reasons(index, test, reasons);
                 if reasons.is_empty() {
                     plan.skipped_ms = plan.skipped_ms.saturating_add(past.duration_ms.unwrap_or(0));
-                    if query.lists_skipped {
+                    if query.lists_skipped && test.role == Role::Test {
                         plan.skipped.entry(suite.name.clone()).or_default().push(id.into());
                     }
                     continue;
@@ -58,13 +60,15 @@ impl Merge<'_> {
                     || self.is_widened(index)
                     || !self.other_reasons(test).is_empty()
                     || past.failing;
-                plan.selected.push(Selected {
+                let list = if test.role == Role::Step { &mut plan.steps } else { &mut plan.selected };
+                list.push(Selected {
                     skipped_cases: spared.remove(id).filter(|_| !is_whole).unwrap_or_default(),
                     id: id.into(),
                     file: test.file.clone(),
                     adapter: suite.name.clone(),
                     component: self.accounts.component_of(test).into(),
                     reasons,
+                    is_step: test.role == Role::Step,
                     group: test.group.clone(),
                     duration_ms: past.duration_ms,
                 });
@@ -78,8 +82,14 @@ impl Merge<'_> {
         }
         plan.total_files = files.len();
         plan.selected.sort_by(|a, b| (&a.adapter, &a.id).cmp(&(&b.adapter, &b.id)));
-        let blamed: BTreeSet<_> =
-            plan.selected.iter().flat_map(|test| &test.reasons).filter_map(|reason| reason.path.as_deref()).collect();
+        self.add_suites(&mut plan);
+        let blamed: BTreeSet<_> = plan
+            .selected
+            .iter()
+            .chain(&plan.steps)
+            .flat_map(|test| &test.reasons)
+            .filter_map(|reason| reason.path.as_deref())
+            .collect();
         // Another language's tests, or a rule's, may be what tests it.
         let is_unseen = |reason: &&Reason| reason.definitions.is_empty() && reason.kind != ReasonKind::Fallback;
         let covered: BTreeSet<_> = plan
@@ -143,7 +153,7 @@ impl Merge<'_> {
         })
     }
 
-    fn is_widened(&self, adapter: usize) -> bool {
+    pub(super) fn is_widened(&self, adapter: usize) -> bool {
         !self.accounts.everything.is_empty() || self.accounts.suites[adapter].is_some()
     }
 

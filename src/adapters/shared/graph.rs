@@ -36,6 +36,7 @@ pub(super) struct Entry {
     /// Each with the label of its specifier.
     pub imports: Vec<(u32, Node)>,
     pub tests: Vec<String>,
+    pub steps: Vec<String>,
     pub programs: Vec<String>,
     /// Every user of this file is known.
     pub is_analysed: bool,
@@ -172,6 +173,13 @@ impl Graph {
         let node = self.group();
         self.test(node, id);
         self.edge(node, used);
+    }
+
+    /// Returns a new node for a step. That a file reaches a step says nothing of which tests read it.
+    pub fn step(&mut self, id: &str) -> Node {
+        let node = self.group();
+        self.nodes[node.index()].steps.push(id.into());
+        node
     }
 
     /// The node, which must have a path, can be started under this name.

@@ -67,6 +67,7 @@ pub struct Linked {
     /// Sorted by label.
     imports: Lists<(u32, Node)>,
     tests: Texts,
+    steps: Texts,
     programs: Texts,
     pub(super) mentions: Mentions,
     pub(super) members: Vec<(String, Node)>,
@@ -88,6 +89,7 @@ impl From<Graph> for Linked {
             importers: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.importers))),
             imports: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.imports))),
             tests: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.tests))),
+            steps: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.steps))),
             programs: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.programs))),
             mentions,
             members,
@@ -115,6 +117,10 @@ impl Linked {
 
     pub fn tests(&self, node: Node) -> impl Iterator<Item = &str> {
         self.tests.of(node).split_terminator('\0')
+    }
+
+    pub fn steps(&self, node: Node) -> impl Iterator<Item = &str> {
+        self.steps.of(node).split_terminator('\0')
     }
 
     pub fn programs(&self, node: Node) -> impl Iterator<Item = &str> {

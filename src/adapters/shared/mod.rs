@@ -8,6 +8,7 @@ pub mod graph;
 pub mod index;
 pub mod junit;
 mod linked;
+pub mod listing;
 pub mod literals;
 pub mod lockfile;
 pub mod measure;
@@ -31,7 +32,7 @@ use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use tamiz_actors::protocol::{
-    CaseResult, Ingested, Invocation, MeasureParams, Measured, Outcome, RunArgs, RunArgsParams, TestItem,
+    CaseResult, Ingested, Invocation, MeasureParams, Measured, Outcome, Role, RunArgs, RunArgsParams, TestItem,
 };
 
 use graph::Graph;
@@ -45,6 +46,7 @@ pub trait Language: Send + 'static {
     /// Reads the repository. What cannot be read or parsed must widen the selection, not fail.
     fn load(repo: &Repo) -> Self;
 
+    /// Its tests, and with them its steps, its suites and the files that no runner claims.
     fn tests(&self) -> Vec<TestItem>;
 
     /// The folders of its packages; the root is the empty string.
@@ -57,6 +59,21 @@ pub trait Language: Send + 'static {
 
     /// Adds what depends on what. `change` has the files that it heeds and those that were deleted. Here `repo` also lists the deleted files.
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph);
+
+    /// The source files that shape the list of a suite that is in doubt. What they import counts too.
+    fn listing_inputs(&self, _: &Repo, _suite: &str) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The command that makes the runner of a suite that is in doubt list its tests. `args` are the user's.
+    fn listing_command(&self, _: &Repo, suite: &str, _args: &[String], _: &Scratch) -> Result<Invocation> {
+        anyhow::bail!("{suite} is no suite that is in doubt")
+    }
+
+    /// Reads what that command left. The next `load` finds the answer in `Repo::listings`.
+    fn listing(&self, _: &Repo, _suite: &str, _: &Run) -> listing::Listing {
+        listing::Listing::default()
+    }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs>;
 
@@ -180,8 +197,22 @@ pub fn test_item(id: &str, file: &str, component: &str) -> TestItem {
         suite_kind: "unit".into(),
         file: file.into(),
         component: Some(paths::or_dot(component).into()),
-        group: None,
+        ..TestItem::default()
     }
+}
+
+/// Work of the project's test command that is no test. `file` is the manifest or the source that it is about.
+pub fn step_item(id: &str, file: &str, component: &str) -> TestItem {
+    TestItem { role: Role::Step, ..test_item(id, file, component) }
+}
+
+/// A runner whose tests lie in `folder`. Its id reads like `pytest in api`, and `file` is what configures it.
+pub fn suite_item(id: &str, file: &str, folder: &str, doubt: Option<String>) -> TestItem {
+    TestItem { role: Role::Suite, doubt, ..test_item(id, file, folder) }
+}
+
+pub fn unclaimed_item(file: &str) -> TestItem {
+    TestItem { role: Role::Unclaimed, component: None, ..test_item(file, file, "") }
 }
 
 /// An invocation of a runner that is parallel by itself, or the reason why it cannot start.

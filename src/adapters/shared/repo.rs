@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde_json::Value;
 use tamiz_actors::protocol::HandshakeParams;
 
+use super::listing::Listings;
 use super::snapshot::Inputs;
 use super::{cache, paths};
 use crate::git::Git;
@@ -15,6 +16,8 @@ use crate::git::Git;
 #[derive(Clone, Default)]
 pub struct Repo {
     pub root: PathBuf,
+    /// What runners have said of their tests in this run.
+    pub listings: Arc<Listings>,
     base: Option<String>,
     /// Copies of files that stand in for the base; none if the file was absent.
     before: Arc<BTreeMap<String, Option<String>>>,
@@ -65,7 +68,7 @@ impl Repo {
             versions: given.as_chunks().0.iter().map(version).collect(),
             inputs: Mutex::default(),
         };
-        Ok(Self { root, base: context.base.clone(), before: Arc::default(), files, listed: listed.into() })
+        Ok(Self { root, base: context.base.clone(), files, listed: listed.into(), ..Self::default() })
     }
 
     pub(super) fn listing_digest(&self) -> u64 {

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tamiz_actors::protocol::{
-    Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, MeasureParams, Measured, RunArgs,
-    RunArgsParams, Signal, StaticDeps, StaticDepsParams, TestItem,
+    Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed, MeasureParams,
+    Measured, Role, RunArgs, RunArgsParams, Signal, StaticDeps, StaticDepsParams, TestItem,
 };
 use tamiz_actors::{Adapter, AdapterResult};
 
 use super::repo::{Repo, decode_text};
 use super::snapshot::Snapshot;
-use super::{Change, Language, Run, RunRequest, Scratch, coverage, measure, names, plain_host, selection};
+use super::{Change, Language, Run, RunRequest, Scratch, coverage, listing, measure, names, plain_host, selection};
 use crate::adapters::BuiltIn;
 
 pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
@@ -31,7 +31,12 @@ struct Server<L> {
 
 impl<L: Language> Server<L> {
     fn repo(&mut self) -> Result<Repo> {
-        let repo = self.repo.take().map_or_else(|| Repo::open(&self.context), Ok)?;
+        let open = || {
+            let mut repo = Repo::open(&self.context)?;
+            repo.listings = listing::answers(self.context.answers.as_deref(), self.name).into();
+            anyhow::Ok(repo)
+        };
+        let repo = self.repo.take().map_or_else(open, Ok)?;
         Ok(self.repo.insert(repo).clone())
     }
 
@@ -99,10 +104,12 @@ impl<L: Language> Adapter for Server<L> {
         let unusual = Change { files: [String::new()].into(), ..Change::default() };
         let stored = || [Change::default(), unusual].iter().find_map(|change| Snapshot::load::<L>(name, &repo, change));
         self.snapshot = self.snapshot.take().filter(|snapshot| snapshot.holds::<L>(&repo)).or_else(stored);
-        Ok(match &self.snapshot {
+        let mut tests = match &self.snapshot {
             Some(snapshot) => snapshot.tests(),
             None => self.loaded()?.1.tests(),
-        })
+        };
+        tests.retain(|test| self.context.roles || test.role == Role::Test);
+        Ok(tests)
     }
 
     fn static_deps(&mut self, params: StaticDepsParams) -> AdapterResult<StaticDeps> {
@@ -110,7 +117,13 @@ impl<L: Language> Adapter for Server<L> {
             Some(snapshot) => snapshot,
             None => self.snapshot_for(&params)?,
         };
-        let deps = selection::answer::<L>(&self.repo()?.comparing_with(&params.before), &snapshot, &params);
+        let mut deps = selection::answer::<L>(&self.repo()?.comparing_with(&params.before), &snapshot, &params);
+        if !self.context.roles {
+            let steps: BTreeSet<_> =
+                snapshot.tests().into_iter().filter(|test| test.role == Role::Step).map(|step| step.node_id).collect();
+            deps.edges.retain(|edge| !steps.contains(&edge.from));
+            deps.candidates.retain(|id| !steps.contains(id));
+        }
         self.snapshot = Some(snapshot);
         Ok(deps)
     }
@@ -121,6 +134,34 @@ impl<L: Language> Adapter for Server<L> {
             Some(Fingerprint { file, fingerprint, symbol: None })
         };
         Ok(files.into_iter().filter_map(hash).collect())
+    }
+
+    fn list(&mut self, mut params: ListParams) -> AdapterResult<Listed> {
+        let snapshot = self.snapshot.take().map_or_else(|| self.snapshot_for(&StaticDepsParams::default()), Ok)?;
+        let (repo, language) = self.loaded()?;
+        let (suite, run) = (params.suite.clone(), params.run.take().map(read_files));
+        let folder = snapshot.tests().into_iter().find(|item| item.node_id == suite).and_then(|item| item.component);
+        let installed = L::installed(&repo, folder.as_deref().filter(|folder| *folder != ".").unwrap_or_default());
+        let key = listing::key(&repo, &snapshot.graph, &params, &language.listing_inputs(&repo, &suite), &installed);
+        let mut reply = Listed::default();
+        let answer = match &run {
+            Some(run) => {
+                let answer = language.listing(&repo, &suite, run);
+                listing::remember(&repo, &suite, key, &answer);
+                reply.warnings.extend(answer.tests.is_none().then(|| listing::warning(&suite, run)));
+                Some(answer)
+            }
+            None => listing::cached(&repo, &suite, key),
+        };
+        match answer {
+            Some(answer) => listing::add_answer(self.context.answers.as_deref(), self.name, &suite, answer)?,
+            None => {
+                reply.invocation =
+                    Some(language.listing_command(&repo, &suite, &params.args, &Scratch(params.scratch.into()))?)
+            }
+        }
+        self.snapshot = Some(snapshot);
+        Ok(reply)
     }
 
     fn run_args(&mut self, params: RunArgsParams) -> AdapterResult<RunArgs> {

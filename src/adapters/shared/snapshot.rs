@@ -7,10 +7,11 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use tamiz_actors::protocol::TestItem;
+use tamiz_actors::protocol::{Role, TestItem};
 
 use super::graph::Graph;
 use super::linked::Linked;
+use super::listing::Listings;
 use super::repo::Repo;
 use super::{Change, Language, assets, cache, paths};
 
@@ -26,19 +27,24 @@ pub struct Inputs {
 #[derive(Serialize, Deserialize)]
 pub struct Snapshot {
     listing: u64,
+    listings: Listings,
     versions: Vec<[u8; 8]>,
     inputs: Inputs,
     /// A fingerprint of the changes that shaped the graph.
     change: u64,
     /// For each test: its id, kind, file, component and group, each ended by NUL.
     tests: String,
+    /// The entries that are no tests, as JSON.
+    others: String,
     pub components: Vec<String>,
     pub graph: Linked,
 }
 
-/// The graph of an ordinary change has a file of its own, so that an unusual one does not displace it.
-fn file_name(language: &str, change: &Change) -> String {
-    format!("{language}-graph{}", if change.files.is_empty() { "" } else { "-changed" })
+/// The graph of an ordinary change has a file of its own, so that an unusual one does not displace it. Nor does the
+/// graph that follows the runners' lists.
+fn file_name(language: &str, repo: &Repo, change: &Change) -> String {
+    let changed = if change.files.is_empty() { "" } else { "-changed" };
+    format!("{language}-graph{changed}{}", if repo.listings.is_empty() { "" } else { "-listed" })
 }
 
 fn fingerprint(repo: &Repo, change: &Change) -> u64 {
@@ -63,29 +69,32 @@ impl Snapshot {
                 test.group.unwrap_or_default(),
             ]
         };
+        let (tests, others): (Vec<_>, Vec<_>) = language.tests().into_iter().partition(|test| test.role == Role::Test);
         let snapshot = Self {
+            listings: (*repo.listings).clone(),
+            others: serde_json::to_string(&others).unwrap_or_default(),
             listing: repo.listing_digest(),
             versions: repo.versions().map(u64::to_le_bytes).collect(),
             inputs: repo.inputs(),
             change: fingerprint(repo, change),
-            tests: language.tests().into_iter().flat_map(fields).map(|field| field.replace('\0', "") + "\0").collect(),
+            tests: tests.into_iter().flat_map(fields).map(|field| field.replace('\0', "") + "\0").collect(),
             components: language.components().into_iter().map(|folder| paths::or_dot(folder).into()).collect(),
             graph: graph.into(),
         };
-        cache::write(repo, &file_name(name, change), &snapshot);
+        cache::write(repo, &file_name(name, repo, change), &snapshot);
         snapshot
     }
 
     /// One whose tests are true, although its graph may be for another change.
     #[tracing::instrument(skip_all)]
     pub fn load<L: Language>(name: &str, repo: &Repo, change: &Change) -> Option<Self> {
-        postcard::from_bytes::<Self>(&cache::read(repo, &file_name(name, change))?)
+        postcard::from_bytes::<Self>(&cache::read(repo, &file_name(name, repo, change))?)
             .ok()
             .filter(|snapshot| snapshot.holds::<L>(repo))
     }
 
     pub fn holds<L: Language>(&self, repo: &Repo) -> bool {
-        if self.listing != repo.listing_digest() {
+        if self.listing != repo.listing_digest() || self.listings != *repo.listings {
             return false;
         }
         let versions = repo.files().zip(repo.versions()).zip(&self.versions).zip(0..);
@@ -124,7 +133,9 @@ impl Snapshot {
             file: (*file).into(),
             component: optional(component),
             group: optional(group),
+            ..TestItem::default()
         };
-        fields.as_chunks().0.iter().map(test).collect()
+        let others: Vec<_> = serde_json::from_str(&self.others).unwrap_or_default();
+        fields.as_chunks().0.iter().map(test).chain(others).collect()
     }
 }

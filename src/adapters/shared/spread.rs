@@ -68,7 +68,9 @@ impl Linked {
                 });
             }
             deps.edges.extend(
-                self.tests(node).map(|test| Edge { via: self.chain(&visits, &visit, test), ..Edge::new(test, cause) }),
+                self.tests(node)
+                    .chain(self.steps(node))
+                    .map(|test| Edge { via: self.chain(&visits, &visit, test), ..Edge::new(test, cause) }),
             );
             let next = |node| Visit { previous: Some(visits.len()), ..Visit::first(node, cause) };
             queue.extend(users.entry(node).or_insert_with(|| self.users(node)).iter().copied().map(next));

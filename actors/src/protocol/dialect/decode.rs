@@ -44,6 +44,7 @@ impl<'a> Decoder<'a> {
             },
             Request::RunArgs(_) => run_args(flatten(Object::new(), Some(result.ok_or(Fault::MissingResult)?))),
             Request::Ingest(_) => self.ingested(flatten(Object::new(), Some(result.ok_or(Fault::MissingResult)?))),
+            Request::List(_) => typed(result.ok_or(Fault::MissingResult)?).map(Reply::List),
             Request::Measure(_) => typed(result.ok_or(Fault::MissingResult)?).map(Reply::Measure),
             Request::Shutdown {} => Ok(Reply::Shutdown),
         }

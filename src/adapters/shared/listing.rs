@@ -1,0 +1,79 @@
+//! What runners say of their own tests, and the cache of those answers.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+use tamiz_actors::protocol::ListParams;
+
+use super::linked::Linked;
+use super::repo::Repo;
+use super::{Run, cache, paths};
+use crate::state;
+
+/// A runner's answer for one suite. Paths are from the root.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    /// `None` if the runner could not say, so that its whole command must run.
+    pub tests: Option<Vec<String>>,
+    /// The files that it loads for all of them.
+    pub loads: Vec<String>,
+}
+
+/// By the id of the suite.
+pub type Listings = BTreeMap<String, Listing>;
+
+/// The answers of this run so far.
+pub(super) fn answers(folder: Option<&str>, adapter: &str) -> Listings {
+    let bytes = folder.and_then(|folder| std::fs::read(Path::new(folder).join(adapter)).ok());
+    bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+}
+
+pub(super) fn add_answer(folder: Option<&str>, adapter: &str, suite: &str, listing: Listing) -> Result<()> {
+    let path = Path::new(folder.context("the host gave no folder for the runners' answers")?).join(adapter);
+    let mut all = answers(folder, adapter);
+    all.insert(suite.into(), listing);
+    state::replace(&path, &serde_json::to_vec(&all)?).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// A fingerprint of all that an answer depends on. Of the source files, that is `settings` and what they import: the
+/// others count by their names alone.
+pub(super) fn key(repo: &Repo, graph: &Linked, params: &ListParams, settings: &[String], installed: &str) -> u64 {
+    let imported = graph.with_imports(settings.iter().filter_map(|path| graph.find(path)));
+    let mut code: Vec<_> =
+        imported.into_iter().filter_map(|node| graph.path(node)).chain(settings.iter().map(String::as_str)).collect();
+    code.sort_unstable();
+    let data = repo.files().filter(|path| !paths::is_code(path) && !paths::is_prose(path));
+    let versions: Vec<_> = code.into_iter().chain(data).map(|path| repo.version(path)).collect();
+    let key = (repo.listing_digest(), versions, &params.args, &params.variables, installed);
+    cache::digest(&postcard::to_stdvec(&key).unwrap_or_default())
+}
+
+fn cache_name(suite: &str) -> String {
+    format!("listings/{:016x}", cache::digest(suite.as_bytes()))
+}
+
+pub(super) fn cached(repo: &Repo, suite: &str, key: u64) -> Option<Listing> {
+    let (known, versions, listing): (u64, Vec<Option<u64>>, Listing) =
+        postcard::from_bytes(&cache::read(repo, &cache_name(suite))?).ok()?;
+    (known == key && versions == loaded_versions(repo, &listing)).then_some(listing)
+}
+
+/// A failure may have a passing cause, so it is not kept.
+pub(super) fn remember(repo: &Repo, suite: &str, key: u64, listing: &Listing) {
+    if listing.tests.is_some() {
+        cache::write(repo, &cache_name(suite), &(key, loaded_versions(repo, listing), listing));
+    }
+}
+
+fn loaded_versions(repo: &Repo, listing: &Listing) -> Vec<Option<u64>> {
+    listing.loads.iter().map(|path| repo.version(path)).collect()
+}
+
+pub(super) fn warning(suite: &str, run: &Run) -> String {
+    let is_error = |line: &&str| line.to_lowercase().contains("error");
+    let words = run.console.lines().find(is_error).filter(|_| run.exit_code != Some(0));
+    let words = words.map(|line| format!(" ({:.200})", line.trim())).unwrap_or_default();
+    format!("{suite} gave no list of files in the repository{words}, so its whole command runs")
+}
