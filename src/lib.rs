@@ -8,6 +8,7 @@ mod cli;
 mod commands;
 mod config;
 mod environment;
+mod files;
 mod git;
 mod green;
 mod project;

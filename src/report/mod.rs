@@ -133,12 +133,8 @@ pub fn clean(text: &str) -> String {
 
 /// The lines of a runner's output, without its colours.
 pub fn clean_lines(output: &str) -> Vec<String> {
-    let mut pieces = output.trim_matches('\n').split("\x1b[");
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        plain.extend(piece.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';' || c == '?').chars().skip(1));
-    }
-    plain.lines().map(|line| clean(line.replace('\t', "    ").trim_end())).collect()
+    let plain = |line: &str| strip_ansi_escapes::strip_str(line.replace('\t', "    "));
+    output.trim_matches('\n').lines().map(|line| clean(plain(line).trim_end())).collect()
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -27,5 +27,9 @@ fn seal(body: &[u8]) -> blake3::Hash {
 }
 
 pub fn digest(bytes: &[u8]) -> u64 {
-    blake3::hash(bytes).as_bytes().first_chunk().map_or(0, |start| u64::from_le_bytes(*start))
+    shorten(blake3::hash(bytes))
+}
+
+pub fn shorten(hash: blake3::Hash) -> u64 {
+    hash.as_bytes().first_chunk().map_or(0, |start| u64::from_le_bytes(*start))
 }

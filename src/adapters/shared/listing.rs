@@ -72,8 +72,8 @@ fn loaded_versions(repo: &Repo, listing: &Listing) -> Vec<Option<u64>> {
 }
 
 pub(super) fn warning(suite: &str, run: &Run) -> String {
-    let is_error = |line: &&str| line.to_lowercase().contains("error");
-    let words = run.console.lines().find(is_error).filter(|_| run.exit_code != Some(0));
+    let is_error = |line: &String| line.to_lowercase().contains("error");
+    let words = run.console_lines().find(is_error).filter(|_| run.exit_code != Some(0));
     let words = words.map(|line| format!(" ({:.200})", line.trim())).unwrap_or_default();
     format!("{suite} gave no list of files in the repository{words}, so its whole command runs")
 }

@@ -2,6 +2,7 @@
 
 pub mod assets;
 mod cache;
+mod console;
 pub mod coverage;
 pub mod faults;
 pub mod graph;
@@ -166,13 +167,20 @@ impl Scratch {
 /// What one invocation left behind.
 pub struct Run {
     pub tests: Vec<String>,
+    /// The end of the console output. `console_lines` has all of it.
     pub console: String,
+    console_file: PathBuf,
     /// Each report's path and content.
     pub reports: Vec<(String, String)>,
     pub exit_code: Option<i32>,
 }
 
 impl Run {
+    /// The whole console output, line by line. It may be larger than memory, so keep only a bounded part.
+    pub fn console_lines(&self) -> impl Iterator<Item = String> + use<> {
+        console::lines(&self.console_file)
+    }
+
     /// Gives each test that has no result a skipped one, where the runner is known to have passed it over.
     pub fn skip_rest(&self, results: &mut Vec<CaseResult>, was_passed_over: impl Fn(&str) -> bool) {
         let reported: BTreeSet<_> = results.iter().filter_map(|result| result.node_id.clone()).collect();
@@ -227,7 +235,7 @@ pub fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
 }
 
 pub fn find_on_path(program: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+    which::which(program).ok()
 }
 
 pub fn is_on_path(program: &str) -> bool {

@@ -11,6 +11,8 @@ use tamiz_actors::protocol::HandshakeParams;
 use super::listing::Listings;
 use super::snapshot::Inputs;
 use super::{cache, paths};
+use crate::files;
+pub use crate::files::decode_text;
 use crate::git::Git;
 
 #[derive(Clone, Default)]
@@ -85,7 +87,7 @@ impl Repo {
     }
 
     fn hash(&self, path: &str) -> Option<u64> {
-        std::fs::read(self.root.join(path)).ok().map(|bytes| cache::digest(&bytes))
+        files::hash(self.root.join(path)).ok().map(cache::shorten)
     }
 
     /// `None` for a file that cannot be read.
@@ -221,7 +223,7 @@ impl Repo {
     }
 
     pub fn read_unnoted(&self, path: &str) -> Option<String> {
-        std::fs::read(self.root.join(path)).ok().map(decode_text)
+        files::read_text(self.root.join(path)).ok()
     }
 
     /// Each file's text before the change, or `None` if it is new. A file whose old text cannot be had is left out.
@@ -242,19 +244,6 @@ impl Repo {
     pub fn before_and_after<T>(&self, path: &str, parse: impl Fn(&str) -> Option<T>) -> Option<(T, T)> {
         let before = self.earlier_texts([path].into_iter()).remove(path)??;
         Some((parse(&before)?, parse(&self.read(path)?)?))
-    }
-}
-
-/// Text as editors save it: UTF-8 with or without a byte order mark, or UTF-16 with one.
-pub fn decode_text(bytes: Vec<u8>) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().map(|pair| unit(*pair)).collect::<Vec<_>>())
-    };
-    match &bytes[..] {
-        [0xef, 0xbb, 0xbf, rest @ ..] => String::from_utf8_lossy(rest).into(),
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into()),
     }
 }
 

@@ -12,7 +12,9 @@ use tamiz_actors::{Adapter, AdapterResult};
 
 use super::repo::{Repo, decode_text};
 use super::snapshot::Snapshot;
-use super::{Change, Language, Run, RunRequest, Scratch, coverage, listing, measure, names, plain_host, selection};
+use super::{
+    Change, Language, Run, RunRequest, Scratch, console, coverage, listing, measure, names, plain_host, selection,
+};
 use crate::adapters::BuiltIn;
 
 pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
@@ -85,7 +87,8 @@ impl<L: Language> Server<L> {
 fn read_files(run: FinishedRun) -> Run {
     let read = |path: &str| std::fs::read(path).map(decode_text).unwrap_or_default();
     let reports = run.reports.iter().map(|path| (path.clone(), read(path))).collect();
-    Run { console: read(&run.console), tests: run.tests, reports, exit_code: run.exit_code }
+    let console_file = PathBuf::from(run.console);
+    Run { console: console::tail(&console_file), console_file, tests: run.tests, reports, exit_code: run.exit_code }
 }
 
 impl<L: Language> Adapter for Server<L> {
