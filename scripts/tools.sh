@@ -17,14 +17,22 @@ once() {
 }
 
 install_python() {
-    python3 -m venv "$tools/python"
-    "$tools/python/bin/pip" install --quiet --requirement "$root/tests/runners/requirements.txt"
+    python3 -m venv "$tools/$1"
+    "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/tests/runners/$1/requirements.txt"
 }
 
+# The set is swapped in whole, so that an install that fails leaves the old one.
 install_node() {
-    mkdir -p "$tools/node"
-    cp "$root"/tests/runners/package{,-lock}.json "$tools/node"
-    (cd "$tools/node" && npm ci --silent --no-audit --no-fund)
+    mkdir -p "$tools/$1.new"
+    cp "$root/tests/runners/$1"/package{,-lock}.json "$tools/$1.new"
+    (cd "$tools/$1.new" && npm ci --silent --prefer-offline --no-audit --no-fund)
+    rm -rf "${tools:?}/$1"
+    mv "$tools/$1.new" "$tools/$1"
+}
+
+# Installs a folder of tests/runners, whose name starts with its language.
+runner_set() {
+    once "$1" "$(cat "$root/tests/runners/$1"/* | cksum)" "install_${1%%-*}" "$1"
 }
 
 install_conda() {
@@ -36,7 +44,7 @@ install_conda() {
 }
 
 python_tools() {
-    once python "$(cksum <"$root/tests/runners/requirements.txt")" install_python
+    runner_set python
 }
 
 install_chromium() {
@@ -49,9 +57,11 @@ install_chromium() {
 # What cannot be installed is left out; the tests that need it say so.
 all_tools() {
     local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 cargo-llvm-cov=0.8.5 llvm-tools=22.1.2 actionlint=1.7.12 shellcheck)
-    python_tools
+    runner_set python
+    runner_set python-plugins
     if command -v npm >/dev/null; then
-        once node "$(cksum <"$root/tests/runners/package-lock.json")" install_node
+        runner_set node
+        runner_set node-current
     fi
     if command -v micromamba >/dev/null; then
         once conda "${conda[*]}" install_conda "${conda[@]}"

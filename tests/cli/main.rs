@@ -19,7 +19,6 @@ mod recorded;
 mod released;
 mod repeatable;
 mod report;
-mod scenarios;
 mod scheduling;
 mod shards;
 mod store;

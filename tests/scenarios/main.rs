@@ -1,0 +1,70 @@
+//! Each file here is a tiny repository, a change, and the tests that must and must not be selected.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use libtest_mimic::{Arguments, Failed, Trial};
+use serde::Deserialize;
+
+use common::{Files, Repository, TAMIZ};
+
+#[derive(Deserialize)]
+struct Scenario {
+    must_run: Vec<String>,
+    must_skip: Vec<String>,
+    #[serde(default)]
+    delete: Vec<String>,
+    before: Files,
+    #[serde(default)]
+    after: Files,
+}
+
+#[derive(Deserialize)]
+struct Plan {
+    selected: Vec<Selected>,
+}
+
+#[derive(Deserialize)]
+struct Selected {
+    file: String,
+}
+
+fn main() -> ExitCode {
+    let mut trials = Vec::new();
+    for (name, path) in common::cases_in("scenarios") {
+        let copy = path.clone();
+        trials.push(Trial::test(&name, move || check(&path, Files::clone)));
+        trials.push(Trial::test(format!("{name}::saved-on-windows"), move || check(&copy, saved_on_windows)));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn saved_on_windows(files: &Files) -> Files {
+    let save = |(path, text): (&String, &String)| {
+        let mark = if path.ends_with(".gitignore") || path.ends_with(".gitattributes") { "" } else { "\u{feff}" };
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\n', "\r\n");
+        (path.clone(), format!("{mark}{text}"))
+    };
+    files.iter().map(save).collect()
+}
+
+fn check(path: &Path, save: fn(&Files) -> Files) -> Result<(), Failed> {
+    let scenario: Scenario = common::read(path)?;
+    let folder = tempfile::tempdir()?;
+    let repository = Repository::new(folder.path().join("repo"), [("TAMIZ".into(), TAMIZ.into())].into())?;
+    repository.commit(&save(&scenario.before), &[])?;
+    repository.commit(&save(&scenario.after), &scenario.delete)?;
+
+    let plan: Plan = serde_json::from_slice(&repository.must("\"$TAMIZ\" select --base HEAD~1 --format json")?.stdout)?;
+    let is_selected = |file: &&String| plan.selected.iter().any(|test| test.file == **file);
+    let missed: Vec<_> = scenario.must_run.iter().filter(|file| !is_selected(file)).collect();
+    let needless: Vec<_> = scenario.must_skip.iter().filter(is_selected).collect();
+    if missed.is_empty() && needless.is_empty() {
+        Ok(())
+    } else {
+        Err(format!("missed {missed:?}, needlessly selected {needless:?}").into())
+    }
+}
