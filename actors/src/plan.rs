@@ -22,6 +22,12 @@ pub struct Plan {
     /// The commit that was checked out.
     #[serde(default)]
     pub head: Option<String>,
+    /// A fingerprint of each file that differed from `head`, by its path from the top of the work tree.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub edits: Option<BTreeMap<String, String>>,
+    /// A complete green run of this plan shows that `head` passes all its tests.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub verifies: bool,
     pub changed: Vec<String>,
     /// How many tests are known.
     pub total: usize,

@@ -23,6 +23,10 @@ pub struct Query {
     pub base_name: Option<String>,
     #[doc(hidden)]
     pub head: Option<String>,
+    #[doc(hidden)]
+    pub edits: Option<BTreeMap<String, String>>,
+    #[doc(hidden)]
+    pub verifies: bool,
     /// Reasons, known before any adapter is asked, why nothing can be skipped.
     #[doc(hidden)]
     pub doubts: Vec<String>,

@@ -17,6 +17,8 @@ impl Merge<'_> {
             base: query.base.clone(),
             base_name: query.base_name.clone(),
             head: query.head.clone(),
+            edits: query.edits.clone(),
+            verifies: query.verifies,
             changed: query.changed.iter().cloned().collect(),
             fallbacks: self.fallbacks(),
             warnings: query.warnings.iter().chain(&self.accounts.warnings).cloned().collect(),
