@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
 use tamiz_actors::internal::{Patterns, Rule, Rules};
 
@@ -72,6 +72,16 @@ pub struct AdapterConfig {
     pub pass_env: Vec<String>,
     pub direct_imports_only: Option<bool>,
     pub enabled: Option<bool>,
+    /// The adapters that these two belong to read them from the file.
+    pub build_tool: Option<BuildTool>,
+    pub all_packages: Option<bool>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BuildTool {
+    Maven,
+    Gradle,
 }
 
 /// A duration such as `30s`.
@@ -128,12 +138,22 @@ impl Config {
             adapters: BTreeMap<toml::Spanned<String>, toml::Value>,
         }
         for name in toml::from_str::<Names>(text)?.adapters.into_keys() {
-            if config.adapters[name.get_ref()].command.is_none() && adapters::find(name.get_ref()).is_none() {
-                let line = text[..name.span().start].matches('\n').count() + 1;
+            let adapter = &config.adapters[name.get_ref()];
+            let line = text[..name.span().start].matches('\n').count() + 1;
+            if adapter.command.is_none() && adapters::find(name.get_ref()).is_none() {
                 return Err(anyhow!(
                     "line {line}: adapter `{name}` needs a `command`, since it is none of the built-in ones: {}",
                     adapters::names()
                 ));
+            }
+            for (key, owner, is_set) in [
+                ("build_tool", "jvm", adapter.build_tool.is_some()),
+                ("all_packages", "rust", adapter.all_packages.is_some()),
+            ] {
+                ensure!(
+                    !is_set || name.get_ref() == owner,
+                    "line {line}: `{key}` is no key of `{name}`; put it under [adapters.{owner}]"
+                );
             }
         }
         config.checks.validate()?;

@@ -36,6 +36,8 @@ fn a_bad_key_or_value_is_pointed_at() {
         ("\ninert = ['a[']", "not a valid glob"),
         ("\n[adapters.pyhton]\nmax_jobs = 1", "needs a `command`"),
         ("[adapters.foo]\ncommand = 'a \"b'", "split into words"),
+        ("[adapters.jvm]\nbuild_tool = 'ant'", "expected `maven` or `gradle`"),
+        ("\n[adapters.go]\nall_packages = true", "put it under [adapters.rust]"),
     ];
     for (config, cause) in cases {
         project(config).tamiz("select").exits(2).says("tamiz.toml").says("line 2").says(cause);

@@ -55,6 +55,20 @@ fn every_item_that_msbuild_gives_the_project_selects_it() {
 }
 
 #[test]
+fn a_project_that_does_not_parse_fails_with_the_words_of_the_sdk() {
+    needs!("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 dotnet --version");
+    let repo = solution();
+    repo.commit();
+    repo.write("src/Unused/Unused.csproj", "<<<<<<< HEAD\n<Project />");
+    let variables = [
+        ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1"),
+        ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
+        ("MSBUILDDISABLENODEREUSE", "1"),
+    ];
+    repo.tamiz_with(&variables, "run").exits(1).says("MSB4025");
+}
+
+#[test]
 fn trx_results_are_read_and_cobertura_coverage_becomes_edges() {
     let (repo, bin) = (solution(), Repo::without_git());
     let test = |id: u8, class: &str, method: &str| {

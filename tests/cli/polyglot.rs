@@ -104,7 +104,7 @@ pub fn add_maven(repo: &Repo) -> String {
     add_java_sources(repo, "mvn")
 }
 
-/// Commits, seeds the faults, and runs with one retry, so that each runner's way to name cases is used too.
+/// Commits, seeds the faults, and runs with one retry, so that each runner is started a second time too.
 fn run_with_faults(repo: &Repo, files: &[String]) -> Value {
     repo.commit();
     files.iter().for_each(|file| repo.replace(file, SEED, FAULT));
@@ -261,6 +261,43 @@ fn a_go_panic_or_build_error_is_a_failure_with_its_words() {
     repo.tamiz("run").exits(1).says("undefined: undefined");
     repo.write(&value, "package p\n\nconst Value = 41\n\nfunc init() { panic(\"at start\") }\n");
     repo.tamiz("run").exits(1).says("panic: at start");
+}
+
+#[test]
+fn results_are_read_from_before_and_after_a_flood_of_output() {
+    needs!("go version");
+    let go = "package p\n\nimport (\n\t\"fmt\"\n\t\"testing\"\n)\n\nfunc TestA(t *testing.T) {}\n\nfunc TestB(t *testing.T) {\n\tfor i := 0; i < 5000; i++ {\n\t\tfmt.Printf(\"%01000d\\n\", i)\n\t}\n\tt.Fatal(\"last words\")\n}\n";
+    let rust = "#[test]\nfn a() {}\n#[test]\nfn b() { (0..5000).for_each(|i| println!(\"{i:01000}\")); panic!(\"last words\") }";
+    let repo = Repo::new(&[
+        ("go/go.mod", "module m\n\ngo 1.22\n"),
+        ("go/p_test.go", go),
+        ("rs/Cargo.toml", "[package]\nname = 'p'\nversion = '0.1.0'\nedition = '2021'\n"),
+        ("rs/src/lib.rs", rust),
+    ]);
+    let record = repo.run("--all", 1);
+    assert_eq!(
+        outcomes(&record),
+        [
+            "passed go/p_test.go::TestA",
+            "failed go/p_test.go::TestB",
+            "passed rs/src/lib.rs::a",
+            "failed rs/src/lib.rs::b"
+        ]
+    );
+    for failure in [1, 3] {
+        let message = record["results"][failure]["message"].as_str().unwrap();
+        assert!(message.contains("last words") && message.len() < 64 << 10);
+    }
+}
+
+#[test]
+fn a_build_without_tests_has_steps_only_if_it_is_a_project_of_its_own() {
+    let repo =
+        Repo::new(&[("android/build.gradle", ""), ("tool/go.mod", "module m\n"), ("tool/main.go", "package main\n")]);
+    let expected = ["compile package tool", "read tool/go.mod", "build module android", "read android/build.gradle"];
+    assert_eq!(column(&repo.plan("--all")["steps"], "id"), expected);
+    repo.write("package.json", "{}");
+    assert!(repo.plan("--all")["steps"].is_null());
 }
 
 #[test]

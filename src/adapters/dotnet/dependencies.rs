@@ -80,6 +80,10 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
         }
     }
     dotnet.tests.iter().for_each(|(id, test)| graph.test_of(nodes[test.project.as_str()], id));
+    for (id, project) in dotnet.steps() {
+        let step = graph.step(&id);
+        graph.edge(step, nodes[project]);
+    }
 }
 
 fn is_build_file(path: &str) -> bool {

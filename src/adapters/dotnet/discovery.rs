@@ -33,6 +33,12 @@ impl Dotnet {
         own.map(String::from).chain(project.items.iter().flat_map(|pattern| matching(repo, pattern))).collect()
     }
 
+    /// Each step's id and project. A project that does not parse may hide tests, so the SDK gets to judge it.
+    pub(super) fn steps(&self) -> impl Iterator<Item = (String, &str)> {
+        let broken = self.projects.iter().filter(|(path, project)| project.is_broken && !paths::is_fixture(path));
+        broken.map(|(path, _)| (format!("read {path}"), path.as_str()))
+    }
+
     pub(super) fn discover(&self, repo: &Repo) -> BTreeMap<String, Test> {
         let mut by_name: HashMap<&str, Vec<&Class>> = HashMap::new();
         for class in self.sources.values().flat_map(|facts| &facts.classes) {

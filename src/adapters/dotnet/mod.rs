@@ -8,7 +8,7 @@ mod project;
 mod results;
 mod runner;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
@@ -18,7 +18,7 @@ use super::shared::graph::Graph;
 use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, paths, server, step_item, suite_item, test_item};
 use discovery::Test;
 use facts::Facts;
 use project::Project;
@@ -74,7 +74,10 @@ impl Language for Dotnet {
             group: Some(test.project.clone()),
             ..test_item(id, &test.file, paths::parent(&test.project))
         };
-        self.tests.iter().map(item).collect()
+        let steps = self.steps().map(|(id, project)| step_item(&id, project, paths::parent(project)));
+        let tested: BTreeSet<_> = self.tests.values().map(|test| test.project.as_str()).collect();
+        let suite = |project| suite_item(&format!("dotnet test of {project}"), project, paths::parent(project), None);
+        self.tests.iter().map(item).chain(steps).chain(tested.into_iter().map(suite)).collect()
     }
 
     fn components(&self) -> Vec<&str> {
@@ -86,7 +89,9 @@ impl Language for Dotnet {
     }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
-        let by_project = request.by(|id| Some(self.tests.get(id)?.project.as_str()));
+        let steps: BTreeMap<_, _> = self.steps().collect();
+        let by_project =
+            request.by(|id| self.tests.get(id).map(|test| test.project.as_str()).or(steps.get(id).copied()));
         let invocations = by_project.into_iter().map(|(project, tests)| self.invocation(repo, project, tests, request));
         Ok(RunArgs { invocations: invocations.collect::<Result<_>>()?, ..RunArgs::default() })
     }

@@ -30,6 +30,8 @@ pub struct Project {
     /// In lower case, as NuGet compares them.
     pub packages: BTreeSet<String>,
     pub is_test: bool,
+    /// One of its build files does not parse.
+    pub is_broken: bool,
     /// By lower-case name.
     properties: BTreeMap<String, String>,
 }
@@ -128,7 +130,9 @@ impl Project {
         if !self.build_files.insert(file.into()) {
             return;
         }
-        let root = repo.read(file).and_then(|text| Element::parse(&text)).unwrap_or_default();
+        let root = repo.read(file).map(|text| Element::parse(&text));
+        self.is_broken |= root == Some(None);
+        let root = root.flatten().unwrap_or_default();
         self.is_test |= root.attribute("Sdk").starts_with("MSTest.Sdk");
         let mut pending: Vec<_> = root.children.iter().rev().map(|element| (element, false)).collect();
         while let Some((element, is_conditional)) = pending.pop() {

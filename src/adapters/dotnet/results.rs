@@ -10,7 +10,7 @@ use crate::adapters::shared::xml::Element;
 use crate::adapters::shared::{Run, ingested};
 
 pub fn read(dotnet: &Dotnet, repo: &Repo, run: &Run) -> Ingested {
-    let project = run.tests.first().and_then(|test| dotnet.tests.get(test)).map(|test| &test.project);
+    let project = run.tests.iter().find_map(|test| dotnet.tests.get(test)).map(|test| &test.project);
     let by_method: HashMap<_, _> = dotnet
         .tests
         .iter()
@@ -23,9 +23,11 @@ pub fn read(dotnet: &Dotnet, repo: &Repo, run: &Run) -> Ingested {
     let was_aborted = runs()
         .flat_map(|trx| trx.named("RunInfo"))
         .any(|info| info.attribute("outcome") == "Error" && info.text_at("Text").contains("aborted"));
-    // Conditional compilation leaves some methods out of a build.
+    // Conditional compilation leaves some methods out of a build. A failure may have cut them off instead.
     let has_results = !results.is_empty();
-    run.skip_rest(&mut results, |_| has_results && run.exit_code.is_some() && !was_aborted);
+    run.skip_rest(&mut results, |id| {
+        dotnet.tests.contains_key(id) && has_results && run.exit_code == Some(0) && !was_aborted
+    });
 
     // Coverage is gathered for the run as a whole, so each of its tests gets every file.
     let covered: BTreeSet<_> = reports

@@ -18,10 +18,10 @@ impl Dotnet {
         let reports = request.new_folder()?.path("results");
         let mut argv =
             words(["dotnet", "test", &repo.absolute(project), "--logger", "trx", "--results-directory", &reports]);
-        if tests.len() < self.tests.values().filter(|test| test.project == project).count() {
+        let selected: Vec<_> = tests.iter().filter_map(|id| self.tests.get(id)).collect();
+        if !selected.is_empty() && selected.len() < self.tests.values().filter(|test| test.project == project).count() {
             // "Contains", because NUnit puts a case's arguments into its name. Identifiers hold no operator of this syntax.
-            let terms: Vec<_> =
-                tests.iter().map(|test| format!("FullyQualifiedName~{}", self.tests[test].method)).collect();
+            let terms: Vec<_> = selected.iter().map(|test| format!("FullyQualifiedName~{}", test.method)).collect();
             argv.extend(["--filter".into(), terms.join("|")]);
         }
         if request.params.record {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::steps::Kind;
 use super::{Go, module};
 use crate::adapters::shared::graph::{Graph, Node};
 use crate::adapters::shared::repo::Repo;
@@ -76,6 +77,7 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
         graph.mentions(user, file, &facts.literals);
     }
     go.test_files().for_each(|file| graph.test_of(packages[paths::parent(file)].tests, file));
+    link_steps(go, change, &packages, graph);
 
     for path in change.iter() {
         let owner = paths::upwards(path).find(|step| paths::name(step) == "testdata").map(paths::parent);
@@ -95,6 +97,23 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
         {
             link_manifest(go, repo, path, &packages, graph);
         }
+    }
+}
+
+fn link_steps(go: &Go, change: &Change, packages: &BTreeMap<&str, Package>, graph: &mut Graph) {
+    for (id, step) in &go.steps {
+        let (node, folder) = (graph.step(id), paths::parent(&step.file));
+        if step.kind == Kind::Package {
+            graph.edge(node, packages[folder].tests);
+            continue;
+        }
+        let concerns = |path: &&str| match paths::name(path) {
+            // Any other module may be one that this one uses or replaces.
+            "go.mod" => !path.contains("testdata/"),
+            "go.sum" | "go.work" | "go.work.sum" => paths::contains(paths::parent(path), folder),
+            _ => paths::within(folder, path) == Some("vendor/modules.txt"),
+        };
+        change.iter().filter(concerns).for_each(|path| graph.uses_file(node, path));
     }
 }
 

@@ -6,6 +6,7 @@ mod facts;
 mod module;
 mod results;
 mod runner;
+mod steps;
 
 use std::collections::BTreeMap;
 
@@ -17,9 +18,10 @@ use super::shared::graph::Graph;
 use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, paths, server, step_item, suite_item, test_item};
 use facts::Facts;
 use module::ModFile;
+use steps::{Kind, Step};
 
 pub const ADAPTER: BuiltIn = BuiltIn {
     name: "go",
@@ -38,6 +40,8 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "GOOS",
         "GOARCH",
         "CGO_ENABLED",
+        "GOEXPERIMENT",
+        "GOENV",
     ],
     faults: None,
     signals: &[Signal::Coverage, Signal::Complexity],
@@ -52,6 +56,7 @@ struct Go {
     /// Both by folder.
     modules: BTreeMap<String, ModFile>,
     workspaces: BTreeMap<String, ModFile>,
+    steps: BTreeMap<String, Step>,
 }
 
 const SOURCES: Index<Facts> = Index { name: "go", extract: facts::of };
@@ -65,8 +70,14 @@ impl Language for Go {
             let files = repo.files().filter(move |path| paths::name(path) == name && !path.contains("testdata/"));
             files.filter_map(|path| Some((paths::parent(path).to_owned(), ModFile::parse(&repo.read(path)?)))).collect()
         };
-        let mut go = Self { sources: BTreeMap::new(), modules: read_all("go.mod"), workspaces: read_all("go.work") };
+        let mut go = Self {
+            sources: BTreeMap::new(),
+            modules: read_all("go.mod"),
+            workspaces: read_all("go.work"),
+            steps: BTreeMap::new(),
+        };
         go.sources = SOURCES.facts(repo, repo.files().filter(|path| go.is_compiled(path)));
+        go.steps = go.find_steps(repo);
         go
     }
 
@@ -75,7 +86,13 @@ impl Language for Go {
             group: Some(paths::or_dot(paths::parent(file)).into()),
             ..test_item(file, file, self.module_of(file))
         };
-        self.test_files().map(item).collect()
+        let step = |(id, step): (&String, &Step)| step_item(id, &step.file, self.module_of(&step.file));
+        let suite = |step: &Step| {
+            let module = paths::parent(&step.file);
+            suite_item(&format!("go test in {}", paths::or_dot(module)), &step.file, module, None)
+        };
+        let suites = self.steps.values().filter(|step| step.kind == Kind::Module).map(suite);
+        self.test_files().map(item).chain(self.steps.iter().map(step)).chain(suites).collect()
     }
 
     fn components(&self) -> Vec<&str> {
@@ -93,14 +110,7 @@ impl Language for Go {
     }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
-        let by_module = request.by(|id| self.sources.contains_key(id).then(|| self.module_of(id)));
-        Ok(RunArgs {
-            invocations: by_module
-                .into_iter()
-                .map(|(module, tests)| self.invocation(repo, module, tests, request))
-                .collect(),
-            ..RunArgs::default()
-        })
+        Ok(RunArgs { invocations: self.invocations(repo, request), ..RunArgs::default() })
     }
 
     fn installed(_: &Repo, _: &str) -> String {
@@ -117,9 +127,13 @@ impl Go {
         paths::nearest(&self.modules, path).map_or("", |(folder, _)| folder)
     }
 
-    /// The parts of the path below its module.
-    fn steps<'a>(&self, path: &'a str) -> impl Iterator<Item = &'a str> {
-        paths::within(self.module_of(path), path).unwrap_or(path).split('/')
+    /// Whether `./...` in its module takes in the file's folder.
+    fn is_matched(&self, file: &str) -> bool {
+        let Some((module, manifest)) = paths::nearest(&self.modules, file) else { return false };
+        let folder = paths::within(module, paths::parent(file)).unwrap_or_default();
+        !manifest.ignores(folder)
+            && !paths::parent(folder).split('/').any(|part| part == "vendor")
+            && folder.split('/').all(|part| part != "testdata" && !part.starts_with(['_', '.']))
     }
 
     fn is_compiled(&self, path: &str) -> bool {
@@ -129,14 +143,11 @@ impl Go {
 
     /// Those that `./...` matches.
     fn test_files(&self) -> impl Iterator<Item = &str> {
-        let is_listed = |path: &&str| {
-            self.steps(path).all(|step| step != "vendor" && step != "testdata" && !step.starts_with(['_', '.']))
-        };
         self.sources
             .iter()
             .filter(|(_, facts)| !facts.tests.is_empty() || facts.hides_tests)
             .map(|(path, _)| path.as_str())
-            .filter(is_listed)
+            .filter(|path| self.is_matched(path))
     }
 
     fn files_in<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = (&'a String, &'a Facts)> {

@@ -15,6 +15,8 @@ pub struct ModFile {
     /// Each module's replacement: a folder, or a module and version.
     pub replaces: BTreeMap<String, String>,
     pub uses: Vec<String>,
+    /// The folders that `./...` leaves out.
+    ignores: Vec<String>,
     /// Every other directive.
     settings: BTreeSet<String>,
 }
@@ -35,11 +37,21 @@ impl ModFile {
                 ["replace", module, "=>", ref new @ ..] | ["replace", module, _, "=>", ref new @ ..] => {
                     file.replaces.extend([(module.into(), new.join(" "))])
                 }
+                ["ignore", folder] => file.ignores.push(folder.into()),
                 ["retract", _] => {}
                 _ => file.settings.extend([words.join(" ")]),
             }
         }
         file
+    }
+
+    /// `folder` is from the module's. A pattern without `./` matches at any depth.
+    pub fn ignores(&self, folder: &str) -> bool {
+        let enclosed = |path: &str| format!("/{}/", path.trim_matches('/'));
+        self.ignores.iter().any(|pattern| match pattern.strip_prefix("./") {
+            Some(top) => enclosed(folder).starts_with(&enclosed(top)),
+            None => enclosed(folder).contains(&enclosed(pattern)),
+        })
     }
 
     /// Modules that are replaced by a folder, each with that folder. `folder` is this file's.
@@ -104,8 +116,8 @@ pub fn changed_modules(repo: &Repo, path: &str) -> Option<BTreeSet<String>> {
         return Some(before.difference(&after).filter_map(still_required).collect());
     }
     let (before, after) = repo.before_and_after(path, |text| Some(ModFile::parse(text)))?;
-    let is_same_otherwise =
-        (&before.path, &before.uses, &before.settings) == (&after.path, &after.uses, &after.settings);
+    let is_same_otherwise = (&before.path, &before.uses, &before.ignores, &before.settings)
+        == (&after.path, &after.uses, &after.ignores, &after.settings);
     is_same_otherwise
         .then(|| &changed_keys(&before.requires, &after.requires) | &changed_keys(&before.replaces, &after.replaces))
 }
@@ -113,6 +125,13 @@ pub fn changed_modules(repo: &Repo, path: &str) -> Option<BTreeSet<String>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_ignored_folder_is_anchored_only_by_a_dot() {
+        let file = ModFile::parse("module m\nignore (\n./old\nweb/static\n)\n");
+        let folders = ["old", "old/a", "a/old", "older", "a/web/static/b", "web", ""];
+        assert_eq!(folders.map(|folder| file.ignores(folder)), [true, true, false, false, true, false, false]);
+    }
 
     #[test]
     fn layout_and_comments_do_not_matter() {

@@ -6,29 +6,32 @@ use serde_json::Value;
 use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
 use super::Go;
+use crate::adapters::shared::excerpt::Excerpt;
 use crate::adapters::shared::{Run, case, ingested, paths};
 
 #[derive(Default)]
 struct Entry {
     outcome: Outcome,
     seconds: f64,
-    output: String,
+    output: Excerpt,
+    /// The testing package prints `FAIL` last, so a panic or an exit leaves it out.
+    says_fail: bool,
 }
 
 pub fn read(go: &Go, run: &Run) -> Ingested {
     // By import path, then by test. The package's own events are under the empty name.
     let mut packages: BTreeMap<String, BTreeMap<String, Entry>> = BTreeMap::new();
-    let (mut console, mut build_output) = (String::new(), String::new());
-    for line in run.console.lines() {
-        let event: Value = serde_json::from_str(line).unwrap_or_default();
+    let (mut console, mut build_output) = (Excerpt::default(), Excerpt::default());
+    for line in run.console_lines() {
+        let event: Value = serde_json::from_str(&line).unwrap_or_default();
         let output = if event.is_object() {
             event["Output"].as_str().unwrap_or_default().to_owned()
         } else {
             format!("{line}\n")
         };
-        console += &output;
+        console.push(&output);
         let Some(package) = event["Package"].as_str() else {
-            build_output += &output;
+            build_output.push(&output);
             continue;
         };
         let entry = packages
@@ -36,7 +39,8 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
             .or_default()
             .entry(event["Test"].as_str().unwrap_or_default().into())
             .or_default();
-        entry.output += if output.starts_with("=== ") { "" } else { &output };
+        entry.output.push(if output.starts_with("=== ") { "" } else { &output });
+        entry.says_fail |= output.trim_end() == "FAIL";
         entry.seconds = event["Elapsed"].as_f64().unwrap_or(entry.seconds);
         entry.outcome = match event["Action"].as_str() {
             Some("fail") => Outcome::Failed,
@@ -44,6 +48,9 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
             Some("skip") => Outcome::Skipped,
             _ => entry.outcome,
         };
+        if matches!(entry.outcome, Outcome::Passed | Outcome::Skipped) {
+            entry.output = Excerpt::default();
+        }
     }
     let import_path = |test: &str| {
         let module = go.module_of(test);
@@ -51,8 +58,10 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
     };
     let mut results = Vec::new();
     let mut by_package: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    run.tests.iter().for_each(|test| by_package.entry(import_path(test).unwrap_or_default()).or_default().push(test));
-    let mut finished = Vec::new();
+    for test in run.tests.iter().filter(|test| go.sources.contains_key(*test)) {
+        by_package.entry(import_path(test).unwrap_or_default()).or_default().push(test);
+    }
+    let mut finished = BTreeMap::new();
     for (tests, entries) in by_package.iter().filter_map(|(package, tests)| Some((tests, packages.get(package)?))) {
         let folder = paths::parent(tests[0]);
         let whole = entries.get("").map_or(Outcome::Missing, |entry| entry.outcome);
@@ -68,7 +77,7 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
             } else {
                 entry.outcome
             };
-            let error_text = (outcome == Outcome::Failed).then(|| entry.output.clone());
+            let error_text = (outcome == Outcome::Failed).then(|| entry.output.text());
             // A function's time includes its subtests'.
             let duration_ms = (function == name).then(|| (entry.seconds * 1000.0).round() as u64);
             results.push(CaseResult {
@@ -77,26 +86,34 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
                 ..case(holders.get(function).unwrap_or(&tests[0]), name, outcome)
             });
         }
-        let own_output = entries.get("").map_or("", |entry| &entry.output);
-        // The testing package prints this line last, so a panic or an exit leaves it out.
-        let ran_out =
-            matches!(whole, Outcome::Passed | Outcome::Skipped) || own_output.lines().any(|line| line == "FAIL");
+        let own = entries.get("");
+        let ran_out = matches!(whole, Outcome::Passed | Outcome::Skipped) || own.is_some_and(|entry| entry.says_fail);
         let names_failure = entries.iter().any(|(name, entry)| !name.is_empty() && entry.outcome > Outcome::Passed);
         if whole == Outcome::Failed && !(ran_out && names_failure) {
-            let error_text = Some(format!("{build_output}{own_output}"));
+            let error_text = own.map(|entry| build_output.text() + &entry.output.text());
             // After one test's panic, any file may have tests that never started.
             let outcome = if names_failure { Outcome::Missing } else { Outcome::Failed };
             results.extend(
                 tests.iter().map(|test| CaseResult { error_text: error_text.clone(), ..case(test, "", outcome) }),
             );
         }
-        finished.extend(ran_out.then_some(folder));
+        finished.extend(ran_out.then_some((folder, whole)));
     }
-    let was_left_out = |test: &str| {
-        run.exit_code.is_some()
-            && go.may_be_excluded(paths::parent(test))
-            && import_path(test).is_some_and(|package| !packages.contains_key(&package))
+    let was_passed_over = |test: &str| {
+        let (Some(facts), folder) = (go.sources.get(test), paths::parent(test)) else { return false };
+        match finished.get(folder) {
+            // With `-failfast`, a failure cuts off the files after it.
+            Some(Outcome::Failed) => {
+                go.may_be_excluded(test) || !facts.tests.iter().any(|name| name.starts_with("Test"))
+            }
+            Some(_) => true,
+            None => {
+                run.exit_code.is_some_and(|code| code == 0 || !finished.is_empty())
+                    && go.may_be_empty(folder)
+                    && import_path(test).is_some_and(|package| !packages.contains_key(&package))
+            }
+        }
     };
-    run.skip_rest(&mut results, |test| finished.contains(&paths::parent(test)) || was_left_out(test));
-    Ingested { console: Some(console), ..ingested(results) }
+    run.skip_rest(&mut results, was_passed_over);
+    Ingested { console: Some(console.text()), ..ingested(results) }
 }

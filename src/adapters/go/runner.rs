@@ -1,54 +1,63 @@
 //! Starts `go test` on whole packages: their test files compile together.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::{Command, Stdio};
 
 use tamiz_actors::protocol::Invocation;
 
 use super::Go;
+use super::steps::Kind;
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, coverage, invocation, paths, words};
+use crate::adapters::shared::{RunRequest, coverage, invocation, options, paths, words};
 
 impl Go {
-    /// Whether build constraints might leave the package without a file. Any `_` in a name may be one.
-    pub(super) fn may_be_excluded(&self, folder: &str) -> bool {
-        self.files_in(folder)
-            .all(|(file, facts)| facts.has_constraint || paths::stem(file).trim_end_matches("_test").contains('_'))
+    /// Whether build constraints might leave the file out. Any `_` in its name may be one.
+    pub(super) fn may_be_excluded(&self, file: &str) -> bool {
+        paths::stem(file).trim_end_matches("_test").contains('_')
+            || self.sources.get(file).is_some_and(|facts| facts.has_constraint || facts.imports.contains(&"C".into()))
     }
 
-    pub(super) fn invocation(&self, repo: &Repo, module: &str, tests: Vec<String>, request: &RunRequest) -> Invocation {
+    pub(super) fn may_be_empty(&self, folder: &str) -> bool {
+        self.files_in(folder).all(|(file, _)| self.may_be_excluded(file))
+    }
+
+    pub(super) fn invocations(&self, repo: &Repo, request: &RunRequest) -> Vec<Invocation> {
+        let place = |id: &str| match self.steps.get(id) {
+            Some(step) if step.kind == Kind::Workspace => Some((paths::parent(&step.file), true)),
+            Some(step) => Some((self.module_of(&step.file), false)),
+            None => self.sources.contains_key(id).then(|| (self.module_of(id), false)),
+        };
+        let start = |((folder, is_workspace), ids)| match is_workspace {
+            true => invocation(words(["go", "list", "-m"]), folder, ids),
+            false => self.invocation(repo, folder, ids, request),
+        };
+        request.by(place).into_iter().map(start).collect()
+    }
+
+    fn invocation(&self, repo: &Repo, module: &str, ids: Vec<String>, request: &RunRequest) -> Invocation {
         let is_outside_workspace =
             self.workspace_of(module).is_some_and(|(_, members)| !members.iter().any(|member| member == module));
-        let env: Vec<_> = is_outside_workspace.then(|| ("GOWORK".to_owned(), "off".to_owned())).into_iter().collect();
-        let pattern = |folder: &str| format!("./{}", paths::within(module, folder).unwrap_or_default());
-        // Naming a package that has no file for this build is an error, while `./...` passes it over.
-        let is_excluded = |folder: &str| {
-            let tags = request.params.args.iter().skip_while(|arg| !arg.starts_with("-tags"));
-            let tags =
-                tags.clone().take(if tags.clone().next().is_some_and(|flag| flag.contains('=')) { 1 } else { 2 });
-            let mut list = Command::new("go");
-            list.args(["list", "-e", "-find", "-f", "{{.Error}}"])
-                .args(tags)
-                .arg(pattern(folder))
-                .envs(env.clone())
-                .current_dir(repo.absolute(module));
-            list.stdin(Stdio::null())
-                .output()
-                .is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains("build constraints exclude all"))
-        };
-        let folders: BTreeSet<_> = tests.iter().map(|test| paths::parent(test)).collect();
+        let env = BTreeMap::from_iter(is_outside_workspace.then(|| ("GOWORK".to_owned(), "off".to_owned())));
+        let build_flags = options::pick(
+            &request.params.args,
+            &["-race", "-msan", "-asan"],
+            &["-tags", "--tags", "-mod", "-modfile", "-overlay"],
+        );
+        let mut folders: BTreeSet<_> = ids.iter().filter_map(|id| self.package_of(id)).collect();
         let is_whole = self
             .test_files()
-            .filter(|test| self.module_of(test) == module)
-            .all(|test| folders.contains(paths::parent(test)));
-        let packages = match is_whole && !folders.iter().all(|folder| self.may_be_excluded(folder)) {
-            true => words(["./..."]),
-            false => folders
-                .iter()
-                .filter(|folder| !(self.may_be_excluded(folder) && is_excluded(folder)))
-                .map(|folder| pattern(folder))
-                .collect(),
-        };
+            .chain(self.steps.values().filter(|step| step.kind == Kind::Package).map(|step| step.file.as_str()))
+            .all(|file| self.module_of(file) != module || folders.contains(paths::parent(file)));
+        // Naming a package that has no file for this build is an error, while `./...` passes it over.
+        let mut doubtful = folders.iter().map(|folder| self.may_be_empty(folder));
+        let must_ask = if is_whole { doubtful.all(|doubt| doubt) } else { doubtful.any(|doubt| doubt) };
+        if must_ask && let Some(matched) = matched_folders(repo, module, &build_flags, &env) {
+            folders.retain(|folder| matched.contains(*folder) || !self.may_be_empty(folder));
+        }
+        if folders.is_empty() {
+            let argv = [words(["go", "list", "-test"]), build_flags, words(["./..."])].concat();
+            return Invocation { env, ..invocation(argv, module, ids) };
+        }
         // Go's cache of results does not see what a test's child processes read.
         let mut argv = words(["go", "test", "-json", "-count=1"]);
         argv.extend(request.worker_limit().map(|workers| format!("-p={workers}")));
@@ -59,18 +68,23 @@ impl Go {
             .flatten()
             .map(|folder| folder.path(coverage::REPORT));
         argv.extend(profile.iter().flat_map(|profile| ["-coverpkg=./...".into(), format!("-coverprofile={profile}")]));
-        let retried: BTreeSet<_> =
-            request.params.cases.iter().filter_map(|case| case.split_once(".go::")?.1.split('/').next()).collect();
-        argv.extend((!retried.is_empty()).then(|| format!("-run=^({})$", Vec::from_iter(retried).join("|"))));
-        let argv = if packages.is_empty() {
-            words(["go", "version"])
-        } else {
-            [argv, packages, request.params.args.clone()].concat()
-        };
-        Invocation {
-            env: env.into_iter().collect(),
-            reports: Vec::from_iter(profile),
-            ..invocation(argv, module, tests)
-        }
+        let pattern = |folder: &&str| format!("./{}", paths::within(module, folder).unwrap_or_default());
+        argv.extend(if is_whole { words(["./..."]) } else { folders.iter().map(pattern).collect() });
+        argv.extend_from_slice(&request.params.args);
+        Invocation { env, reports: Vec::from_iter(profile), ..invocation(argv, module, ids) }
     }
+}
+
+/// The folders that Go takes `./...` to mean. `None` if it cannot say, which `go test` will then explain.
+fn matched_folders(
+    repo: &Repo,
+    module: &str,
+    build_flags: &[String],
+    env: &BTreeMap<String, String>,
+) -> Option<BTreeSet<String>> {
+    let mut list = Command::new("go");
+    list.args(["list", "-e", "-find", "-f", "{{.Dir}}"]).args(build_flags).arg("./...");
+    let output = list.envs(env).current_dir(repo.absolute(module)).stdin(Stdio::null()).output().ok()?;
+    let folders = String::from_utf8_lossy(&output.stdout);
+    output.status.success().then(|| folders.lines().filter_map(|folder| repo.relative(folder)).collect())
 }

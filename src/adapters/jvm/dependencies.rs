@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Jvm, Tool, is_test_set, pom_change, version_catalog};
+use super::{Jvm, Tool, gradle, is_test_set, pom_change, version_catalog};
 use crate::adapters::shared::graph::{Graph, Node};
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{Change, paths};
@@ -46,6 +46,7 @@ pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
         module.inputs.iter().for_each(|input| graph.uses_path(own.main, input));
     }
     link_sources(jvm, &parts, graph);
+    link_steps(jvm, &parts, change, graph);
     for path in change.iter().filter(|path| !jvm.sources.contains_key(*path)) {
         let is_data = !change.declared_inert.contains(path)
             && (path.contains("/resources/") || !paths::is_about_the_project(path));
@@ -61,6 +62,27 @@ pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
             affected
                 .into_iter()
                 .for_each(|(module, is_for_tests)| graph.edge(parts[module].part(is_for_tests), changed));
+        }
+    }
+}
+
+fn link_steps(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, change: &Change, graph: &mut Graph) {
+    for (id, step) in &jvm.steps {
+        let (node, module) = (graph.step(id), &jvm.modules[&step.module]);
+        if step.only_reads {
+            let is_build_file = |path: &&str| match module.tool {
+                Tool::Maven => paths::name(path) == "pom.xml" || path.contains(".mvn/"),
+                Tool::Gradle => gradle::is_script(path) || path.ends_with(".versions.toml"),
+            };
+            let own = change.iter().filter(|path| paths::contains(&step.module, path) && !paths::is_fixture(path));
+            own.filter(is_build_file).for_each(|path| graph.uses_file(node, path));
+            continue;
+        }
+        graph.edge(node, parts[step.module.as_str()].test_code);
+        if module.checks_text {
+            let usual = [paths::child(&step.module, "src")];
+            let folders = usual.iter().chain(&module.main_folders).chain(&module.test_folders);
+            folders.for_each(|folder| graph.uses_path(node, folder));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Which classes the build tool would run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::facts::Class;
 use super::{Jvm, Tool, is_test_set};
@@ -19,20 +19,21 @@ pub struct Test {
 }
 
 impl Jvm {
-    pub(super) fn discover(&self) -> BTreeMap<String, Test> {
+    /// The tests, and the files with tests that the build does not run.
+    pub(super) fn discover(&self) -> (BTreeMap<String, Test>, BTreeSet<String>) {
         let mut by_name: HashMap<&str, Vec<&Class>> = HashMap::new();
         self.sources
             .values()
             .flat_map(|facts| &facts.classes)
             .for_each(|class| by_name.entry(&class.name).or_default().push(class));
-        let mut tests = BTreeMap::new();
+        let (mut tests, mut unclaimed, unlisted) = (BTreeMap::new(), BTreeSet::new(), self.unlisted_builds());
         let mut filters = HashMap::new();
         for (file, facts) in self.sources.iter().filter(|(file, _)| !file.contains("/resources/")) {
             let Some((module, set)) = self.owners(file).into_iter().find(|(_, set)| is_test_set(set)) else { continue };
             for class in facts.classes.iter().filter(|class| !class.is_abstract && has_tests(class, &by_name, 0)) {
                 let qualified = paths::child(&facts.package.replace('.', "/"), &class.name);
                 let run_by = match self.modules[module].tool {
-                    Tool::Maven if set == "test" => filters
+                    Tool::Maven if set == "test" && !unlisted.contains(self.build_of(module).1) => filters
                         .entry(module)
                         .or_insert_with(|| self.poms.test_filters(module))
                         .iter()
@@ -48,10 +49,13 @@ impl Jvm {
                         run_by: run_by.into(),
                     });
                     test.classes.push(qualified.replace('/', "."));
+                } else if class.is_annotated && set != "testFixtures" {
+                    unclaimed.insert(file.clone());
                 }
             }
         }
-        tests
+        unclaimed.retain(|file| !tests.contains_key(file));
+        (tests, unclaimed)
     }
 }
 

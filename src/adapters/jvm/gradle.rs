@@ -77,6 +77,15 @@ fn about(tokens: &[Token], project: &str, is_own_script: bool) -> Vec<Token> {
     kept
 }
 
+/// Whether a script may tie a task, such as Checkstyle's, to those of `test`.
+fn checks_text(tokens: &[Token]) -> bool {
+    statements(tokens).any(|statement| {
+        let words: Vec<_> = names(statement).chain(texts(statement)).flat_map(|word| word.split('.')).collect();
+        let is_harmless = |word: &&str| matches!(*word, "check" | "build" | "assemble") || word.starts_with("jacoco");
+        words.iter().any(|word| matches!(*word, "dependsOn" | "finalizedBy")) && !words.iter().any(is_harmless)
+    })
+}
+
 impl Build {
     fn read(repo: &Repo, root: &str, all_roots: &[&str]) -> Self {
         let settings = scripts(repo, root, true);
@@ -154,7 +163,8 @@ impl Build {
     pub fn modules(&self, repo: &Repo, all: &[Self]) -> Vec<(String, Module)> {
         let own: BTreeMap<_, _> =
             self.projects.keys().map(|folder| (folder.as_str(), scripts(repo, folder, false))).collect();
-        let mut everyones = self.uses(&self.shared_logic(repo));
+        let shared = self.shared_logic(repo);
+        let mut everyones = self.uses(&shared);
         let composed =
             all.iter().filter(|other| self.included.contains(&other.root)).flat_map(|other| other.projects.keys());
         everyones.extend(composed.map(|module| Use { module: module.clone(), by_tests: false, of_tests: false }));
@@ -166,11 +176,13 @@ impl Build {
                 test_folders: Vec::new(),
                 uses: everyones.clone(),
                 inputs: Vec::new(),
+                checks_text: checks_text(&shared),
             };
             for (above, tokens) in &own {
                 if paths::contains(above, folder) || *above == self.root {
                     let tokens = about(tokens, &self.projects[*folder], above == folder);
                     module.uses.extend(self.uses(&tokens));
+                    module.checks_text |= checks_text(&tokens);
                     self.add_paths(repo, &tokens, folder, above == folder, &mut module);
                 }
             }

@@ -16,6 +16,8 @@ pub struct Poms {
     /// By folder.
     pub all: BTreeMap<String, Element>,
     parents: BTreeMap<String, String>,
+    /// For each module, the POM that lists it, and whether only a profile does.
+    aggregators: BTreeMap<String, (String, bool)>,
 }
 
 pub struct TestFilter {
@@ -29,6 +31,12 @@ impl TestFilter {
     pub fn takes(&self, class: &str) -> bool {
         self.include.iter().any(|glob| glob.is_match(class)) && !self.exclude.iter().any(|glob| glob.is_match(class))
     }
+}
+
+/// The folders of the modules that a POM or a profile lists.
+fn members(folder: &str, section: &Element) -> Vec<String> {
+    let listed = [section.at("modules/module"), section.at("subprojects/subproject")].concat();
+    listed.iter().filter_map(|module| paths::join(folder, module.text.trim_end_matches("pom.xml"))).collect()
 }
 
 impl Poms {
@@ -51,9 +59,25 @@ impl Poms {
             let relative = Some(pom.text_at("parent/relativePath")).filter(|path| !path.is_empty()).unwrap_or("..");
             let near = paths::join(folder, relative.trim_end_matches("pom.xml"))
                 .and_then(|near| Some(all.get_key_value(&near)?.0));
-            Some((folder.clone(), near.filter(is_it).or_else(|| all.keys().find(is_it))?.clone()))
+            // From model 4.1.0 on, the path alone can name the parent.
+            let is_inferred = !pom.at("parent").is_empty() && pom.text_at("parent/artifactId").is_empty();
+            let near = near.filter(|near| is_it(near) || (is_inferred && *near != folder));
+            Some((folder.clone(), near.or_else(|| all.keys().find(is_it))?.clone()))
         };
-        Self { parents: all.iter().filter_map(parent_of).collect(), all }
+        let mut aggregators = BTreeMap::new();
+        for (folder, pom) in &all {
+            let optional = pom.at("profiles/profile").into_iter().flat_map(|profile| members(folder, profile));
+            let mut listed = members(folder, pom);
+            let has_list = !pom.at("modules").is_empty() || !pom.at("subprojects").is_empty();
+            if pom.text_at("packaging") == "pom" && pom.text_at("modelVersion") != "4.0.0" && !has_list {
+                listed.extend(all.keys().filter(|other| paths::parent(other) == folder).cloned());
+            }
+            let entries = listed.into_iter().map(|member| (member, false)).chain(optional.map(|member| (member, true)));
+            for (member, is_optional) in entries.filter(|(member, _)| member != folder) {
+                aggregators.entry(member).or_insert_with(|| (folder.clone(), is_optional));
+            }
+        }
+        Self { parents: all.iter().filter_map(parent_of).collect(), aggregators, all }
     }
 
     /// The module's folder, then those of its parents.
@@ -73,6 +97,10 @@ impl Poms {
             "maven.multiModuleProjectDirectory" | "session.executionRootDirectory" | "project.rootDirectory" => {
                 Some(format!("/{}", self.reactor_root(folder)))
             }
+            "project.build.directory" => {
+                let own = self.inherited(folder).find_map(|pom| pom.at("build/directory").pop());
+                Some(own.map_or("target", |directory| &directory.text).into())
+            }
             "project.artifactId" => Some(self.all[folder].text_at("artifactId").into()),
             _ => self
                 .inherited(folder)
@@ -83,22 +111,23 @@ impl Poms {
         })
     }
 
-    fn locate(&self, folder: &str, text: &str) -> Option<String> {
+    pub fn locate(&self, folder: &str, text: &str) -> Option<String> {
         let path = self.interpolate(folder, text);
         paths::join(if path.starts_with('/') { "" } else { folder }, &path)
     }
 
-    /// The outermost POM that lists the module, however indirectly.
+    /// The module's folder, then that of the POM that lists it, and so on.
+    fn aggregation<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = &'a str> {
+        std::iter::successors(Some(folder), |member| Some(self.aggregators.get(*member)?.0.as_str())).take(32)
+    }
+
     fn reactor_root<'a>(&'a self, folder: &'a str) -> &'a str {
-        let lists = |pom: &Element, own: &str, member: &str| {
-            pom.at("modules/module")
-                .iter()
-                .any(|module| paths::join(own, module.text.trim_end_matches("pom.xml")).as_deref() == Some(member))
-        };
-        let aggregator = |member: &&'a str| {
-            self.all.iter().find(|(own, pom)| own != member && lists(pom, own, member)).map(|(own, _)| own.as_str())
-        };
-        std::iter::successors(Some(folder), aggregator).take(32).last().unwrap_or(folder)
+        self.aggregation(folder).last().unwrap_or(folder)
+    }
+
+    /// Whether it takes a profile to bring the module into the reactor.
+    pub fn is_optional(&self, folder: &str) -> bool {
+        self.aggregation(folder).any(|member| self.aggregators.get(member).is_some_and(|(_, is_optional)| *is_optional))
     }
 
     /// The modules that an element with an `artifactId` can mean.
@@ -109,9 +138,11 @@ impl Poms {
             !artifact.is_empty()
                 && (own == artifact || (own.contains('$') && self.interpolate(other, own) == artifact))
                 && (group.contains('$')
-                    || [pom.text_at("groupId"), pom.text_at("parent/groupId")]
-                        .iter()
-                        .any(|own| *own == group || own.contains('$')))
+                    || (group.is_empty() && element.name == "dependency")
+                    || self
+                        .inherited(other)
+                        .flat_map(|pom| [pom.text_at("groupId"), pom.text_at("parent/groupId")])
+                        .any(|own| own == group || own.contains('$')))
         };
         self.all.iter().filter(is_it).map(|(other, _)| other.as_str()).collect()
     }
@@ -138,6 +169,7 @@ impl Poms {
             test_folders: Vec::new(),
             uses: Vec::new(),
             inputs: Vec::new(),
+            checks_text: self.checks_text(folder),
         };
         for element in self.used(folder) {
             let of_tests = element.text_at("type") == "test-jar" || element.text_at("classifier").contains("test");
@@ -159,6 +191,13 @@ impl Poms {
         };
         module.main_folders = folders(["sourceDirectory", "resources/resource/directory"]);
         module.test_folders = folders(["testSourceDirectory", "testResources/testResource/directory"]);
+        for source in builds.iter().flat_map(|build| build.at("sources/source")) {
+            let is_for_tests = source.text_at("scope") == "test";
+            let usual = format!("src/{}/{}", source.text_at("module"), if is_for_tests { "test" } else { "main" });
+            let directory = Some(source.text_at("directory")).filter(|text| !text.is_empty()).unwrap_or(&usual);
+            let folders = if is_for_tests { &mut module.test_folders } else { &mut module.main_folders };
+            folders.extend(self.locate(folder, directory).filter(|path| !paths::contains(path, folder)));
+        }
         for execution in builds.iter().flat_map(|build| build.named("execution")) {
             let is_for_tests = execution.named("goal").any(|goal| goal.text.starts_with("add-test-"));
             let added = execution

@@ -8,13 +8,15 @@ mod discovery;
 mod facts;
 mod gradle;
 mod maven;
+mod plugins;
 mod pom_change;
 mod results;
 mod runner;
+mod steps;
 mod tokens;
 mod version_catalog;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
@@ -24,9 +26,12 @@ use super::shared::graph::Graph;
 use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
+use super::shared::{
+    Change, Language, Run, RunRequest, paths, server, step_item, suite_item, test_item, unclaimed_item,
+};
 use discovery::Test;
 use facts::Facts;
+use steps::Step;
 
 pub const ADAPTER: BuiltIn = BuiltIn {
     name: "jvm",
@@ -73,6 +78,8 @@ struct Module {
     uses: Vec<Use>,
     /// Other files and folders that its build reads.
     inputs: Vec<String>,
+    /// Its test command may fail for a comment or for layout, as with Checkstyle.
+    checks_text: bool,
 }
 
 /// A dependency on another module of the repository.
@@ -92,6 +99,10 @@ struct Jvm {
     poms: maven::Poms,
     builds: Vec<gradle::Build>,
     tests: BTreeMap<String, Test>,
+    steps: BTreeMap<String, Step>,
+    unclaimed: BTreeSet<String>,
+    /// For each folder that both tools build, the one that is not used.
+    rivals: BTreeMap<String, Tool>,
 }
 
 const SOURCES: Index<Facts> = Index { name: "jvm", extract: facts::of };
@@ -103,22 +114,33 @@ impl Language for Jvm {
     fn load(repo: &Repo) -> Self {
         let sources = SOURCES.facts(repo, repo.files().filter(|path| super::has_name(ADAPTER.files, path)));
         let (poms, builds) = (maven::Poms::read(repo), gradle::find_all(repo));
-        // Where a project keeps both builds, the one with a wrapper is the one in use.
         let mut modules: BTreeMap<_, _> = builds.iter().flat_map(|build| build.modules(repo, &builds)).collect();
+        let (mut rivals, chosen) = (BTreeMap::new(), repo.setting("jvm", "build_tool"));
         for (folder, module) in poms.modules(repo) {
-            if modules.get(&folder).is_none_or(|other| {
-                !repo.has_in(&other.build_root, "gradlew") || repo.has_in(&module.build_root, "mvnw")
-            }) {
-                modules.insert(folder, module);
+            // Where a project keeps both builds, the one with a wrapper is the one in use.
+            let prefers_maven = |other: &Module| match chosen.as_str() {
+                Some(name) => name == Tool::Maven.name(),
+                None => !repo.has_in(&other.build_root, "gradlew") || repo.has_in(&module.build_root, "mvnw"),
+            };
+            if !modules.get(&folder).is_none_or(prefers_maven) {
+                rivals.insert(folder, Tool::Maven);
+            } else if modules.insert(folder.clone(), module).is_some() {
+                rivals.insert(folder, Tool::Gradle);
             }
         }
-        let mut jvm = Self { sources, modules, poms, builds, tests: BTreeMap::new() };
-        jvm.tests = jvm.discover();
+        let (tests, steps, unclaimed) = Default::default();
+        let mut jvm = Self { sources, modules, poms, builds, tests, steps, unclaimed, rivals };
+        (jvm.tests, jvm.unclaimed) = jvm.discover();
+        jvm.steps = jvm.find_steps(repo);
         jvm
     }
 
     fn tests(&self) -> Vec<TestItem> {
-        self.tests.iter().map(|(file, test)| test_item(file, file, &test.module)).collect()
+        let tests = self.tests.iter().map(|(file, test)| test_item(file, file, &test.module));
+        let steps = self.steps.iter().map(|(id, step)| step_item(id, &step.file, &step.module));
+        let roots = self.steps.values().filter(|step| step.only_reads);
+        let suites = roots.map(|root| suite_item(&self.suite_id(&root.module), &root.file, &root.module, None));
+        tests.chain(steps).chain(suites).chain(self.unclaimed.iter().map(|file| unclaimed_item(file))).collect()
     }
 
     fn components(&self) -> Vec<&str> {
@@ -130,17 +152,7 @@ impl Language for Jvm {
     }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
-        let build_of = |id: &str| {
-            self.tests
-                .get(id)
-                .map(|test| &self.modules[&test.module])
-                .map(|module| (module.tool, module.build_root.as_str()))
-        };
-        let invocations = request.by(build_of).into_iter().map(|((tool, root), tests)| match tool {
-            Tool::Maven => Ok(self.maven_invocation(repo, root, tests, request)),
-            Tool::Gradle => self.gradle_invocation(repo, root, tests, request),
-        });
-        Ok(RunArgs { invocations: invocations.collect::<Result<_>>()?, ..RunArgs::default() })
+        self.invocations(repo, request)
     }
 
     fn installed(_: &Repo, _: &str) -> String {

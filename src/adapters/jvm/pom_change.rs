@@ -39,7 +39,11 @@ impl Parts {
     fn parse(text: &str) -> Option<Self> {
         let mut pom = Element::parse(text)?;
         let cosmetic = COSMETIC.iter().flat_map(|name| pom.take(name)).collect();
-        let modules = pom.take("modules").into_iter().flat_map(|list| list.children).collect();
+        let modules = [pom.take("modules"), pom.take("subprojects")]
+            .concat()
+            .into_iter()
+            .flat_map(|list| list.children)
+            .collect();
         let properties = pom
             .take("properties")
             .into_iter()
@@ -71,7 +75,7 @@ pub fn affected<'a>(poms: &'a Poms, repo: &Repo, path: &str) -> Vec<(&'a str, bo
     let mut managed = changed_keys(&before.managed, &after.managed);
     let mut is_whole = before.rest != after.rest;
     let mut affected = Vec::new();
-    // Others still name a renamed or unlisted module as it was. A new one has a POM of its own.
+    // Others still name a renamed or unlisted module as it was.
     let unlisted = before
         .modules
         .difference(&after.modules)
@@ -84,6 +88,13 @@ pub fn affected<'a>(poms: &'a Poms, repo: &Repo, path: &str) -> Vec<(&'a str, bo
         poms.inherited(module).flat_map(|pom| pom.named("artifactId")).any(|name| gone.contains(&name.text.as_str()))
     };
     affected.extend(wholly(poms.all.keys().map(String::as_str).filter(names_gone).collect()));
+    // A module that joins the reactor may have been there, unbuilt, for long.
+    let joined = after.modules.difference(&before.modules).filter_map(|module| paths::join(folder, &module.text));
+    for joined in joined {
+        affected.extend(wholly(
+            poms.all.keys().map(String::as_str).filter(|module| paths::contains(&joined, module)).collect(),
+        ));
+    }
     if before.cosmetic != after.cosmetic || before.properties != after.properties {
         let filters =
             |heir: &&str| poms.inherited(heir).any(|pom| pom.named("filtering").any(|flag| flag.text == "true"));

@@ -1,62 +1,75 @@
-//! Reads the JUnit reports of Surefire, Failsafe and Gradle.
+//! Reads the JUnit reports of Surefire, Failsafe and Gradle. They name the cases; the build's exit status is the verdict.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use tamiz_actors::protocol::{CaseResult, Ingested};
+use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
 use super::{Jvm, Tool};
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Run, ingested, junit, paths};
+use crate::adapters::shared::{Run, case, ingested, junit, paths};
 
-/// How Surefire and Gradle say that a test JVM died.
-const CRASHES: [&str; 3] =
-    ["The forked VM terminated without", "There was an error in the forked process", "Process 'Gradle Test Executor"];
+/// How Surefire and Gradle say that a test JVM did not get to its end.
+const BREAKDOWNS: [(&str, &str); 4] = [
+    ("There was a timeout in the fork", "a test JVM ran past the build's time limit"),
+    ("The forked VM terminated without", "a test JVM crashed"),
+    ("There was an error in the forked process", "a test JVM crashed"),
+    ("Process 'Gradle Test Executor", "a test JVM crashed"),
+];
 
 pub fn read(jvm: &Jvm, repo: &Repo, run: &Run) -> Ingested {
-    let (mut results, mut reporting) = (Vec::new(), BTreeSet::new());
+    let mut holders: HashMap<&str, Vec<&String>> = HashMap::new();
+    for (file, test) in &jvm.tests {
+        test.classes.iter().for_each(|class| holders.entry(class).or_default().push(file));
+    }
+    let selected: BTreeSet<_> = run.tests.iter().collect();
+    let (mut results, mut finished) = (Vec::new(), BTreeSet::new());
     for (path, xml) in &run.reports {
         let of_gradle =
             path.split_once("/.results/").and_then(|(start, _)| paths::join("", start.split_once("/reports")?.1));
-        let Some(module) = of_gradle.or_else(|| Some(paths::nearest(&jvm.modules, &repo.relative(path)?)?.0.into()))
-        else {
-            continue;
+        let module = of_gradle.or_else(|| Some(paths::nearest(&jvm.modules, &repo.relative(path)?)?.0.into()));
+        // A nested class reports as `Outer$Inner`, and a report may lie outside its module.
+        let holder = |name: &str| {
+            let files = holders.get(name.split(['$', '[', '(']).next()?)?;
+            let likeness =
+                |file: &&String| (Some(&jvm.tests[*file].module) == module.as_ref(), selected.contains(file));
+            files.iter().copied().max_by_key(likeness)
         };
         for case in junit::cases(xml) {
-            // A nested class reports as `Outer$Inner`; a display name can take the place of either name.
-            let holder = |name: &str| {
-                let outer = name.split(['$', '[']).next().unwrap_or(name);
-                jvm.tests
-                    .iter()
-                    .find(|(_, test)| test.module == module && test.classes.iter().any(|class| class == outer))
-            };
+            // A display name can take the place of either name.
             let in_file_name = paths::name(path).trim_start_matches("TEST-").trim_end_matches(".xml");
             let found = holder(&case.class).or_else(|| holder(&case.suite)).or_else(|| holder(in_file_name));
-            let mut result = found.map_or_else(
-                || CaseResult { node_id: None, ..case.result(&case.class) },
-                |(file, _)| case.result(file),
-            );
-            if let Some((file, _)) = found.filter(|(_, test)| test.classes.len() > 1 || case.class != test.classes[0]) {
+            let mut result = found
+                .map_or_else(|| CaseResult { node_id: None, ..case.result(&case.class) }, |file| case.result(file));
+            if let Some(file) = found.filter(|file| jvm.tests[*file].classes != [case.class.as_str()]) {
                 result.test_id = format!("{file}::{}.{}", case.class.rsplit('.').next().unwrap_or_default(), case.name);
             }
             results.push(result);
         }
-        reporting.insert(module);
+        finished.extend(module.filter(|_| paths::name(path) == "finished"));
     }
-    let runner_error =
-        CRASHES.iter().find(|sign| run.console.contains(**sign)).map(|_| "a test JVM crashed".to_owned());
+    let succeeded = run.exit_code == Some(0);
+    for result in results.iter_mut().filter(|result| succeeded && result.outcome == Outcome::Failed) {
+        let words = result.error_text.take().unwrap_or_default();
+        result.outcome = Outcome::Skipped;
+        result.error_text = Some(format!("it failed, but the build is set to ignore that\n{words}"));
+    }
+    let (mut runner_error, mut reported) =
+        (None, BTreeSet::from_iter(results.iter().filter_map(|result| result.node_id.clone())));
+    for line in run.console_lines() {
+        let breakdown = BREAKDOWNS.iter().find(|(sign, _)| !succeeded && line.contains(sign));
+        runner_error = runner_error.or(breakdown.map(|(_, words)| (*words).to_owned()));
+        // A build may write no reports, or write them where reading did not look.
+        let started = line.split_once("Running ").and_then(|(_, class)| holders.get(class.trim()));
+        let files = started.into_iter().flatten().filter(|file| succeeded && selected.contains(*file));
+        results
+            .extend(files.filter(|file| reported.insert((**file).clone())).map(|file| case(file, "", Outcome::Passed)));
+    }
     // The build's own filters, such as tags, can leave a class out.
     let was_passed_over = |file: &str| {
-        let Some(test) = jvm.tests.get(file).filter(|_| runner_error.is_none()) else { return false };
-        match jvm.modules[&test.module].tool {
-            Tool::Maven => {
-                run.exit_code == Some(0)
-                    && (!reporting.is_empty()
-                        || ["Tests are skipped", "Tests run: 0", "No tests"]
-                            .iter()
-                            .any(|sign| run.console.contains(sign)))
-            }
-            Tool::Gradle => run.exit_code.is_some() && reporting.contains(&test.module),
-        }
+        jvm.tests.get(file).is_some_and(|test| match jvm.modules[&test.module].tool {
+            Tool::Maven => succeeded,
+            Tool::Gradle => finished.contains(&test.module),
+        })
     };
     run.skip_rest(&mut results, was_passed_over);
     Ingested { runner_error, ..ingested(results) }

@@ -7,6 +7,7 @@ use super::discovery::{self, Kind, Target};
 use super::facts::Role;
 use super::lockfile::{self, Reach};
 use super::package::{self, Package};
+use super::steps::Step;
 use crate::adapters::shared::graph::{Graph, Node};
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{Change, literals, paths};
@@ -52,6 +53,24 @@ pub fn link(rust: &Rust, repo: &Repo, change: &Change, graph: &mut Graph) {
     for (id, unit) in &rust.tests {
         for (tested, documented) in unit.targets.iter().map(|index| nodes[*index]) {
             graph.test_of(if unit.is_doc { documented } else { tested }, id);
+        }
+    }
+    for (id, step) in &rust.steps {
+        let node = graph.step(id);
+        match step {
+            Step::Library(index) => graph.edge(node, bases[rust.targets[*index].package.as_str()].library),
+            Step::Example(index) => graph.edge(node, nodes[*index].0),
+            Step::Manifests(root) => {
+                // A package that has lost its last target is an error too.
+                let concerns = |path: &&str| match paths::name(path) {
+                    "Cargo.toml" => paths::contains(root, path) || paths::contains(paths::parent(path), root),
+                    "Cargo.lock" => paths::parent(path) == root,
+                    name => {
+                        matches!(name, "lib.rs" | "main.rs") && paths::contains(root, path) && repo.read(path).is_none()
+                    }
+                };
+                change.iter().filter(concerns).for_each(|path| graph.uses_file(node, path));
+            }
         }
     }
     link_strays(rust, repo, &bases, graph);

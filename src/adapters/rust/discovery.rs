@@ -86,7 +86,11 @@ pub fn targets(repo: &Repo, package: &Package, sources: &BTreeMap<String, Facts>
         let inferred: BTreeMap<_, _> = repo.below(&conventional).filter_map(named).chain(main).collect();
         for settings in items(&manifest[table]) {
             let name = settings["name"].as_str().unwrap_or_default();
-            let root = settings["path"].as_str().map_or_else(|| inferred.get(name).cloned(), existing);
+            // A target that has lost its file stays, so that Cargo gets to complain of it.
+            let root = match settings["path"].as_str() {
+                Some(path) => paths::join(folder, path),
+                None => Some(inferred.get(name).cloned().unwrap_or_else(|| format!("{conventional}/{name}.rs"))),
+            };
             found.extend(root.map(|root| (kind, name.to_owned(), root, settings)));
         }
         // In the 2015 edition, declaring one target turns discovery off.
@@ -178,9 +182,7 @@ pub fn units(
     sources: &BTreeMap<String, Facts>,
 ) -> BTreeMap<String, Unit> {
     let mut units = BTreeMap::new();
-    for (index, target) in
-        targets.iter().enumerate().filter(|(_, target)| packages[&target.package].workspace.is_some())
-    {
+    for (index, target) in targets.iter().enumerate().filter(|(_, target)| packages[&target.package].is_tested) {
         let mut add = |id: String, file: &String, is_doc| {
             units
                 .entry(id)

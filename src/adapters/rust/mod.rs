@@ -11,8 +11,9 @@ mod mutation;
 mod package;
 mod results;
 mod runner;
+mod steps;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use tamiz_actors::protocol::{Ingested, MeasureParams, Measured, RunArgs, Signal, TestItem};
@@ -22,10 +23,13 @@ use super::shared::graph::Graph;
 use super::shared::index::{Extractor, Index};
 use super::shared::names::Syntax;
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, Scratch, server, test_item};
+use super::shared::{
+    Change, Language, Run, RunRequest, Scratch, paths, server, step_item, suite_item, test_item, unclaimed_item,
+};
 use discovery::{Target, Unit};
 use facts::Facts;
 use package::Package;
+use steps::Step;
 
 pub const ADAPTER: BuiltIn = BuiltIn {
     name: "rust",
@@ -64,6 +68,7 @@ struct Rust {
     packages: BTreeMap<String, Package>,
     targets: Vec<Target>,
     tests: BTreeMap<String, Unit>,
+    steps: BTreeMap<String, Step>,
 }
 
 const SOURCES: Index<Facts> = Index { name: "rust", extract: |_, text| facts::of(text) };
@@ -75,14 +80,15 @@ impl Language for Rust {
     fn load(repo: &Repo) -> Self {
         let packages = package::find_all(repo);
         let is_vendored = |path: &str| {
-            path.contains("vendor/")
-                && super::paths::upwards(path).any(|folder| repo.has_in(folder, package::VENDOR_MARK))
+            path.contains("vendor/") && paths::upwards(path).any(|folder| repo.has_in(folder, package::VENDOR_MARK))
         };
         let sources = SOURCES.facts(repo, repo.files().filter(|path| path.ends_with(".rs") && !is_vendored(path)));
         let targets: Vec<_> =
             packages.values().flat_map(|package| discovery::targets(repo, package, &sources)).collect();
         let tests = discovery::units(&targets, &packages, &sources);
-        Self { sources, packages, targets, tests }
+        let mut rust = Self { sources, packages, targets, tests, steps: BTreeMap::new() };
+        rust.steps = rust.find_steps(repo);
+        rust
     }
 
     fn tests(&self) -> Vec<TestItem> {
@@ -91,7 +97,28 @@ impl Language for Rust {
             let group = if unit.is_doc { discovery::doc_id(&target.root) } else { target.root.clone() };
             TestItem { group: Some(group), ..test_item(id, &unit.file, &target.package) }
         };
-        self.tests.iter().map(item).collect()
+        let step = |(id, step): (&String, &Step)| match step {
+            Step::Manifests(root) => step_item(id, &paths::child(root, "Cargo.toml"), root),
+            Step::Library(index) | Step::Example(index) => {
+                step_item(id, &self.targets[*index].root, &self.targets[*index].package)
+            }
+        };
+        let suite = |root: &str| {
+            let flag = if self.takes_all_members(root) { " --workspace" } else { "" };
+            suite_item(
+                &format!("cargo test{flag} in {}", paths::or_dot(root)),
+                &paths::child(root, "Cargo.toml"),
+                root,
+                None,
+            )
+        };
+        let left_out = self.targets.iter().filter(|target| !self.packages[&target.package].is_tested);
+        let unclaimed: BTreeSet<_> = left_out
+            .flat_map(|target| target.files.keys())
+            .filter(|file| self.sources[*file].has_tests && !self.tests.contains_key(*file) && !paths::is_fixture(file))
+            .collect();
+        let others = self.workspaces().map(suite).chain(unclaimed.into_iter().map(|file| unclaimed_item(file)));
+        self.tests.iter().map(item).chain(self.steps.iter().map(step)).chain(others).collect()
     }
 
     fn components(&self) -> Vec<&str> {
@@ -103,15 +130,7 @@ impl Language for Rust {
     }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
-        let workspace_and_kind = |id: &str| {
-            let unit = self.tests.get(id)?;
-            Some((self.packages[&self.targets[unit.targets[0]].package].workspace.as_deref()?, unit.is_doc))
-        };
-        let invocation = |((workspace, is_doc), tests)| self.invocation(repo, workspace, is_doc, tests, request);
-        Ok(RunArgs {
-            invocations: request.by(workspace_and_kind).into_iter().map(invocation).collect::<Result<_>>()?,
-            ..RunArgs::default()
-        })
+        Ok(RunArgs { invocations: self.invocations(repo, request)?, ..RunArgs::default() })
     }
 
     fn mutation(&self, repo: &Repo, params: &MeasureParams, scratch: &Scratch, run: Option<&Run>) -> Result<Measured> {

@@ -39,6 +39,8 @@ pub struct Package {
     /// The root of its workspace. `None` if it lies in one without being a member, so that cargo refuses it.
     pub workspace: Option<String>,
     pub dependencies: Vec<Dependency>,
+    /// Its workspace's test command takes it in. `default-members` and `exclude` leave packages out.
+    pub is_tested: bool,
 }
 
 impl Package {
@@ -76,15 +78,21 @@ pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
         let dependencies = dependencies(folder, manifest, &root, manifests.get(&root).unwrap_or(manifest), &config);
         packages.insert(
             folder.clone(),
-            Package { folder: folder.clone(), manifest: manifest.clone(), workspace: Some(root), dependencies },
+            Package {
+                folder: folder.clone(),
+                manifest: manifest.clone(),
+                workspace: Some(root),
+                dependencies,
+                is_tested: false,
+            },
         );
     }
     let is_listed = |package: &&Package| {
         let root = package.workspace.as_deref().unwrap_or_default();
-        let members = manifests.get(root).into_iter().flat_map(|manifest| strings(&manifest["workspace"]["members"]));
-        let mut globs = members.filter_map(|member| paths::glob(&paths::join(&globset::escape(root), member)?));
         (root == package.folder && !paths::is_fixture(&paths::child(root, "Cargo.toml")))
-            || globs.any(|glob| glob.is_match(&package.folder))
+            || manifests
+                .get(root)
+                .is_some_and(|manifest| lists(root, &manifest["workspace"]["members"], &package.folder))
     };
     // Path dependencies of members are members too.
     let mut members: Vec<String> = packages.values().filter(is_listed).map(|package| package.folder.clone()).collect();
@@ -103,7 +111,29 @@ pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
     for package in packages.values_mut().filter(|package| !members.contains(&package.folder)) {
         package.workspace = None;
     }
+    let takes_all = repo.setting("rust", "all_packages") == true;
+    for package in packages.values_mut() {
+        package.is_tested =
+            package.workspace.as_ref().is_some_and(|root| takes_all || is_default(&package.folder, root, &manifests));
+    }
     packages
+}
+
+fn lists(root: &str, patterns: &Value, folder: &str) -> bool {
+    let mut globs = strings(patterns).filter_map(|member| paths::glob(&paths::join(&globset::escape(root), member)?));
+    globs.any(|glob| glob.is_match(folder))
+}
+
+fn is_default(folder: &str, root: &str, manifests: &BTreeMap<String, Value>) -> bool {
+    let setting =
+        |above: &str, key: &str| manifests.get(above).map_or(&Value::Null, |manifest| &manifest["workspace"][key]);
+    let excludes = |above: &str| {
+        strings(setting(above, "exclude"))
+            .filter_map(|path| paths::join(above, path))
+            .any(|path| paths::contains(&path, root))
+    };
+    let defaults = setting(root, "default-members");
+    !paths::upwards(root).skip(1).any(excludes) && (defaults.is_null() || lists(root, defaults, folder))
 }
 
 fn workspace_root(folder: &str, manifests: &BTreeMap<String, Value>) -> String {

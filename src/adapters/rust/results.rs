@@ -7,13 +7,62 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
 use super::Rust;
 use super::discovery::{Kind, doc_id};
+use crate::adapters::shared::excerpt::Excerpt;
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{Run, case, ingested, junit, paths};
 
-/// The output of one test program.
-struct Section<'a> {
+/// What one test program printed.
+#[derive(Default)]
+struct Section {
     target: usize,
-    lines: Vec<&'a str>,
+    output: Excerpt,
+    cases: BTreeMap<String, (Outcome, Excerpt)>,
+    did_fail: bool,
+    /// Known once the harness has printed its summary.
+    seconds: Option<f64>,
+    in_failures: bool,
+    /// The failed case whose output is being shown.
+    quoting: Option<String>,
+}
+
+impl Section {
+    fn add(&mut self, line: &str) {
+        self.output.push_line(line);
+        self.did_fail |= line.starts_with("error: ") && line.contains("failed, to rerun pass");
+        if let Some(summary) = line.strip_prefix("test result: ") {
+            let elapsed = summary.rsplit(' ').next().and_then(|time| time.trim_end_matches('s').parse::<f64>().ok());
+            self.seconds = Some(self.seconds.unwrap_or(0.0) + elapsed.unwrap_or(0.0));
+            (self.in_failures, self.quoting) = (false, None);
+        } else if line == "failures:" {
+            (self.in_failures, self.quoting) = (true, None);
+        } else if self.in_failures {
+            match (line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----")), &self.quoting) {
+                (Some(name), _) => self.quoting = Some(name.into()),
+                (None, Some(name)) => self
+                    .cases
+                    .entry(name.clone())
+                    .or_insert_with(|| (Outcome::Failed, Excerpt::default()))
+                    .1
+                    .push_line(line),
+                (None, None) => line
+                    .strip_prefix("    ")
+                    .into_iter()
+                    .for_each(|name| self.cases.entry(name.into()).or_default().0 = Outcome::Failed),
+            }
+        } else if let Some((name, verdict)) = line.strip_prefix("test ").and_then(|rest| rest.split_once(" ... ")) {
+            let outcome = match verdict.split([',', ' ']).next() {
+                Some("ok" | "bench:") => Outcome::Passed,
+                Some("FAILED") => Outcome::Failed,
+                Some("ignored") => Outcome::Skipped,
+                // Output of a child process came between the name and the verdict.
+                _ => Outcome::Missing,
+            };
+            let name = [" - should panic", " - compile fail", " - compile"]
+                .iter()
+                .fold(name, |name, note| name.trim_end_matches(note));
+            self.cases.entry(name.into()).or_default().0 = outcome;
+        }
+    }
 }
 
 pub fn read(rust: &Rust, repo: &Repo, run: &Run) -> Ingested {
@@ -52,14 +101,14 @@ pub fn read(rust: &Rust, repo: &Repo, run: &Run) -> Ingested {
 }
 
 /// Also returns the console without cargo's JSON messages.
-fn split<'a>(rust: &Rust, repo: &Repo, run: &'a Run, selected: &BTreeSet<usize>) -> (Vec<Section<'a>>, String) {
-    let (mut sections, mut console, mut programs) = (Vec::<Section>::new(), String::new(), BTreeMap::new());
+fn split(rust: &Rust, repo: &Repo, run: &Run, selected: &BTreeSet<usize>) -> (Vec<Section>, String) {
+    let (mut sections, mut console, mut programs) = (Vec::<Section>::new(), Excerpt::default(), BTreeMap::new());
     let find = |is_it: &dyn Fn(&super::Target) -> bool| {
         selected.iter().copied().find(|index| is_it(&rust.targets[*index])).unwrap_or(usize::MAX)
     };
-    for line in run.console.lines() {
+    for line in run.console_lines() {
         if line.starts_with("{\"reason\":")
-            && let Ok(message) = serde_json::from_str::<Value>(line)
+            && let Ok(message) = serde_json::from_str::<Value>(&line)
         {
             if let (Some(program), Some(root)) =
                 (message["executable"].as_str(), message["target"]["src_path"].as_str())
@@ -80,11 +129,11 @@ fn split<'a>(rust: &Rust, repo: &Repo, run: &'a Run, selected: &BTreeSet<usize>)
             }
             _ => None,
         };
-        sections.extend(started.map(|target| Section { target, lines: Vec::new() }));
-        sections.last_mut().into_iter().for_each(|section| section.lines.push(line));
-        console = console + line + "\n";
+        sections.extend(started.map(|target| Section { target, ..Section::default() }));
+        sections.last_mut().into_iter().for_each(|section| section.add(&line));
+        console.push_line(&line);
     }
-    (sections, console)
+    (sections, console.text())
 }
 
 struct Reader<'a> {
@@ -112,60 +161,25 @@ impl Reader<'_> {
 
     /// Returns whether the program ran to its end.
     fn read_section(&self, section: &Section, has_exited: bool, results: &mut Vec<CaseResult>) -> bool {
-        let lines = &section.lines;
-        let did_fail = lines.iter().any(|line| line.starts_with("error: ") && line.contains("failed, to rerun pass"));
+        let &Section { ref cases, did_fail, seconds, .. } = section;
         let whole = |outcome| CaseResult {
-            error_text: did_fail.then(|| lines[lines.len().saturating_sub(100)..].join("\n")),
+            error_text: did_fail.then(|| section.output.text()),
             ..case(&self.unit_of(section.target, ""), "", outcome)
         };
         if !self.rust.targets[section.target].has_harness && !self.is_doc {
             results.extend(has_exited.then(|| whole(if did_fail { Outcome::Failed } else { Outcome::Passed })));
             return has_exited;
         }
-        let mut cases: BTreeMap<&str, (Outcome, String)> = BTreeMap::new();
-        let (mut in_failures, mut quoting, mut seconds) = (false, None, None);
-        for line in lines {
-            if let Some(summary) = line.strip_prefix("test result: ") {
-                let elapsed =
-                    summary.rsplit(' ').next().and_then(|time| time.trim_end_matches('s').parse::<f64>().ok());
-                (in_failures, quoting, seconds) = (false, None, Some(seconds.unwrap_or(0.0) + elapsed.unwrap_or(0.0)));
-            } else if *line == "failures:" {
-                (in_failures, quoting) = (true, None);
-            } else if in_failures {
-                match (line.strip_prefix("---- ").and_then(|rest| rest.strip_suffix(" stdout ----")), quoting) {
-                    (Some(name), _) => quoting = Some(name),
-                    (None, Some(name)) => {
-                        cases.entry(name).or_insert((Outcome::Failed, String::new())).1 += &format!("{line}\n")
-                    }
-                    (None, None) => line
-                        .strip_prefix("    ")
-                        .into_iter()
-                        .for_each(|name| cases.entry(name).or_default().0 = Outcome::Failed),
-                }
-            } else if let Some((name, verdict)) = line.strip_prefix("test ").and_then(|rest| rest.split_once(" ... ")) {
-                let outcome = match verdict.split([',', ' ']).next() {
-                    Some("ok" | "bench:") => Outcome::Passed,
-                    Some("FAILED") => Outcome::Failed,
-                    Some("ignored") => Outcome::Skipped,
-                    // Output of a child process came between the name and the verdict.
-                    _ => Outcome::Missing,
-                };
-                let name = [" - should panic", " - compile fail", " - compile"]
-                    .iter()
-                    .fold(name, |name, note| name.trim_end_matches(note));
-                cases.entry(name).or_default().0 = outcome;
-            }
-        }
         // The harness times only the whole program.
         let duration_ms = seconds.map(|seconds| (seconds * 1000.0 / cases.len().max(1) as f64).round() as u64);
         let names_failure = cases.values().any(|(outcome, _)| *outcome == Outcome::Failed);
         for (name, (outcome, text)) in cases {
             // The closing list names every failure, so the others passed.
-            let outcome = if outcome == Outcome::Missing && seconds.is_some() { Outcome::Passed } else { outcome };
-            let shown = if self.is_doc { name.split_once(" - ").map_or(name, |(_, item)| item) } else { name };
+            let outcome = if *outcome == Outcome::Missing && seconds.is_some() { Outcome::Passed } else { *outcome };
+            let shown = if self.is_doc { name.split_once(" - ").map_or(name.as_str(), |(_, item)| item) } else { name };
             results.push(CaseResult {
                 duration_ms,
-                error_text: Some(text),
+                error_text: Some(text.text()),
                 ..case(&self.unit_of(section.target, name), shown, outcome)
             });
         }

@@ -8,8 +8,9 @@ use tamiz_actors::protocol::Invocation;
 
 use super::Rust;
 use super::discovery::{Kind, Target};
+use super::steps::Step;
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, Scratch, coverage, invocation, is_on_path, paths, words};
+use crate::adapters::shared::{RunRequest, Scratch, coverage, invocation, is_on_path, options, paths, words};
 
 /// Cargo cannot pick one package's target within a workspace build, so it starts each test
 /// program through this script, which lets only the listed ones run.
@@ -17,7 +18,32 @@ const GATE: &str = r#"name=${1##*/}
 grep -Fxq -e "$CARGO_PKG_NAME ${name%-*}" "${0%/*}/targets" && exec "$@"
 [ $? = 1 ]
 "#;
-const LONGEST_FILTER: usize = 50_000;
+const RESOLUTION_FLAGS: [&str; 3] = ["--offline", "--locked", "--frozen"];
+const BUILD_FLAGS: [&str; 4] = ["--all-features", "--no-default-features", "--release", "-r"];
+const BUILD_OPTIONS: [&str; 8] =
+    ["--features", "-F", "--profile", "--target", "--target-dir", "--config", "--exclude", "-Z"];
+/// With any of these, `cargo test` builds only what they name.
+const TARGET_FLAGS: [&str; 10] = [
+    "--lib",
+    "--bin",
+    "--bins",
+    "--test",
+    "--tests",
+    "--example",
+    "--examples",
+    "--bench",
+    "--benches",
+    "--all-targets",
+];
+
+/// The commands that `cargo test` is divided into.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    Manifests,
+    Tests,
+    Examples,
+    Docs,
+}
 
 impl Target {
     /// nextest's name for the test program.
@@ -48,30 +74,75 @@ impl Rust {
         tests.iter().filter_map(|test| self.tests.get(test)).flat_map(|unit| unit.targets.iter().copied()).collect()
     }
 
-    pub(super) fn invocation(
+    fn targets_with_steps(&self, ids: &[String]) -> Vec<&Target> {
+        let mut indexes = self.targets_of(ids);
+        indexes.extend(ids.iter().filter_map(|id| self.steps.get(id)?.target()));
+        indexes.into_iter().map(|index| &self.targets[index]).collect()
+    }
+
+    /// Otherwise Cargo picks the default members by itself, and unifies the features of those alone.
+    pub(super) fn takes_all_members(&self, workspace: &str) -> bool {
+        let mut members = self.packages.values().filter(|package| package.workspace.as_deref() == Some(workspace));
+        members.all(|package| package.is_tested || package.name().is_empty())
+    }
+
+    fn place_of(&self, id: &str) -> Option<(&str, Part)> {
+        let (target, part) = match (self.tests.get(id), self.steps.get(id)) {
+            (Some(unit), _) => (unit.targets[0], if unit.is_doc { Part::Docs } else { Part::Tests }),
+            (_, Some(Step::Library(target))) => (*target, Part::Docs),
+            (_, Some(Step::Example(target))) => (*target, Part::Examples),
+            (_, Some(Step::Manifests(root))) => return Some((root, Part::Manifests)),
+            (None, None) => return None,
+        };
+        Some((self.packages[&self.targets[target].package].workspace.as_deref()?, part))
+    }
+
+    pub(super) fn invocations(&self, repo: &Repo, request: &RunRequest) -> Result<Vec<Invocation>> {
+        let names_targets = options::has_any(&request.params.args, &TARGET_FLAGS);
+        let place = |id: &str| {
+            let (workspace, part) = self.place_of(id)?;
+            Some((workspace, if names_targets && self.steps.contains_key(id) { Part::Manifests } else { part }))
+        };
+        let start = |((workspace, part), ids)| self.invocation(repo, workspace, part, ids, request);
+        request.by(place).into_iter().map(start).collect()
+    }
+
+    fn invocation(
         &self,
         repo: &Repo,
         workspace: &str,
-        is_doc: bool,
+        part: Part,
         tests: Vec<String>,
         request: &RunRequest,
     ) -> Result<Invocation> {
-        let targets: Vec<_> = self.targets_of(&tests).into_iter().map(|index| &self.targets[index]).collect();
-        let is_peer = |target: &&Target| self.packages[&target.package].workspace.as_deref() == Some(workspace);
-        let all: Vec<_> =
-            self.tests.iter().filter(|(_, unit)| unit.is_doc == is_doc).map(|(id, _)| id.clone()).collect();
-        let peers: Vec<_> =
-            self.targets_of(&all).into_iter().map(|index| &self.targets[index]).filter(is_peer).collect();
+        let is_peer = |id: &&String| self.place_of(id) == Some((workspace, part));
+        let all: Vec<_> = self.tests.keys().chain(self.steps.keys()).filter(is_peer).cloned().collect();
+        let (targets, peers) = (self.targets_with_steps(&tests), self.targets_with_steps(&all));
         let is_whole = targets.len() == peers.len();
-        let cases: Vec<_> =
-            request.params.cases.iter().filter_map(|case| Some(case.split_once(".rs::")?.1.to_owned())).collect();
-        let cases = if cases.iter().map(String::len).sum::<usize>() < LONGEST_FILTER { cases } else { Vec::new() };
         let cargo_config = cargo_config(repo, workspace);
         let (folder, mut reports) = (request.new_folder()?, Vec::new());
 
-        let mut argv = words(["cargo", "test", "--workspace", "--no-fail-fast", "--color=never"]);
+        let mut args = request.params.args.clone();
+        let adds_workspace = (self.takes_all_members(workspace) || options::has_any(&args, &["--exclude"]))
+            && !options::has_any(&args, &["--workspace", "--all"]);
+        let mut argv = words(["cargo", "test", "--no-fail-fast", "--color=never"]);
+        argv.splice(2..2, adds_workspace.then(|| "--workspace".into()));
         let mut for_harness = Vec::new();
-        if is_doc {
+        if part == Part::Manifests {
+            argv = words(["cargo", "tree", "--workspace", "--depth=0", "--color=never"]);
+            args = options::pick(&args, &RESOLUTION_FLAGS, &["--config", "-Z"]);
+        } else if part == Part::Examples {
+            // `cargo test --example` would build a test harness in place of the program.
+            argv[1] = "build".into();
+            argv.retain(|word| word != "--no-fail-fast");
+            args = options::pick(
+                &args,
+                &[&RESOLUTION_FLAGS[..], &BUILD_FLAGS, &["--workspace", "--all"]].concat(),
+                &BUILD_OPTIONS,
+            );
+            argv.extend((!options::has_any(&args, &["--release", "-r", "--profile"])).then(|| "--profile=test".into()));
+            argv.extend(target_flags(&targets, &peers, is_whole, "--examples"));
+        } else if part == Part::Docs {
             argv.push("--doc".into());
             for_harness.extend(doc_filters(workspace, &targets).into_iter().flatten().filter(|_| !is_whole));
         } else if !request.params.coverage
@@ -83,7 +154,7 @@ impl Rust {
                 folder.write("nextest.toml", &format!("[profile.default.junit]\npath = {}\n", json!(report)))?;
             argv.splice(1..2, words(["nextest", "run"]));
             argv.extend(["--no-tests=pass".into(), format!("--tool-config-file=tamiz:{config}")]);
-            argv.extend(target_flags(&targets, &peers, is_whole));
+            argv.extend(target_flags(&targets, &peers, is_whole, "--tests"));
             let ids = targets.iter().map(|target| {
                 format!("--filterset=binary_id(={})", target.binary_id(self.packages[&target.package].name()))
             });
@@ -92,22 +163,19 @@ impl Rust {
             reports = vec![report, paths::child(workspace, "target/nextest")];
         } else {
             argv.push("--message-format=json-render-diagnostics".into());
-            argv.extend(target_flags(&targets, &peers, is_whole));
+            argv.extend(target_flags(&targets, &peers, is_whole, "--tests"));
             let has_own_runner = cargo_config.contains("runner")
                 || std::env::vars_os().any(|(name, _)| name.to_string_lossy().ends_with("_RUNNER"));
             if !is_whole && !has_own_runner {
                 argv.push(self.gate(&targets, &folder)?);
             }
         }
-        if !is_doc && !cases.is_empty() && targets.iter().all(|target| target.has_harness) {
-            for_harness = [words(["--exact"]), cases].concat();
-        }
-        argv.extend_from_slice(&request.params.args);
+        argv.extend(args);
         if !for_harness.is_empty() && !argv.contains(&"--".into()) {
             argv.push("--".into());
         }
         argv.extend(for_harness);
-        if request.params.coverage && !is_doc {
+        if request.params.coverage && part == Part::Tests {
             reports.push(folder.path(coverage::REPORT));
             argv.splice(..0, ["sh".into(), folder.write("covered.sh", COVERED)?, folder.path(coverage::REPORT)]);
         }
@@ -145,14 +213,14 @@ impl Rust {
     }
 }
 
-fn target_flags(targets: &[&Target], peers: &[&Target], is_whole: bool) -> Vec<String> {
-    // Naming a target whose features are off is an error, while `--tests` passes it over.
+fn target_flags(targets: &[&Target], peers: &[&Target], is_whole: bool, for_all: &str) -> Vec<String> {
+    // Naming a target whose features are off is an error, while the flag for all passes it over.
     let is_optional = |target: &&Target| {
         peers.iter().any(|peer| peer.needs_features && (peer.kind, &peer.name) == (target.kind, &target.name))
     };
 
     if is_whole || targets.iter().any(is_optional) {
-        return words(["--tests"]);
+        return words([for_all]);
     }
     let flag = |target: &&Target| match target.kind {
         Kind::Lib | Kind::BuildScript => "--lib".into(),

@@ -222,6 +222,12 @@ impl Repo {
         self.read_unnoted(path)
     }
 
+    /// The value of a key under `[adapters.NAME]` in tamiz.toml, which the host has already checked.
+    pub fn setting(&self, adapter: &str, key: &str) -> Value {
+        let config = self.read("tamiz.toml").and_then(|text| parse_toml(&text)).unwrap_or_default();
+        config["adapters"][adapter][key].clone()
+    }
+
     pub fn read_unnoted(&self, path: &str) -> Option<String> {
         files::read_text(self.root.join(path)).ok()
     }
