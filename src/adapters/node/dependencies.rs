@@ -1,41 +1,32 @@
-//! Links files to what they import, and tests to what their runner loads for them.
+//! Links files to what they import.
 
 use std::collections::{BTreeMap, HashMap};
 
 use rayon::prelude::*;
 
-use super::discovery::{Project, Suite};
 use super::facts::Facts;
-use super::named::{
-    BUNDLERS, NOT_LOADED, build_tools, embedded, is_config, is_file_or_data, loaded_strings, named_by_literals,
-    script_targets,
-};
+use super::named::{BUNDLERS, build_tools, embedded, is_config, is_file_or_data, named_by_literals};
 use super::package::{Package, leaves};
 use super::resolve::{Resolver, Target};
-use super::script::Runner;
 use super::{Node, is_source, lockfiles};
 use crate::adapters::shared::graph::{self, Graph};
-use crate::adapters::shared::literals::{self, HERE, UNKNOWN};
-use crate::adapters::shared::names::TEST;
-use crate::adapters::shared::repo::{Repo, parse_json};
+use crate::adapters::shared::literals::{self, HERE};
+use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{Change, paths};
 
-/// Their configuration is read in every test run below it.
-const TRANSFORMERS: [&str; 6] = ["babel", "postcss", "svelte", "nuxt", "next", "tailwind"];
-/// With these, code uses modules that it does not import.
-const AUTO_IMPORTERS: [&str; 3] = ["nuxt", "unplugin-auto-import", "unplugin-vue-components"];
-
-struct Linker<'a, 'g> {
-    node: &'a Node,
-    repo: &'a Repo,
-    resolver: &'g Resolver<'a>,
-    graph: &'g mut Graph,
+pub(super) struct Linker<'a, 'g> {
+    pub node: &'a Node,
+    pub repo: &'a Repo,
+    pub resolver: &'g Resolver<'a>,
+    pub graph: &'g mut Graph,
     /// For each package: all its sources, and its build.
-    packages: BTreeMap<&'a str, (graph::Node, graph::Node)>,
+    pub packages: BTreeMap<&'a str, (graph::Node, graph::Node)>,
     /// Each file with a third-party package that it imports.
     externals: Vec<(&'a str, String)>,
     /// For each file, a node that its types' dependencies affect.
     types: HashMap<String, graph::Node>,
+    /// For each package, a node that any edit to its sources affects, or to those that it depends on.
+    pub texts: HashMap<&'a str, graph::Node>,
     /// For each build script and each module that a configuration imports, a node for the code that its folders and
     /// patterns cover. That says where things are, so it affects neither the build nor the configuration.
     searches: HashMap<String, graph::Node>,
@@ -54,18 +45,17 @@ pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
         packages,
         externals: Vec::new(),
         types: HashMap::new(),
+        texts: HashMap::new(),
         searches: HashMap::new(),
     };
     linker.link_files();
     node.packages.values().for_each(|package| linker.link_package(package));
-    for (index, suite) in node.suites.iter().enumerate() {
-        linker.link_suite(index, suite, change);
-    }
+    node.scripts.iter().for_each(|script| linker.link_script(script, change));
     change.iter().for_each(|path| linker.link_changed(change, path));
 }
 
 impl<'a> Linker<'a, '_> {
-    fn add(&mut self, user: graph::Node, file: &'a str, targets: Vec<Target>) {
+    pub(super) fn add(&mut self, user: graph::Node, file: &'a str, targets: Vec<Target>) {
         for target in targets {
             match target {
                 Target::File(path) => {
@@ -86,7 +76,7 @@ impl<'a> Linker<'a, '_> {
         self.searches.get(helper).into_iter().for_each(|search| self.graph.edge(user, *search));
     }
 
-    fn types_of(&mut self, file: &str) -> graph::Node {
+    pub(super) fn types_of(&mut self, file: &str) -> graph::Node {
         *self.types.entry(file.into()).or_insert_with(|| {
             let types = self.graph.group();
             self.graph.uses_file(types, file);
@@ -103,11 +93,11 @@ impl<'a> Linker<'a, '_> {
             } else {
                 self.graph.file(file)
             };
-            if !node.tests.contains_key(file) && paths::side_folder(node.folder_of(file), file).is_none() {
+            if !node.tests.contains(file) && paths::side_folder(node.folder_of(file), file).is_none() {
                 self.graph.edge(self.packages[node.folder_of(file)].0, source);
             }
         }
-        let checks_types = node.suites.iter().flat_map(|suite| &suite.projects).any(|project| project.checks_types);
+        let checks_types = node.checks_types();
         let resolve_all = |(file, facts): (&'a String, &'a Facts)| {
             let keeps_inline = resolver.tsconfigs_above(file).any(|config| config.keeps_inline_type_imports);
             let running = facts.imports.iter().chain(facts.inline_type_imports.iter().filter(|_| keeps_inline));
@@ -125,13 +115,13 @@ impl<'a> Linker<'a, '_> {
             resolved.iter().filter(|(file, ..)| self.is_settings(file)).flat_map(|(_, _, targets, _)| targets);
         let imported = of_configs.filter(|(specifier, _)| specifier.is_some()).map(|(_, target)| target.clone());
         for target in imported
-            .chain(node.packages.values().flat_map(|package| build_tools(resolver, package)))
+            .chain(node.packages.values().flat_map(|package| build_tools(node, resolver, package)))
             .collect::<Vec<_>>()
         {
             if let Target::File(helper) = target
                 && is_source(&helper)
                 && !is_config(&helper)
-                && !node.tests.contains_key(&helper)
+                && !node.tests.contains(&helper)
             {
                 self.searches.entry(helper).or_insert_with_key(|helper| self.graph.stand_in(helper));
             }
@@ -176,7 +166,7 @@ impl<'a> Linker<'a, '_> {
                     .into_iter()
                     .for_each(|_| self.graph.mentions(source, file, &facts.literals.only(is_file_or_data)));
             }
-            if paths::is_among_tests(file) || node.tests.contains_key(file) {
+            if paths::is_among_tests(file) || node.tests.contains(file) {
                 self.graph.may_start(source, &facts.literals);
             }
             for (generated, _) in facts.imports.iter().filter_map(|import| paths::stem(import).split_once("_pb")) {
@@ -210,7 +200,7 @@ impl<'a> Linker<'a, '_> {
         let main = self.graph.stand_in(&entry);
         self.graph.program(main, &literals::folder_program(folder));
         self.add(main, folder, package.entry_points("").iter().flat_map(|path| resolver.sources_at(path)).collect());
-        for target in build_tools(resolver, package) {
+        for target in build_tools(self.node, resolver, package) {
             if let Target::File(tool) = target {
                 self.graph.uses_file(build, &tool);
             }
@@ -239,162 +229,10 @@ impl<'a> Linker<'a, '_> {
         }
     }
 
-    fn configs_in(&self, folder: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    pub(super) fn configs_in(&self, folder: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
         self.repo.below(folder).filter(move |file| {
             paths::parent(file) == folder && (is_config(file) || paths::name(file).starts_with(".babelrc"))
         })
-    }
-
-    fn link_suite(&mut self, index: usize, suite: &'a Suite, change: &Change) {
-        let node = self.node;
-        let tests: Vec<_> =
-            node.tests.iter().filter(|(_, suites)| suites.contains(&index)).map(|(test, _)| test.as_str()).collect();
-        if suite.command.runner == Runner::Script {
-            let unit = self.graph.group();
-            self.graph.test(unit, tests[0]);
-            self.graph.edge(unit, self.packages[suite.folder.as_str()].0);
-            let own = self.repo.below(&suite.folder).filter(|file| is_source(file));
-            own.chain(
-                change
-                    .possible_data()
-                    .filter(|file| paths::contains(&suite.folder, file) && paths::is_among_tests(file)),
-            )
-            .for_each(|file| self.graph.uses_file(unit, file));
-            return self.link_script(unit, &node.packages[&suite.folder], "test");
-        }
-        let mut transformers = HashMap::new();
-        for project in &suite.projects {
-            let session = self.link_session(suite, project, &tests);
-            change
-                .iter()
-                .filter(|path| {
-                    paths::name(path).starts_with(".env")
-                        && paths::parent(path) == project.root
-                        && suite.command.runner == Runner::Vitest
-                })
-                .for_each(|path| self.graph.uses_file(session, path));
-            for &test in tests.iter().filter(|test| project.collects(test, &node.sources[**test])) {
-                let run = self.graph.group();
-                self.graph.test(run, test);
-                self.graph.import_file(run, TEST, test);
-                self.graph.edge(run, session);
-                let folder = node.folder_of(test);
-                let transformer = *transformers.entry(folder).or_insert_with(|| self.link_transformers(test));
-                self.graph.edge(run, transformer);
-                let is_isolated = suite.command.runner == Runner::Jest
-                    && self.resolver.tsconfigs_above(test).next().is_some_and(|config| config.isolates_modules);
-                if project.checks_types
-                    && !is_isolated
-                    && (suite.command.runner != Runner::Vitest
-                        || test.contains("-d.")
-                        || project.settings["test"]["typecheck"]["include"].is_array())
-                {
-                    let types = self.types_of(test);
-                    self.graph.edge(run, types);
-                }
-                let environments = node.sources[test].environments.iter().flat_map(|name| project.locate(name));
-                self.add(run, test, environments.flat_map(|path| self.resolver.sources_at(&path)).collect());
-                let snapshots = [
-                    format!("{}/{}.snap", paths::child(paths::parent(test), "__snapshots__"), paths::name(test)),
-                    format!("{test}.snapshot"),
-                ];
-                snapshots
-                    .iter()
-                    .filter(|file| self.repo.has(file))
-                    .for_each(|file| self.graph.uses_analysed(run, file));
-            }
-        }
-    }
-
-    /// A node for all that the runner loads before any test of the project.
-    fn link_session(&mut self, suite: &'a Suite, project: &'a Project, tests: &[&str]) -> graph::Node {
-        let session = self.graph.group();
-        project.config_files.iter().for_each(|file| self.graph.uses_file(session, file));
-        let inside = paths::child(&project.root, "package.json");
-        let of_command = suite
-            .command
-            .flags
-            .iter()
-            .filter(|(flag, _)| !NOT_LOADED.contains(&flag.trim_start_matches('-')))
-            .filter_map(|(_, value)| value.as_deref());
-        let of_environment = suite.command.env.values().flat_map(|value| value.split([' ', '=']));
-        for text in loaded_strings(&project.settings)
-            .into_iter()
-            .chain(of_command)
-            .chain(of_environment)
-            .filter(|text| !text.contains(UNKNOWN))
-        {
-            let places = project.locate(text).into_iter().chain(paths::join(&suite.folder, text)).filter(|path| {
-                text.contains(['/', '.']) && path.len() > project.root.len()
-                    || !paths::contains(path, &project.root) && text.contains('/')
-            });
-            let mut targets: Vec<_> = places.flat_map(|path| self.resolver.sources_at(&path)).collect();
-            if text.starts_with('@') || text.contains(['-', '/']) && !text.starts_with(['.', '/']) {
-                targets.extend(self.resolver.known(&inside, text));
-            }
-            self.add(session, &suite.folder, targets);
-        }
-        // A stand-in that nothing here imports is there for a third-party package that does.
-        let mapped = leaves(&project.settings["moduleNameMapper"])
-            .into_iter()
-            .filter_map(|path| project.locate(path))
-            .flat_map(|path| self.resolver.probe.files(&path));
-        let mocks = self
-            .repo
-            .below(&paths::child(&project.root, "__mocks__"))
-            .filter(|_| suite.command.runner == Runner::Jest)
-            .map(String::from);
-        let unused: Vec<_> = mapped
-            .filter(|file| paths::stem(file) != "index")
-            .chain(mocks)
-            .filter(|file| !self.graph.is_used(file))
-            .collect();
-        unused.iter().for_each(|file| self.graph.uses_file(session, file));
-        if project.checks_types {
-            self.repo
-                .below(&project.root)
-                .filter(|file| file.ends_with(".d.ts"))
-                .for_each(|file| self.graph.uses_file(session, file));
-        }
-        for test in tests.iter().filter(|test| suite.command.runner == Runner::Mocha && self.node.sets_up_mocha(test)) {
-            self.graph.uses_file(session, test);
-        }
-        session
-    }
-
-    /// A node for the settings that shape how the files of the test's package are compiled.
-    fn link_transformers(&mut self, test: &str) -> graph::Node {
-        let transformers = self.graph.group();
-        for package in self.node.packages_above(test) {
-            let is_read =
-                |file: &&str| TRANSFORMERS.contains(&paths::stem(file)) || paths::name(file).starts_with(".babelrc");
-            for file in self.configs_in(&package.folder).filter(is_read) {
-                self.graph.uses_file(transformers, file);
-                let settings = self.repo.read(file).and_then(|text| parse_json(&text)).unwrap_or_default();
-                let plugins = leaves(&settings)
-                    .into_iter()
-                    .filter(|name| name.starts_with('.'))
-                    .filter_map(|path| paths::join(&package.folder, path));
-                plugins
-                    .flat_map(|path| self.resolver.probe.files(&path))
-                    .filter(|plugin| paths::stem(plugin) != "index")
-                    .for_each(|plugin| self.graph.uses_file(transformers, &plugin));
-            }
-        }
-        if let Some(package) = self
-            .node
-            .packages_above(test)
-            .next()
-            .filter(|package| AUTO_IMPORTERS.iter().any(|name| package.declares(name)))
-        {
-            self.graph.edge(transformers, self.packages[package.folder.as_str()].0);
-        }
-        transformers
-    }
-
-    fn link_script(&mut self, user: graph::Node, package: &'a Package, name: &str) {
-        let targets = script_targets(self.resolver, package, name);
-        self.add(user, &package.folder, targets);
     }
 
     fn link_changed(&mut self, change: &Change, path: &str) {

@@ -10,7 +10,7 @@ use oxc_ast::ast::{
     ArrayExpressionElement, Declaration, Expression, ObjectExpression, ObjectPropertyKind, ReturnStatement, Statement,
     VariableDeclaration,
 };
-use oxc_ast_visit::Visit;
+use oxc_ast_visit::{Visit, walk};
 use serde_json::{Map, Value, json};
 
 use super::facts::{self, last_name};
@@ -36,6 +36,14 @@ impl Configs<'_> {
         self.exports(path, 0).remove("default").unwrap_or_default()
     }
 
+    /// Whether what the file exports is anything but one literal.
+    pub fn is_computed(self, path: &str) -> bool {
+        let (text, allocator) = (self.repo.read(path).unwrap_or_default(), Allocator::default());
+        let mut finder = ComputedFinder(false);
+        finder.visit_program(&facts::parse(&allocator, path, &text).program);
+        finder.0
+    }
+
     fn exports(self, path: &str, depth: usize) -> HashMap<String, Value> {
         let Some(text) = self.repo.read(path).filter(|_| depth <= DEEPEST_IMPORT) else { return HashMap::new() };
         if !super::is_source(path) {
@@ -45,8 +53,14 @@ impl Configs<'_> {
             )]);
         }
         let allocator = Allocator::default();
-        let mut module =
-            Module { configs: self, folder: paths::parent(path), depth, names: HashMap::new(), returned: Value::Null };
+        let mut module = Module {
+            configs: self,
+            folder: paths::parent(path),
+            depth,
+            names: HashMap::new(),
+            returned: Value::Null,
+            is_exclusion: false,
+        };
         facts::parse(&allocator, path, &text).program.body.iter().for_each(|statement| module.statement(statement));
         module.names
     }
@@ -66,6 +80,18 @@ pub fn merge(into: Value, other: Value) -> Value {
     }
 }
 
+struct ComputedFinder(bool);
+
+impl<'a> Visit<'a> for ComputedFinder {
+    fn visit_expression(&mut self, expression: &Expression<'a>) {
+        match expression {
+            Expression::AssignmentExpression(assignment) => self.visit_expression(&assignment.right),
+            Expression::ObjectExpression(_) | Expression::ArrayExpression(_) => walk::walk_expression(self, expression),
+            _ => self.0 |= !expression.is_literal(),
+        }
+    }
+}
+
 struct Module<'a> {
     configs: Configs<'a>,
     folder: &'a str,
@@ -73,6 +99,8 @@ struct Module<'a> {
     /// Variables and exports alike.
     names: HashMap<String, Value>,
     returned: Value,
+    /// The value being read leaves tests out, so a choice in it counts for nothing.
+    is_exclusion: bool,
 }
 
 /// Walks the body of a function, for what it declares and returns.
@@ -176,6 +204,7 @@ impl Module<'_> {
             Expression::ArrayExpression(array) => {
                 array.elements.iter().flat_map(|element| self.elements(element)).collect()
             }
+            Expression::ConditionalExpression(_) | Expression::LogicalExpression(_) if self.is_exclusion => Value::Null,
             Expression::ConditionalExpression(choice) => {
                 merge(self.value(&choice.alternate), self.value(&choice.consequent))
             }
@@ -242,7 +271,10 @@ impl Module<'_> {
                     fields.extend(self.value(&spread.argument).as_object().cloned().unwrap_or_default())
                 }
                 ObjectPropertyKind::ObjectProperty(field) => {
-                    fields.extend(field.key.static_name().map(|key| (key.to_string(), self.value(&field.value))))
+                    let Some(key) = field.key.static_name() else { continue };
+                    let outer = std::mem::replace(&mut self.is_exclusion, facts::is_exclusion(&key));
+                    fields.insert(key.to_string(), self.value(&field.value));
+                    self.is_exclusion = outer;
                 }
             }
         }

@@ -105,8 +105,8 @@ fn embedded_imports(text: &str) -> impl Iterator<Item = &str> {
         .map(|(_, specifier)| specifier.trim_end_matches('\\'))
 }
 
-fn is_exclusion(key: &str) -> bool {
-    matches!(key, "exclude" | "ignore" | "ignored" | "watchExclude" | "coverage" | "collectCoverageFrom")
+pub fn is_exclusion(key: &str) -> bool {
+    matches!(key, "exclude" | "ignore" | "ignored" | "testIgnore" | "watchExclude" | "coverage" | "collectCoverageFrom")
         || key.ends_with("IgnorePatterns")
 }
 

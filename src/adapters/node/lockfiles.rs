@@ -124,8 +124,7 @@ pub fn effect<'a>(
         declared.chain(bump.uses.iter().filter_map(|(owner, name)| Some((paths::join(folder, owner)?, name.clone()))))
     {
         let is_among = |words: &[&str]| is_named_after(&name, words);
-        let is_only_types = name.starts_with("@types/")
-            && !node.suites.iter().flat_map(|suite| &suite.projects).any(|project| project.checks_types);
+        let is_only_types = name.starts_with("@types/") && !node.checks_types();
         // What is installed but never imported is a plugin, an environment or a command.
         let acts_unseen = is_among(&TOOLCHAIN) || !imported.contains(&(Some(owner.as_str()), name.as_str()));
         if is_bumped(&owner, &name) && acts_unseen && !is_among(&BYSTANDERS) && !is_only_types {

@@ -1,6 +1,9 @@
-//! JavaScript and TypeScript: imports by oxc, run with Vitest, Jest, Mocha or node:test.
+//! JavaScript and TypeScript: imports by oxc, run by each package's own test script.
 
+mod amend;
 mod catalog;
+mod command;
+mod delegation;
 mod dependencies;
 mod discovery;
 mod evaluate;
@@ -11,27 +14,37 @@ mod named;
 mod outline;
 mod package;
 mod probe;
+mod projects;
 mod recording;
 mod resolve;
 mod results;
 mod runner;
+mod sass;
 mod script;
+mod shell;
+mod stale;
+mod steps;
+mod suite;
+mod tap;
+mod test_links;
 mod tsconfig;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
-use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, Signal, TestItem};
+use anyhow::{Context, Result};
+use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
 use super::shared::index::{Extractor, Index};
+use super::shared::listing::Listing;
 use super::shared::names::{Observed, Syntax};
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, paths, server, test_item};
-use discovery::Suite;
+use super::shared::{Change, Language, Run, RunRequest, Scratch, paths, server};
+use discovery::TestScript;
 use facts::Facts;
 use package::Package;
+use suite::Suite;
 
 pub const ADAPTER: BuiltIn = BuiltIn {
     name: "node",
@@ -52,9 +65,9 @@ struct Node {
     sources: BTreeMap<String, Facts>,
     /// By folder.
     packages: BTreeMap<String, Package>,
-    suites: Vec<Suite>,
-    /// Each test, with the indexes of the suites that run it.
-    tests: BTreeMap<String, Vec<usize>>,
+    scripts: Vec<TestScript>,
+    /// The test files of all scripts.
+    tests: BTreeSet<String>,
 }
 
 fn is_source(path: &str) -> bool {
@@ -66,7 +79,7 @@ fn is_source(path: &str) -> bool {
 const SOURCES: Index<Facts> = Index { name: "node", extract: facts::of };
 
 impl Language for Node {
-    const INDEXES: &[&dyn Extractor] = &[&SOURCES];
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES, &sass::LOADED];
     const SYNTAX: Syntax = outline::SYNTAX;
 
     fn load(repo: &Repo) -> Self {
@@ -75,13 +88,14 @@ impl Language for Node {
         let bare_bins: Vec<_> = bins.filter(|path| paths::extension(path).is_empty()).collect();
         let sources = SOURCES
             .facts(repo, repo.files().filter(|path| is_source(path)).chain(bare_bins.iter().map(String::as_str)));
-        let mut node = Self { sources, packages, suites: Vec::new(), tests: BTreeMap::new() };
-        node.discover(repo);
+        let mut node = Self { sources, packages, scripts: Vec::new(), tests: BTreeSet::new() };
+        node.scripts = node.discover(repo);
+        node.tests = node.scripts.iter().flat_map(|script| &script.tests).cloned().collect();
         node
     }
 
     fn tests(&self) -> Vec<TestItem> {
-        self.tests.keys().map(|file| test_item(file, file, self.folder_of(file))).collect()
+        self.items()
     }
 
     fn components(&self) -> Vec<&str> {
@@ -94,16 +108,30 @@ impl Language for Node {
 
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {
         dependencies::link(self, repo, change, graph);
+        sass::link(repo, graph);
+    }
+
+    fn listing_inputs(&self, _: &Repo, suite: &str) -> Vec<String> {
+        let projects = || self.suites().filter(|other| other.id == suite).flat_map(|suite| &suite.projects);
+        // Playwright loads its files to list them, and in-source tests show only in a file's text.
+        let reads_sources = self.suites().filter(|other| other.id == suite).any(|suite| {
+            suite.command.runner == command::Runner::Playwright || suite.settings_text().contains("includeSource")
+        });
+        let sources = self.sources.keys().filter(|file| reads_sources || named::is_config(file));
+        projects().flat_map(|project| &project.config_files).chain(sources).cloned().collect()
+    }
+
+    fn listing_command(&self, repo: &Repo, suite: &str, args: &[String], scratch: &Scratch) -> Result<Invocation> {
+        let script = self.scripts.iter().find(|script| script.suites.iter().any(|other| other.id == suite));
+        self.listing_invocation(repo, script.with_context(|| format!("{suite} is not known"))?, suite, args, scratch)
+    }
+
+    fn listing(&self, repo: &Repo, _: &str, run: &Run) -> Listing {
+        results::listing(repo, run)
     }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
-        let mut reply = RunArgs { warnings: self.stale_output(repo, &request.params.selected), ..RunArgs::default() };
-        for index in 0..self.suites.len() {
-            for tests in request.by(|id| self.tests.get(id)?.contains(&index).then_some(())).into_values() {
-                reply.invocations.push(self.invocation(repo, index, tests, request)?);
-            }
-        }
-        Ok(reply)
+        self.invocations(repo, request)
     }
 
     fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
@@ -120,6 +148,16 @@ impl Language for Node {
 }
 
 impl Node {
+    fn suites(&self) -> impl Iterator<Item = &Suite> {
+        self.scripts.iter().flat_map(|script| &script.suites)
+    }
+
+    /// Whether anything that runs can fail over a type. Any step of a script may be a compiler.
+    fn checks_types(&self) -> bool {
+        self.scripts.iter().any(|script| script.step.is_some() || script.whole.is_some())
+            || self.suites().flat_map(|suite| &suite.projects).any(|project| project.checks_types)
+    }
+
     /// The folder of the file's package.
     fn folder_of(&self, path: &str) -> &str {
         paths::nearest(&self.packages, path).map_or("", |(folder, _)| folder)

@@ -2,10 +2,13 @@
 
 use serde_json::Value;
 
+use super::command::Command;
 use super::facts::Facts;
 use super::package::Package;
 use super::resolve::{Resolver, Target};
-use super::{Node, is_source, script};
+use super::script::{Reader, Script};
+use super::shell::Word;
+use super::{Node, is_source};
 use crate::adapters::shared::literals::{HERE, UNKNOWN, Usage};
 use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::{entries, items};
@@ -42,6 +45,9 @@ pub const NOT_LOADED: &[&str] = &[
     "collectCoverageFrom",
     "modulePaths",
     "spec",
+    "files",
+    "testDir",
+    "testIgnore",
 ];
 pub const BUNDLERS: [&str; 9] =
     ["build", "tsup", "tsdown", "rollup", "rolldown", "webpack", "esbuild", "vite", "rslib"];
@@ -93,7 +99,7 @@ pub fn named_by_literals<'a>(node: &'a Node, resolver: &Resolver<'a>, file: &str
         if let Some(package) =
             node.packages_above(file).next().filter(|_| runs_scripts && usage == Usage::Command && text != "test")
         {
-            targets.extend(script_targets(resolver, package, text));
+            targets.extend(script_targets(node, resolver, package, text));
         }
         let relative = text.trim_start_matches(HERE).trim_start_matches(UNKNOWN).trim_start_matches("<rootDir>");
         if !relative.contains(['/', '.']) {
@@ -113,7 +119,7 @@ pub fn named_by_literals<'a>(node: &'a Node, resolver: &Resolver<'a>, file: &str
                     loaded
                         .filter(|found| {
                             paths::stem(found) != "index"
-                                && !node.tests.contains_key(found)
+                                && !node.tests.contains(found)
                                 && !resolver.is_alias_target(found)
                         })
                         .map(Target::File),
@@ -150,22 +156,39 @@ pub fn embedded<'a>(node: &'a Node, resolver: &Resolver<'a>, file: &str, facts: 
         }
     };
     // A library's messages and templates quote imports too.
-    let counts = may_run_it || paths::is_among_tests(file) || node.tests.contains_key(file);
+    let counts = may_run_it || paths::is_among_tests(file) || node.tests.contains(file);
     facts.embedded_imports.iter().filter(|_| counts).flat_map(resolve).collect()
 }
 
-pub fn build_tools<'a>(resolver: &Resolver<'a>, package: &Package) -> impl Iterator<Item = Target<'a>> + use<'a> {
+pub fn build_tools<'a>(
+    node: &Node,
+    resolver: &Resolver<'a>,
+    package: &Package,
+) -> impl Iterator<Item = Target<'a>> + use<'a> {
     let is_tool = |target: &Target| matches!(target, Target::File(file) if !file.contains("src/") && !is_config(file));
-    script_targets(resolver, package, "build").into_iter().filter(is_tool)
+    script_targets(node, resolver, package, "build").into_iter().filter(is_tool)
 }
 
-pub fn script_targets<'a>(resolver: &Resolver<'a>, package: &Package, name: &str) -> Vec<Target<'a>> {
-    let mut steps = Vec::new();
-    script::expand(package, name, &mut Vec::new(), &mut steps);
-    let named = steps
-        .iter()
-        .flatten()
-        .filter(|word| word.contains(['/', '.']))
-        .filter_map(|word| paths::join(&package.folder, word));
+fn script_targets<'a>(node: &Node, resolver: &Resolver<'a>, package: &Package, name: &str) -> Vec<Target<'a>> {
+    let script = Reader::new(&node.packages, package).call(name, &[], &[]);
+    script.map(|script| script_words(resolver, &script)).unwrap_or_default()
+}
+
+/// What the words of a script's commands name.
+pub fn script_words<'a>(resolver: &Resolver<'a>, script: &Script) -> Vec<Target<'a>> {
+    let of_steps = script.steps().flat_map(|(words, folder)| word_targets(resolver, folder, words.iter()));
+    let of_runner = |command: &Command| {
+        let values: Vec<_> = command.flags().filter_map(|(_, value)| value).map(Word::literal).collect();
+        word_targets(resolver, &command.folder, command.wrappers.iter().chain(command.patterns()).chain(&values))
+    };
+    of_steps.chain(script.runners().flat_map(of_runner)).collect()
+}
+
+pub fn word_targets<'a, 'w>(
+    resolver: &Resolver<'a>,
+    folder: &str,
+    words: impl Iterator<Item = &'w Word>,
+) -> Vec<Target<'a>> {
+    let named = words.filter(|word| word.text.contains(['/', '.'])).filter_map(|word| paths::join(folder, &word.text));
     named.flat_map(|path| resolver.at(&path)).collect()
 }

@@ -2,30 +2,63 @@
 
 use std::collections::BTreeMap;
 
+use globset::GlobMatcher;
 use serde_json::Value;
 
+use super::lockfiles::parse_yaml;
 use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, entries, parse_json};
+use crate::adapters::shared::repo::{Repo, entries, parse_json, strings};
 
 pub const DEPENDENCY_FIELDS: [&str; 4] =
     ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];
 
+#[derive(Default)]
 pub struct Package {
     pub folder: String,
     pub manifest: Value,
+    /// Why no package manager could read its manifest.
+    pub fault: Option<String>,
+    /// Whether its package manager runs `pretest` and its like. Yarn has not since version 2.
+    pub runs_hooks: bool,
+    /// The folders of its workspace, each with whether it adds or removes members.
+    pub workspaces: Vec<(GlobMatcher, bool)>,
 }
 
 pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
     let read = |path: &str| {
-        let (folder, manifest) = (paths::parent(path).to_owned(), parse_json(&repo.read(path)?));
+        let (folder, text) = (paths::parent(path).to_owned(), repo.read(path)?);
+        let manifest = parse_json(&text);
         // A file such as {"type": "module"} only sets how a folder is read.
         let is_marker = !folder.is_empty()
             && manifest
                 .as_ref()
                 .is_some_and(|manifest| entries(manifest).all(|(key, _)| matches!(key, "type" | "sideEffects")));
-        (!is_marker).then(|| (folder.clone(), Package { folder, manifest: manifest.unwrap_or_default() }))
+        // Templates and tests' samples are not meant to parse.
+        let is_sample = paths::is_among_tests(path) || ["{{", "{%", "<%"].iter().any(|hole| text.contains(hole));
+        let fault =
+            serde_json::from_str::<serde::de::IgnoredAny>(&text).err().filter(|_| folder.is_empty() || !is_sample);
+        let manifest = manifest.unwrap_or_default();
+        let package = Package {
+            fault: fault.map(|error| format!("{path} is not valid JSON ({error}); mend it")),
+            runs_hooks: !paths::upwards(&folder).any(|above| repo.has_in(above, ".yarnrc.yml")),
+            workspaces: workspaces(repo, &folder, &manifest),
+            folder: folder.clone(),
+            manifest,
+        };
+        (!is_marker).then_some((folder, package))
     };
     repo.manifests("package.json").filter_map(read).collect()
+}
+
+fn workspaces(repo: &Repo, folder: &str, manifest: &Value) -> Vec<(GlobMatcher, bool)> {
+    let of_pnpm = Some(paths::child(folder, "pnpm-workspace.yaml")).filter(|path| repo.has(path));
+    let of_pnpm = of_pnpm.and_then(|path| parse_yaml(&repo.read(&path)?)).unwrap_or_default();
+    let compile = |pattern: &str| {
+        let path = paths::join(&globset::escape(folder), pattern.trim_start_matches('!'))?;
+        Some((paths::glob(&path)?, !pattern.starts_with('!')))
+    };
+    let lists = [&of_pnpm["packages"], &manifest["workspaces"], &manifest["workspaces"]["packages"]];
+    lists.into_iter().flat_map(strings).filter_map(compile).collect()
 }
 
 /// `@scope/name` or `name`, and the rest.
@@ -64,6 +97,14 @@ impl Package {
 
     pub fn script(&self, name: &str) -> Option<&str> {
         self.manifest["scripts"][name].as_str()
+    }
+
+    /// Whether the package in `folder` belongs to its workspace. If it declares none, any below it may.
+    pub fn has_member(&self, folder: &str) -> bool {
+        let matches = |adds: bool| self.workspaces.iter().any(|(glob, kind)| *kind == adds && glob.is_match(folder));
+        folder != self.folder
+            && paths::contains(&self.folder, folder)
+            && (self.workspaces.is_empty() || (matches(true) && !matches(false)))
     }
 
     /// Each name with its version range.

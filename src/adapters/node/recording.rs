@@ -2,45 +2,49 @@
 
 use anyhow::Result;
 use serde::Deserialize;
-use tamiz_actors::protocol::{CaseResult, Invocation, Outcome};
+use tamiz_actors::protocol::{CaseResult, Outcome};
 
-use super::script::Runner;
+use super::amend::write_module;
+use super::command::{Amendment, Runner};
 use crate::adapters::shared::names::{Case, Observed, Seen};
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{Run, Scratch, paths, version_of, words};
 
-/// Returns the runner's own flags for it. `settings` is the text of its flags and configuration.
+/// Returns the folder that the recorder writes in, unless the runner cannot have one. `settings` is the text of its
+/// command and configuration.
 pub fn prepare(
     repo: &Repo,
     runner: Runner,
     settings: &str,
     folder: &Scratch,
-    invocation: &mut Invocation,
-) -> Result<Vec<String>> {
-    let flags = match runner {
+    amendment: &mut Amendment,
+) -> Result<Option<String>> {
+    match runner {
         Runner::Vitest if !settings.contains("browser") => {
-            let provider = folder.write("vitest-recorder.mjs", include_str!("vitest-recorder.mjs"))?;
-            invocation.env.insert("TAMIZ_RECORD_WORKERS_ONLY".into(), "1".into());
-            words([
+            let provider = write_module(folder, "vitest-recorder.mjs", include_str!("vitest-recorder.mjs"))?;
+            amendment.env.push(("TAMIZ_RECORD_WORKERS_ONLY".into(), "1".into()));
+            amendment.without.push("--coverage");
+            amendment.flags.extend(words([
                 "--coverage.enabled",
                 "--coverage.provider=custom",
                 &format!("--coverage.customProviderModule={provider}"),
-            ])
+            ]));
         }
         // Two users of V8's coverage would each take a part of the counts.
         Runner::Jest if !settings.contains("testRunner") && !settings.contains("v8") => {
-            vec![format!("--testRunner={}", folder.write("jest-recorder.cjs", include_str!("jest-recorder.cjs"))?)]
+            amendment.without.extend(["--coverage", "--collectCoverage"]);
+            amendment.flags.push(format!(
+                "--testRunner={}",
+                folder.write("jest-recorder.cjs", include_str!("jest-recorder.cjs"))?
+            ));
         }
-        Runner::NodeTest if !settings.contains("coverage") && !settings.contains("isolation") => Vec::new(),
-        _ => return Ok(Vec::new()),
-    };
-    let recorder = folder.write("recorder.cjs", include_str!("recorder.cjs"))?;
-    let others =
-        invocation.env.get("NODE_OPTIONS").cloned().or_else(|| std::env::var("NODE_OPTIONS").ok()).unwrap_or_default();
-    invocation.env.insert("NODE_OPTIONS".into(), format!("--require {recorder:?} {others}"));
-    invocation.env.insert("TAMIZ_RECORD_ROOT".into(), repo.absolute(""));
-    invocation.reports.push(folder.recordings()?);
-    Ok(flags)
+        Runner::NodeTest if !settings.contains("coverage") && !settings.contains("isolation") => {}
+        _ => return Ok(None),
+    }
+    amendment.node_options =
+        Some(format!("--require {:?}", folder.write("recorder.cjs", include_str!("recorder.cjs"))?));
+    amendment.env.push(("TAMIZ_RECORD_ROOT".into(), repo.absolute("")));
+    folder.recordings().map(Some)
 }
 
 #[derive(Deserialize)]

@@ -7,9 +7,9 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::Node;
-use super::discovery::Project;
 use super::package::{Package, leaves, mapped, split_specifier};
 use super::probe::Probe;
+use super::projects::Project;
 use super::tsconfig::{self, Tsconfig};
 use crate::adapters::shared::literals::{HERE, UNKNOWN};
 use crate::adapters::shared::paths;
@@ -75,7 +75,7 @@ impl<'a> Resolver<'a> {
                 mocks.entry(key).or_default().push(file);
             }
         }
-        let aliases = node.suites.iter().flat_map(|suite| &suite.projects).flat_map(aliases).collect();
+        let aliases = node.suites().flat_map(|suite| &suite.projects).flat_map(aliases).collect();
         Self {
             node,
             repo,
@@ -160,12 +160,8 @@ impl<'a> Resolver<'a> {
         if specifier.starts_with(UNKNOWN) {
             return targets;
         }
-        let projects = self
-            .node
-            .suites
-            .iter()
-            .flat_map(|suite| &suite.projects)
-            .filter(|project| paths::contains(&project.root, file));
+        let projects =
+            self.node.suites().flat_map(|suite| &suite.projects).filter(|project| paths::contains(&project.root, file));
         let module_folders = projects.flat_map(|project| {
             ["modulePaths", "moduleDirectories"]
                 .into_iter()
@@ -250,7 +246,7 @@ impl<'a> Resolver<'a> {
             let fits = |file: &&str| {
                 file.contains(end)
                     && !paths::is_about_the_project(file)
-                    && (path.contains("test") || !self.node.tests.contains_key(*file))
+                    && (path.contains("test") || !self.node.tests.contains(*file))
             };
             return self.repo.starting_with(start.into()).filter(fits).map(|file| Target::File(file.into())).collect();
         }

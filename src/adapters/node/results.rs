@@ -1,69 +1,130 @@
 //! Reads each runner's report.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
-use super::Node;
-use super::runner::NAME_SEPARATOR;
-use super::script::Runner;
+use super::amend::{EVENTS, JUNIT, TAP};
+use super::command::Runner;
+use super::{Node, tap};
+use crate::adapters::shared::listing::Listing;
 use crate::adapters::shared::repo::{Repo, items, strings};
-use crate::adapters::shared::{Run, case, ingested, json_lines};
+use crate::adapters::shared::{Run, case, ingested, json_lines, junit, paths};
+
+/// Between the names of a test and of the suites around it.
+const NAME_SEPARATOR: &str = " > ";
+/// How Playwright says that it lacks a browser, or a library that the browser needs.
+const NO_BROWSER: [&str; 3] = ["Executable doesn't exist", "Host system is missing dependencies", "' is not found at "];
+
+fn events(run: &Run) -> impl Iterator<Item = Value> {
+    run.reports.iter().filter(|(path, _)| path.ends_with(EVENTS)).flat_map(|(_, text)| json_lines(text))
+}
+
+/// A file outside the repository is built or generated, so nothing shows what it depends on.
+pub fn listing(repo: &Repo, run: &Run) -> Listing {
+    let events: Vec<_> = events(run).collect();
+    let listed = |key: &'static str| {
+        events
+            .iter()
+            .flat_map(move |event| strings(&event[key]))
+            .map(|path| repo.relative(path).filter(|path| repo.has(path)))
+    };
+    let is_answer = run.exit_code == Some(0) && events.iter().any(|event| event["collected"].is_array());
+    let tests: Option<BTreeSet<_>> = listed("collected").collect();
+    Listing {
+        tests: tests.filter(|_| is_answer).map(Vec::from_iter),
+        loads: Vec::from_iter(BTreeSet::from_iter(listed("loads").flatten())),
+    }
+}
 
 pub fn read(node: &Node, repo: &Repo, run: &Run) -> Ingested {
-    let suites: Vec<_> = run
-        .tests
-        .first()
-        .and_then(|test| node.tests.get(test))
-        .into_iter()
-        .flatten()
-        .map(|index| &node.suites[*index])
-        .collect();
-    if suites.iter().any(|suite| suite.command.runner == Runner::Script) {
-        let outcome = run.exit_code.map(|code| if code == 0 { Outcome::Passed } else { Outcome::Failed });
-        return ingested(run.tests.iter().filter_map(|test| Some(case(test, "", outcome?))).collect());
+    let reader = Reader { node, repo, run };
+    let events: Vec<_> = events(run).collect();
+    let mut results: Vec<_> =
+        events.iter().filter(|event| event["status"].is_string()).map(|event| reader.event(event)).collect();
+    for (path, text) in &run.reports {
+        match paths::name(path) {
+            JUNIT => results.extend(junit::cases(text).iter().map(|case| reader.bun_case(case))),
+            TAP => results.extend(tap::results(text.lines(), &reader.files_of(Runner::Ava))),
+            name if name == EVENTS || name.ends_with(".seen") => {}
+            _ => results.extend(
+                items(&serde_json::from_str::<Value>(text).unwrap_or_default()["testResults"])
+                    .flat_map(|file| reader.jest_file(file)),
+            ),
+        }
     }
-    let text = run.reports.iter().find(|(path, _)| !path.ends_with(".seen")).map_or("", |(_, text)| text);
-    let document: Value = serde_json::from_str(text).unwrap_or_default();
-    let reader = Reader { node, repo };
-    let (mut results, is_complete) = if document["testResults"].is_array() {
-        let is_guess = suites.iter().flat_map(|suite| &suite.projects).any(|project| project.is_guess);
-        (items(&document["testResults"]).flat_map(|file| reader.jest_file(file)).collect(), is_guess)
-    } else if document["stats"].is_object() {
-        (reader.mocha(&document), true)
-    } else {
-        (json_lines(text).map(|event| reader.node_event(&event)).collect::<Vec<_>>(), !text.is_empty())
+    let ava_files = reader.files_of(Runner::Ava);
+    if !ava_files.is_empty() && !run.reports.iter().any(|(path, _)| path.ends_with(TAP)) {
+        results.extend(tap::results(run.console.lines(), &ava_files));
+    }
+
+    // A file with no result in a run that went well has no cases, or none that the script's filter lets through.
+    let loaded: BTreeSet<_> =
+        events.iter().flat_map(|event| strings(&event["loaded"])).filter_map(|path| repo.relative(path)).collect();
+    let went_well = run.exit_code == Some(0) && !results.is_empty();
+    run.skip_rest(&mut results, |test| node.tests.contains(test) && (went_well || loaded.contains(test)));
+
+    let is_whole = |id: &str| node.scripts.iter().any(|script| script.whole.as_deref() == Some(id));
+    let lacks_browser = reader.note_missing_browser(&mut results);
+    let has_failures = results.iter().any(|result| result.outcome == Outcome::Failed);
+    let outcome = match run.exit_code {
+        Some(0) => Outcome::Passed,
+        // Its cases say what failed, but they belong to no test of the plan, and so would be forgotten.
+        Some(_) if !lacks_browser || has_failures => Outcome::Failed,
+        _ => Outcome::Missing,
     };
-    // Where a runner reports by case, a file without cases leaves no trace in a run that went well.
-    let ran_out = run.exit_code == Some(0) || (run.exit_code.is_some() && document.is_object());
-    run.skip_rest(&mut results, |_| is_complete && ran_out);
-    ingested(results)
+    results.extend(run.tests.iter().filter(|id| is_whole(id)).map(|id| case(id, "", outcome)));
+    let error = events
+        .iter()
+        .find_map(|event| event["error"].as_str())
+        .map(|error| format!("an error outside the tests: {error}"));
+    let threshold = run
+        .console
+        .lines()
+        .find(|line| line.contains("Jest: ") && line.contains("threshold") && line.contains("not met"));
+    let runner_error = error.or(threshold.map(String::from)).filter(|_| run.exit_code != Some(0) && !lacks_browser);
+    Ingested { runner_error, ..ingested(results) }
 }
 
 struct Reader<'a> {
     node: &'a Node,
     repo: &'a Repo,
+    run: &'a Run,
 }
 
 impl Reader<'_> {
-    fn result(&self, file: &Value, name: &str, status: &str, duration: &Value, text: String) -> CaseResult {
-        let reported = file.as_str().unwrap_or_default().trim_start_matches("file://");
+    /// The run's files that belong to this runner.
+    fn files_of(&self, runner: Runner) -> Vec<&str> {
+        let files = self
+            .node
+            .suites()
+            .filter(|suite| suite.command.runner == runner)
+            .flat_map(|suite| suite.files.iter().flatten());
+        let files: BTreeSet<_> = files.collect();
+        self.run.tests.iter().filter(|test| files.contains(test)).map(String::as_str).collect()
+    }
+
+    fn result(&self, file: &str, name: &str, status: &str, duration: &Value, text: String) -> CaseResult {
+        let reported = file.trim_start_matches("file://");
         let file = self.repo.relative(reported).unwrap_or_else(|| reported.into());
         let outcome = match status {
             "passed" => Outcome::Passed,
             "failed" => Outcome::Failed,
+            "flaky" => Outcome::Flaky,
+            "missing" => Outcome::Missing,
             _ => Outcome::Skipped,
         };
-        let node_id = Some(file.clone()).filter(|file| self.node.tests.contains_key(file));
         CaseResult {
-            node_id,
+            node_id: Some(file.clone()).filter(|file| self.node.tests.contains(file)),
             duration_ms: duration.as_f64().map(|ms| ms.round() as u64),
             error_text: Some(text),
             ..case(&file, name, outcome)
         }
     }
 
-    /// Vitest writes Jest's format too.
     fn jest_file(&self, file: &Value) -> Vec<CaseResult> {
+        let path = file["name"].as_str().unwrap_or_default();
         let one = |test: &Value| {
             let names: Vec<_> = strings(&test["ancestorTitles"])
                 .filter(|name| !name.is_empty())
@@ -71,7 +132,7 @@ impl Reader<'_> {
                 .collect();
             let text = strings(&test["failureMessages"]).collect::<Vec<_>>().join("\n");
             self.result(
-                &file["name"],
+                path,
                 &names.join(NAME_SEPARATOR),
                 test["status"].as_str().unwrap_or_default(),
                 &test["duration"],
@@ -84,7 +145,7 @@ impl Reader<'_> {
         if failed_as_a_whole || results.is_empty() {
             let status = if failed_as_a_whole { "failed" } else { "skipped" };
             results.push(self.result(
-                &file["name"],
+                path,
                 "",
                 status,
                 &Value::Null,
@@ -94,29 +155,79 @@ impl Reader<'_> {
         results
     }
 
-    fn mocha(&self, report: &Value) -> Vec<CaseResult> {
-        let lists = [("passes", "passed"), ("failures", "failed"), ("pending", "skipped")];
-        let tests = lists.into_iter().flat_map(|(list, status)| items(&report[list]).map(move |test| (test, status)));
-        let one = |(test, status): (&Value, &str)| {
-            let text = test["err"]["stack"].as_str().or(test["err"]["message"].as_str()).unwrap_or_default();
-            self.result(
-                &test["file"],
-                test["fullTitle"].as_str().unwrap_or_default(),
-                status,
-                &test["duration"],
-                text.into(),
-            )
-        };
-        tests.map(one).collect()
-    }
-
-    fn node_event(&self, event: &Value) -> CaseResult {
-        let name = strings(&event["names"]).collect::<Vec<_>>().join(NAME_SEPARATOR);
-        // A file that fails to load, or has no tests, is reported as a test named by its path.
-        let is_file =
-            event["file"].as_str().is_some_and(|file| file.ends_with(&format!("/{}", name.trim_start_matches('/'))));
+    /// Reads what tamiz's own reporters write.
+    fn event(&self, event: &Value) -> CaseResult {
+        let (file, name) = (
+            event["file"].as_str().unwrap_or_default(),
+            strings(&event["names"]).collect::<Vec<_>>().join(NAME_SEPARATOR),
+        );
+        // Node reports a file that fails to load, or has no tests, as a test named by its path.
+        let is_file = file.ends_with(&format!("/{}", name.trim_start_matches('/')));
         let (name, text) =
             if is_file { ("", "") } else { (name.as_str(), event["cause"].as_str().unwrap_or_default()) };
-        self.result(&event["file"], name, event["status"].as_str().unwrap_or_default(), &event["duration"], text.into())
+        self.result(file, name, event["status"].as_str().unwrap_or_default(), &event["duration"], text.into())
+    }
+
+    /// Bun gives paths from the folder that it ran in.
+    fn bun_case(&self, found: &junit::Case) -> CaseResult {
+        let path = found.file.as_deref().unwrap_or(&found.suite);
+        let folders =
+            self.node.suites().filter(|suite| suite.command.runner == Runner::Bun).map(|suite| &suite.command.folder);
+        let file = folders.filter_map(|folder| paths::join(folder, path)).find(|file| self.run.tests.contains(file));
+        let names: Vec<_> = [found.class.as_str(), &found.name].into_iter().filter(|name| !name.is_empty()).collect();
+        let result = found.result(file.as_deref().unwrap_or(path));
+        CaseResult {
+            test_id: format!("{}::{}", file.as_deref().unwrap_or(path), names.join(NAME_SEPARATOR)),
+            node_id: file,
+            ..result
+        }
+    }
+
+    /// A test that had no browser has neither passed nor failed. Returns whether there was one.
+    fn note_missing_browser(&self, results: &mut Vec<CaseResult>) -> bool {
+        let says_so = |text: &str| NO_BROWSER.iter().any(|words| text.contains(words)) && text.contains("browserType.");
+        let is_stranded = |result: &CaseResult| {
+            result.outcome == Outcome::Failed && result.error_text.as_deref().is_some_and(says_so)
+        };
+        let mut stranded: BTreeSet<_> =
+            results.iter().filter(|result| is_stranded(result)).filter_map(|result| result.node_id.clone()).collect();
+        // The browser may be started before any test, and then only the console tells.
+        let reported: BTreeSet<_> = results.iter().filter_map(|result| result.node_id.clone()).collect();
+        let silent: Vec<_> =
+            self.run.tests.iter().filter(|test| self.node.tests.contains(*test) && !reported.contains(*test)).collect();
+        let never_began = self.run.exit_code != Some(0) && says_so(&self.run.console);
+        stranded.extend(silent.iter().filter(|_| never_began).map(|test| (*test).clone()));
+        if stranded.is_empty() && !results.iter().any(is_stranded) {
+            return false;
+        }
+        let message = format!(
+            "a browser is missing; run `npx playwright install --with-deps`, or turn these tests off in tamiz.toml with exclude = {:?}",
+            Vec::from_iter(self.patterns_for(&stranded))
+        );
+        let missing =
+            |result: CaseResult| CaseResult { outcome: Outcome::Missing, error_text: Some(message.clone()), ..result };
+        results.iter_mut().filter(|result| is_stranded(result)).for_each(|result| *result = missing(result.clone()));
+        results
+            .extend(silent.into_iter().filter(|_| never_began).map(|test| missing(case(test, "", Outcome::Missing))));
+        true
+    }
+
+    /// Patterns that cover the suites of these files, and no other suite's tests.
+    fn patterns_for(&self, stranded: &BTreeSet<String>) -> BTreeSet<String> {
+        let of_suites = self.node.suites().filter_map(|suite| suite.files.as_ref());
+        let files: BTreeSet<_> =
+            of_suites.filter(|files| files.iter().any(|file| stranded.contains(file))).flatten().collect();
+        let others: BTreeSet<_> = self
+            .node
+            .tests
+            .iter()
+            .filter(|test| !files.contains(test))
+            .flat_map(|test| paths::upwards(test))
+            .chain([""])
+            .collect();
+        let widest = |file: &&String| {
+            paths::upwards(file).take_while(|path| !others.contains(path)).last().map(|path| format!("/{path}"))
+        };
+        files.iter().filter_map(widest).collect()
     }
 }

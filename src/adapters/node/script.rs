@@ -1,250 +1,288 @@
-//! Reads which runners a package's test script starts, and how.
+//! A package's script, divided into runners, other scripts and the steps around them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
+use super::command::{Command, program_name};
+use super::delegation::Delegation;
 use super::package::Package;
+use super::shell::{self, SimpleCommand, Word};
 use crate::adapters::shared::paths;
+use crate::adapters::shared::repo::entries;
 
-/// Flags whose value may be the next word, which is then no test pattern.
-const TAKE_A_VALUE: [&str; 40] = [
-    "-c",
-    "--config",
-    "-r",
-    "--require",
-    "--import",
-    "--loader",
-    "--experimental-loader",
-    "-R",
-    "--reporter",
-    "--reporters",
-    "-t",
-    "--timeout",
-    "--testTimeout",
-    "-u",
-    "--ui",
-    "-g",
-    "--grep",
-    "--file",
-    "--ignore",
-    "--exclude",
-    "--extension",
-    "--environment",
-    "--env",
-    "--project",
-    "--root",
-    "--rootDir",
-    "--dir",
-    "--mode",
-    "--pool",
-    "--maxWorkers",
-    "--retries",
-    "--slow",
-    "-s",
-    "--test-reporter",
-    "--test-reporter-destination",
-    "--conditions",
-    "--env-file",
-    "--selectProjects",
-    "--test-concurrency",
-    "--test-timeout",
-];
-/// Flags for watching, coverage and reporting, which a partial run under tamiz must not inherit.
-const NOT_INHERITED: [&str; 13] = [
-    "--watch",
-    "--watchAll",
-    "--run",
-    "--coverage",
-    "--collectCoverage",
-    "-R",
-    "--reporter",
-    "--reporters",
-    "--json",
-    "--outputFile",
-    "--test",
-    "--test-reporter",
-    "--test-reporter-destination",
-];
-const DELEGATING: [&str; 12] = [
-    "turbo",
-    "nx",
-    "lerna",
-    "moon",
-    "wireit",
-    "-r",
-    "--recursive",
-    "--workspaces",
-    "-ws",
-    "--filter",
-    "workspaces",
-    "--workspace",
-];
+/// Scripts that call each other more deeply than this are left to the package manager.
+const DEEPEST_CALL: usize = 8;
+/// These only set the scene for the commands after them.
+const BUILTINS: [&str; 11] = ["cd", "pushd", "popd", "set", "echo", "exit", "true", ":", "test", "[", "."];
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Runner {
-    Vitest,
-    Jest,
-    Mocha,
-    NodeTest,
-    /// Any other: the test script is run as it stands.
-    #[default]
-    Script,
+#[derive(Debug, Clone)]
+pub struct Script {
+    pub name: String,
+    text: String,
+    parts: Vec<Part>,
 }
 
-#[derive(Debug, Clone, Default)]
-pub struct Command {
-    pub runner: Runner,
-    /// The runner's own program: `tsx` where that stands in for `node`.
-    pub program: String,
-    pub env: BTreeMap<String, String>,
-    pub flags: Vec<(String, Option<String>)>,
-    pub patterns: Vec<String>,
+#[derive(Debug, Clone)]
+struct Part {
+    range: Range<usize>,
+    statement: Range<usize>,
+    kind: Kind,
 }
 
-impl Command {
-    pub fn plain(runner: Runner, program: &str) -> Self {
-        Self { runner, program: program.into(), ..Self::default() }
+#[derive(Debug, Clone)]
+enum Kind {
+    Action(Action),
+    /// Scripts of the same package that run one after another, under these variables and wrappers.
+    Call(Vec<Word>, Vec<Script>),
+}
+
+#[derive(Debug, Clone)]
+pub enum Action {
+    Runner(Command),
+    /// It runs the test scripts of other packages.
+    Delegation(Delegation),
+    /// Anything else, with the folder that it runs in.
+    Step(Vec<Word>, String),
+}
+
+/// What becomes of an action when its script runs.
+pub enum Edit {
+    Keep,
+    Skip,
+    Replace(String),
+}
+
+#[derive(Clone, Copy)]
+pub struct Reader<'a> {
+    pub packages: &'a BTreeMap<String, Package>,
+    pub package: &'a Package,
+    /// The scripts that are being read, each with its package's folder, the outermost first.
+    pub callers: &'a [(&'a str, &'a str)],
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(packages: &'a BTreeMap<String, Package>, package: &'a Package) -> Self {
+        Self { packages, package, callers: &[] }
     }
 
-    pub fn values<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
-        self.flags.iter().filter(|(name, _)| names.contains(&name.as_str())).filter_map(|(_, value)| value.as_deref())
+    /// What `npm run NAME -- ARGUMENTS` does, under `wrappers`.
+    pub fn call(self, name: &str, wrappers: &[Word], arguments: &[Word]) -> Option<Script> {
+        let kind = Kind::Call(wrappers.into(), self.with_hooks(name, arguments)?);
+        Some(Script {
+            name: name.into(),
+            text: String::new(),
+            parts: vec![Part { range: 0..0, statement: 0..0, kind }],
+        })
     }
 
-    pub fn has(&self, names: &[&str]) -> bool {
-        self.flags.iter().any(|(name, _)| names.contains(&name.as_str()))
+    fn with_hooks(self, name: &str, arguments: &[Word]) -> Option<Vec<Script>> {
+        let hook = |start: &str| self.script(&format!("{start}{name}"), &[]).filter(|_| self.package.runs_hooks);
+        Some([hook("pre"), Some(self.script(name, arguments)?), hook("post")].into_iter().flatten().collect())
     }
 
-    fn parse(words: &[String]) -> Option<Self> {
-        let runner_of = |word: &String| match paths::stem(word) {
-            _ if word.starts_with('-')
-                || word.contains('=')
-                || (word.contains('.') && !word.contains("node_modules")) =>
-            {
-                None
-            }
-            "vitest" => Some((Runner::Vitest, "vitest")),
-            "jest" => Some((Runner::Jest, "jest")),
-            "mocha" | "_mocha" => Some((Runner::Mocha, "mocha")),
-            "node" if words.iter().any(|word| word == "--test") => Some((Runner::NodeTest, "node")),
-            "tsx" if words.iter().any(|word| word == "--test") => Some((Runner::NodeTest, "tsx")),
-            _ => None,
+    fn script(self, name: &str, arguments: &[Word]) -> Option<Script> {
+        let own = (self.package.folder.as_str(), name);
+        let text =
+            self.package.script(name).filter(|_| self.callers.len() < DEEPEST_CALL && !self.callers.contains(&own))?;
+        let text = arguments.iter().fold(text.to_owned(), |text, word| format!("{text} {}", word.raw));
+        Some(Reader { callers: &[self.callers, &[own]].concat(), ..self }.line(name, text))
+    }
+
+    /// Reads a line of shell as if it were the script `name`.
+    pub fn line(self, name: &str, text: String) -> Script {
+        let unparsed = || {
+            let words = text.split_whitespace().map(Word::literal).collect();
+            let kind = Kind::Action(Action::Step(words, self.package.folder.clone()));
+            vec![Part { range: 0..text.len(), statement: 0..text.len(), kind }]
         };
-        let (at, (runner, program)) = words.iter().enumerate().find_map(|(at, word)| Some((at, runner_of(word)?)))?;
-        let mut command = Self::plain(runner, program);
-        let (before, after) = (&words[..at], &words[at + 1..]);
-        let assignments = before.iter().filter(|word| !word.starts_with('-')).filter_map(|word| word.split_once('='));
-        command.env = assignments.map(|(name, value)| (name.into(), value.into())).collect();
-        if let Some(node) = before.iter().position(|word| word == "node") {
-            command.env.insert("NODE_OPTIONS".into(), before[node + 1..].join(" "));
+        let read =
+            |commands: Vec<SimpleCommand>| commands.into_iter().filter_map(|command| self.part(command)).collect();
+        Script {
+            name: name.into(),
+            parts: shell::commands(&text, &self.package.folder).map_or_else(unparsed, read),
+            text,
         }
-        let mut rest = after.iter().filter(|word| *word != "--");
-        while let Some(word) = rest.next() {
-            if !word.starts_with('-') {
-                command.patterns.extend(
-                    (runner != Runner::Vitest || !matches!(word.as_str(), "run" | "watch" | "dev"))
-                        .then(|| word.clone()),
-                );
-                continue;
-            }
-            let (name, value) =
-                word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value.to_owned())));
-            let takes_value =
-                TAKE_A_VALUE.contains(&name) && (runner == Runner::Mocha || !matches!(name, "-u" | "--ui"));
-            let value =
-                value.or_else(|| rest.clone().next().filter(|_| takes_value).and_then(|_| rest.next().cloned()));
-            if !NOT_INHERITED.contains(&name.split('.').next().unwrap_or(name)) {
-                command.flags.push((name.into(), value));
-            }
+    }
+
+    fn part(self, command: SimpleCommand) -> Option<Part> {
+        let SimpleCommand { words, range, statement, folder } = command;
+        let program = words.iter().find(|word| word.assignment().is_none())?;
+        if BUILTINS.contains(&program.text.as_str()) && range == statement {
+            return None;
         }
-        Some(command)
+        let known = folder.as_ref().and_then(|folder| {
+            let delegation = || Delegation::parse(self, &words, folder).map(Action::Delegation);
+            let runner = || Command::parse(&words, folder).map(Action::Runner);
+            let is_own = paths::nearest(self.packages, &paths::child(folder, "_"))
+                .is_some_and(|(own, _)| own == self.package.folder);
+            delegation()
+                .map(Kind::Action)
+                .or_else(|| self.called(&words).filter(|_| is_own))
+                .or_else(|| runner().map(Kind::Action))
+        });
+        let step =
+            || Kind::Action(Action::Step(words.clone(), folder.clone().unwrap_or_else(|| self.package.folder.clone())));
+        Some(Part { kind: known.unwrap_or_else(step), range, statement })
     }
-}
 
-pub struct TestScript {
-    pub commands: Vec<Command>,
-    /// It runs something of its own, and does not merely pass on to other packages.
-    pub does_work: bool,
-    pub checks_types: bool,
-}
-
-pub fn test_script(package: &Package) -> TestScript {
-    let mut steps = Vec::new();
-    expand(package, if package.script("test").is_some() { "test" } else { "test:unit" }, &mut Vec::new(), &mut steps);
-    let is_idle = |words: &Vec<String>| {
-        let is_manager =
-            matches!(words[0].as_str(), "npm" | "pnpm" | "yarn" | "npx" | "turbo" | "nx" | "lerna" | "moon" | "wireit");
-        matches!(words[0].as_str(), "echo" | "exit" | "true" | ":")
-            || (is_manager && words.iter().any(|word| DELEGATING.contains(&word.split('=').next().unwrap_or(word))))
-    };
-    let changes_folder = steps.iter().any(|words| words[0] == "cd");
-    steps.retain(|words| !is_idle(words));
-    TestScript {
-        commands: steps.iter().filter(|_| !changes_folder).filter_map(|words| Command::parse(words)).collect(),
-        does_work: !steps.is_empty() && package.script("test").is_some(),
-        checks_types: steps
-            .iter()
-            .flatten()
-            .any(|word| word.starts_with("ts-node") && !word.contains("transpile-only")),
-    }
-}
-
-/// The commands of a script, with the package's other scripts that it calls put in their place.
-pub fn expand<'a>(package: &'a Package, name: &str, seen: &mut Vec<String>, steps: &mut Vec<Vec<String>>) {
-    let Some(script) = package.script(name).filter(|_| !seen.iter().any(|known| known == name)) else { return };
-    seen.push(name.into());
-    let words = shell_words::split(script).unwrap_or_else(|_| script.split_whitespace().map(String::from).collect());
-    for step in
-        words.split(|word| matches!(word.as_str(), "&&" | "||" | ";" | "|" | "&")).filter(|step| !step.is_empty())
-    {
-        let is_runner = step
-            .iter()
-            .any(|word| matches!(word.as_str(), "npm" | "pnpm" | "yarn" | "run-s" | "run-p" | "npm-run-all"))
-            || step.contains(&"--run".into()) && step[0] == "node";
-        let names = |script: &&'a str| {
-            step[1..].iter().any(|word| {
-                word == script
-                    || word.strip_suffix('*').is_some_and(|start| start.ends_with(':') && script.starts_with(start))
-            })
+    /// The scripts of this package that the words call.
+    fn called(self, words: &[Word]) -> Option<Kind> {
+        let is_caller = |word: &Word| {
+            matches!(
+                program_name(word),
+                "npm" | "pnpm" | "yarn" | "bun" | "run-s" | "run-p" | "npm-run-all" | "npm-run-all2"
+            )
         };
-        let called: Vec<_> = package.manifest["scripts"]
-            .as_object()
+        let by_node = |pair: &[Word]| pair[0].text == "node" && pair[1].text == "--run";
+        let at = words.iter().position(is_caller).or_else(|| words.windows(2).position(by_node))?;
+        let is_noise = |word: &&Word| matches!(word.text.as_str(), "-s" | "--silent" | "--if-present");
+        let rest: Vec<_> = words[at + 1..].iter().filter(|word| !is_noise(word)).cloned().collect();
+        let texts: Vec<_> = rest.iter().map(|word| word.text.as_str()).collect();
+        let scripts = match (program_name(&words[at]), &texts[..]) {
+            ("node", ["--run", name, ..]) => vec![self.script(name, after_dashes(&rest[2..]))?],
+            ("npm", ["run" | "run-script", name, ..]) => self.with_hooks(name, npm_arguments(&rest[2..])?)?,
+            ("npm", ["test" | "t", ..]) => self.with_hooks("test", npm_arguments(&rest[1..])?)?,
+            ("pnpm" | "yarn" | "bun", ["run", name, ..]) => self.with_hooks(name, after_dashes(&rest[2..]))?,
+            ("npm", _) | ("bun", ["test", ..]) => return None,
+            ("pnpm" | "yarn" | "bun", [name, ..]) => self.with_hooks(name, after_dashes(&rest[1..]))?,
+            _ => self.in_turn(&texts)?,
+        };
+        Some(Kind::Call(words[..at].into(), scripts))
+    }
+
+    /// The scripts that npm-run-all's arguments name. With any other flag, such as `--race`, it has to run them itself.
+    fn in_turn(self, arguments: &[&str]) -> Option<Vec<Script>> {
+        let is_order =
+            |word: &&&str| matches!(**word, "--serial" | "--sequential" | "-p" | "--parallel" | "-l" | "--print-label");
+        let mut scripts = Vec::new();
+        for pattern in arguments.iter().filter(|word| !is_order(word)) {
+            let glob = paths::glob(&pattern.replace(':', "/"))?;
+            let names = entries(&self.package.manifest["scripts"]).map(|(name, _)| name);
+            let named: Vec<_> = names.filter(|name| glob.is_match(name.replace(':', "/"))).collect();
+            named.first()?;
+            for name in named {
+                scripts.extend(self.with_hooks(name, &[])?);
+            }
+        }
+        Some(scripts).filter(|scripts| !scripts.is_empty())
+    }
+}
+
+fn after_dashes(words: &[Word]) -> &[Word] {
+    words.split_first().filter(|(first, _)| first.text == "--").map_or(words, |(_, rest)| rest)
+}
+
+/// npm keeps the flags before `--` for itself, and one of them may change what it runs.
+fn npm_arguments(words: &[Word]) -> Option<&[Word]> {
+    words.first().is_none_or(|first| first.text == "--" || !first.text.starts_with('-')).then(|| after_dashes(words))
+}
+
+impl Script {
+    /// In the order of the text, those of called scripts too.
+    pub fn actions(&self) -> Vec<&Action> {
+        let of_part = |part| match part {
+            &Part { kind: Kind::Action(ref action), .. } => vec![action],
+            Part { kind: Kind::Call(_, scripts), .. } => scripts.iter().flat_map(Self::actions).collect(),
+        };
+        self.parts.iter().flat_map(of_part).collect()
+    }
+
+    pub fn runners(&self) -> impl Iterator<Item = &Command> {
+        self.actions()
             .into_iter()
-            .flatten()
-            .map(|(key, _)| key.as_str())
-            .filter(names)
-            .filter(|script| *script != name)
-            .collect();
-        if is_runner && !called.is_empty() && !step.iter().any(|word| DELEGATING.contains(&word.as_str())) {
-            called.into_iter().for_each(|script| expand(package, script, seen, steps));
-        } else {
-            steps.push(step.to_vec());
+            .filter_map(|action| if let Action::Runner(command) = action { Some(command) } else { None })
+    }
+
+    pub fn delegations(&self) -> impl Iterator<Item = &Delegation> {
+        self.actions()
+            .into_iter()
+            .filter_map(|action| if let Action::Delegation(it) = action { Some(it) } else { None })
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = (&[Word], &str)> {
+        self.actions().into_iter().filter_map(Action::as_step)
+    }
+
+    /// The script as one line of shell, which starts in the package's folder. `edits` has one for each action.
+    pub fn text(&self, folder: &str, edits: &mut impl Iterator<Item = Edit>) -> String {
+        let (mut text, mut done) = (String::new(), 0);
+        for part in &self.parts {
+            let (range, new) = match &part.kind {
+                Kind::Action(_) => match edits.next() {
+                    Some(Edit::Skip) => (&part.statement, ":".into()),
+                    Some(Edit::Replace(new)) => (&part.range, new),
+                    Some(Edit::Keep) | None => continue,
+                },
+                Kind::Call(wrappers, scripts) => {
+                    let quote = |text: &str| shell_words::quote(text).into_owned();
+                    let mut each = |script: &Self| {
+                        format!(
+                            "npm_lifecycle_event={} sh -c {}",
+                            quote(&script.name),
+                            quote(&script.text(folder, edits))
+                        )
+                    };
+                    let all: Vec<_> =
+                        [format!("cd {}", quote(folder))].into_iter().chain(scripts.iter().map(&mut each)).collect();
+                    let words =
+                        wrappers.iter().map(|word| word.raw.clone()).chain(["sh -c".into(), quote(&all.join(" && "))]);
+                    (&part.range, words.collect::<Vec<_>>().join(" "))
+                }
+            };
+            text.extend([&self.text[done..range.start], &new]);
+            done = range.end;
         }
+        text + &self.text[done..]
+    }
+}
+
+impl Action {
+    pub fn as_step(&self) -> Option<(&[Word], &str)> {
+        if let Self::Step(words, folder) = self { Some((words, folder)) } else { None }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
-    fn read(scripts: serde_json::Value) -> TestScript {
-        test_script(&Package { folder: String::new(), manifest: serde_json::json!({"scripts": scripts}) })
+    fn read(scripts: serde_json::Value) -> Script {
+        let package = Package { manifest: json!({"scripts": scripts}), runs_hooks: true, ..Package::default() };
+        let packages = BTreeMap::from([(String::new(), package)]);
+        Reader::new(&packages, &packages[""]).call("test", &[], &[]).unwrap()
+    }
+
+    fn run(script: &Script, edits: Vec<Edit>) -> String {
+        let output = std::process::Command::new("sh").args(["-c", &script.text("/", &mut edits.into_iter())]).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
     }
 
     #[test]
-    fn follows_scripts_to_their_runner() {
-        let script = read(serde_json::json!({
-            "test": "npm run lint && npm run unit", "lint": "eslint .",
-            "unit": "cross-env TZ=UTC c8 mocha -r tsx --reporter dot --exit 'spec/**/*.ts'",
+    fn hooks_calls_and_arguments_keep_their_order_when_a_runner_is_replaced() {
+        let script = read(json!({
+            "pretest": "printf 'pre '", "posttest": "printf post", "lint": "printf \"$npm_lifecycle_event \"",
+            "test": "npm run -s lint&&WHO='it'\\''s' npm run unit -- --ci", "unit": "jest | cat",
         }));
-        let [command] = &script.commands[..] else { panic!("{:?}", script.commands) };
-        assert_eq!((command.runner, command.env["TZ"].as_str()), (Runner::Mocha, "UTC"));
-        assert_eq!(command.flags, [("-r".into(), Some("tsx".into())), ("--exit".into(), None)]);
-        assert_eq!(command.patterns, ["spec/**/*.ts"]);
+        assert!(script.runners().all(|command| command.has(&["--ci"])) && script.runners().count() == 1);
+        let edits = |runner| vec![Edit::Keep, Edit::Keep, runner, Edit::Keep];
+        assert_eq!(run(&script, edits(Edit::Replace("printf \"$WHO \"".into()))), "pre lint it's post");
+        assert_eq!(run(&script, edits(Edit::Skip)), "pre lint post");
+        assert_eq!(
+            run(&script, edits(Edit::Replace("exit 1".into()))),
+            "pre lint post",
+            "a pipeline ends as its last part"
+        );
     }
 
     #[test]
-    fn a_script_that_only_delegates_is_no_test() {
-        for test in ["pnpm -r test", "turbo run test", "echo \"Error: no test specified\" && exit 1"] {
-            assert!(!read(serde_json::json!({"test": test})).does_work, "{test}");
-        }
+    fn a_script_that_calls_itself_is_left_to_the_package_manager() {
+        assert_eq!(read(json!({"test": "npm test"})).steps().count(), 1);
+    }
+
+    #[test]
+    fn the_placeholder_of_a_new_package_does_nothing() {
+        assert!(read(json!({"test": "echo \"Error: no test specified\" && exit 1"})).actions().is_empty());
     }
 }

@@ -1,0 +1,139 @@
+//! Divides a line of shell into its commands, keeping the place of each so that it can be replaced.
+
+use std::ops::Range;
+
+use tree_sitter::{Node, Parser};
+
+use crate::adapters::shared::paths;
+
+#[derive(Debug, Clone, Default)]
+pub struct Word {
+    /// As the script has it, quotes and all.
+    pub raw: String,
+    /// Without its quotes.
+    pub text: String,
+    /// It holds a variable or a substitution, so `text` is not what the program gets.
+    pub is_computed: bool,
+}
+
+#[derive(Debug)]
+pub struct SimpleCommand {
+    /// The variables that it sets, its program and its arguments.
+    pub words: Vec<Word>,
+    pub range: Range<usize>,
+    /// With its redirections and the rest of its pipeline.
+    pub statement: Range<usize>,
+    /// Where `cd` has led, if that is known.
+    pub folder: Option<String>,
+}
+
+impl Word {
+    pub fn literal(text: &str) -> Self {
+        Self { raw: shell_words::quote(text).into(), text: text.into(), is_computed: false }
+    }
+
+    /// The name and the value, if it sets a variable.
+    pub fn assignment(&self) -> Option<(&str, &str)> {
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        self.text.split_once('=').filter(|(name, _)| is_name(name))
+    }
+
+    /// Whether the shell expands its wildcards before the program sees them.
+    pub fn is_unquoted_glob(&self) -> bool {
+        self.raw == self.text && self.text.contains(['*', '?', '['])
+    }
+}
+
+/// The commands in the order of the text, which starts in `folder`. `None` if it does not parse.
+pub fn commands(text: &str, folder: &str) -> Option<Vec<SimpleCommand>> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    let tree = parser.parse(text, None).filter(|tree| !tree.root_node().has_error())?;
+    let mut reader = Reader { text, folder: Some(folder.into()), commands: Vec::new() };
+    reader.read(tree.root_node(), None);
+    Some(reader.commands)
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    folder: Option<String>,
+    commands: Vec<SimpleCommand>,
+}
+
+impl Reader<'_> {
+    /// `statement` is the pipeline or the redirection that `node` begins.
+    fn read(&mut self, node: Node, statement: Option<Range<usize>>) {
+        let whole = || statement.clone().or(Some(node.byte_range()));
+        let children: Vec<_> = node.named_children(&mut node.walk()).collect();
+        match (node.kind(), &children[..]) {
+            ("command", _) => self.command(node, &children, statement),
+            ("pipeline" | "redirected_statement", [first, ..]) => self.read(*first, whole()),
+            // The grammar takes `a && b > file` for a redirection of the whole list.
+            ("list", [earlier @ .., last]) => {
+                earlier.iter().for_each(|child| self.read(*child, None));
+                self.read(*last, statement.map(|statement| last.start_byte()..statement.end));
+            }
+            ("subshell", _) => {
+                let outer = self.folder.clone();
+                children.iter().for_each(|child| self.read(*child, None));
+                self.folder = outer;
+            }
+            ("command_substitution" | "process_substitution", _) => {}
+            _ => children.iter().for_each(|child| self.read(*child, None)),
+        }
+    }
+
+    fn command(&mut self, node: Node, children: &[Node], statement: Option<Range<usize>>) {
+        let word = |node: &Node| {
+            let raw = &self.text[node.byte_range()];
+            let unquoted = shell_words::split(raw).ok().filter(|words| words.len() == 1).map(|words| words.concat());
+            let is_computed = unquoted.is_none() || is_computed(*node);
+            Word { raw: raw.into(), text: unquoted.unwrap_or_else(|| raw.into()), is_computed }
+        };
+        let words: Vec<_> = children.iter().map(word).collect();
+        let (range, folder) = (node.byte_range(), self.folder.clone());
+        match &words[..] {
+            [program, target]
+                if program.text == "cd" && !target.is_computed && !target.text.starts_with(['/', '-', '~']) =>
+            {
+                self.folder = folder.as_ref().and_then(|folder| paths::join(folder, &target.text));
+            }
+            [program, ..] if matches!(program.text.as_str(), "cd" | "pushd" | "popd") => self.folder = None,
+            _ => {}
+        }
+        self.commands.push(SimpleCommand { words, statement: statement.unwrap_or(range.clone()), range, folder });
+    }
+}
+
+fn is_computed(node: Node) -> bool {
+    node.kind().ends_with("expansion")
+        || node.kind().ends_with("substitution")
+        || node.named_children(&mut node.walk()).any(is_computed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_each_command_with_its_folder_and_its_pipeline() {
+        let text = "a 'b|c'&&(cd web; A=1 d $(e) | f) || g > log";
+        let seen: Vec<_> = commands(text, "app")
+            .unwrap()
+            .into_iter()
+            .map(|command| (&text[command.range], &text[command.statement], command.folder.unwrap()))
+            .collect();
+        let expected = [
+            ("a 'b|c'", "a 'b|c'", "app".to_owned()),
+            ("cd web", "cd web", "app".into()),
+            ("A=1 d $(e)", "A=1 d $(e) | f", "app/web".into()),
+            ("g", "g > log", "app".into()),
+        ];
+        assert_eq!(seen, expected);
+    }
+
+    #[test]
+    fn a_quote_that_is_left_open_does_not_parse() {
+        assert!(commands("jest 'a", "").is_none());
+    }
+}
