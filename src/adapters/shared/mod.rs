@@ -46,6 +46,8 @@ pub trait Language: Send + 'static {
     const SYNTAX: names::Syntax;
     /// Every index that `load` takes facts from.
     const INDEXES: &[&dyn index::Extractor];
+    /// Variables that give its runners options. While one is set, every suite is in doubt.
+    const OPTION_VARIABLES: &[&str] = &[];
 
     /// Reads the repository. What cannot be read or parsed must widen the selection, not fail.
     fn load(repo: &Repo) -> Self;

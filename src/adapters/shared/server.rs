@@ -111,6 +111,12 @@ impl<L: Language> Adapter for Server<L> {
             Some(snapshot) => snapshot.tests(),
             None => self.loaded()?.1.tests(),
         };
+        // This stays out of the snapshot, which outlives the environment.
+        if let Some(name) = L::OPTION_VARIABLES.iter().find(|name| std::env::var_os(name).is_some()) {
+            for suite in tests.iter_mut().filter(|test| test.role == Role::Suite) {
+                suite.doubt.get_or_insert_with(|| format!("{name} is set"));
+            }
+        }
         tests.retain(|test| self.context.roles || test.role == Role::Test);
         Ok(tests)
     }
