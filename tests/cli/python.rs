@@ -37,12 +37,12 @@ fn a_fault_is_shown_and_its_test_runs_again_until_it_passes() {
 }
 
 #[test]
-fn a_file_that_does_not_parse_is_a_failure_of_its_users_only() {
+fn a_file_that_does_not_parse_fails_its_users_and_cuts_the_others_off() {
     needs!(PYTEST);
     let repo = shop();
     repo.write("src/shop/tax.py", "RATE = (\n");
     repo.tamiz("select").exits(0).says("does not parse");
-    assert_eq!(outcomes(&repo.run("--all", 1)), ["passed tests/test_other.py::test_ok", "failed tests/test_tax.py"]);
+    assert_eq!(outcomes(&repo.run("--all", 1)), ["missing tests/test_other.py::test_ok", "failed tests/test_tax.py"]);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn the_projects_own_collection_settings_hold() {
     ]);
     assert_eq!(
         outcomes(&repo.run("--all", 0)),
-        ["passed checks/check_-k [1].py::test_ok", "skipped checks/check_broken.py", "passed lib/units.py::units.km"]
+        ["passed checks/check_-k [1].py::test_ok", "passed lib/units.py::units.km"]
     );
     assert_eq!(outcomes(&repo.run("--files lib/units.py", 0)), ["passed lib/units.py::units.km"]);
 }
@@ -95,4 +95,61 @@ fn without_pytest_unittest_runs_what_it_can_and_the_rest_is_incomplete() {
 
     repo.write("test_plain.py", PASSING);
     repo.tamiz("run --files test_plain.py").exits(3).says("pip install pytest");
+}
+
+#[test]
+fn a_runner_that_leaves_early_with_status_zero_has_not_passed() {
+    needs!(PYTEST);
+    let hook = "import pytest\n\ndef pytest_collectstart():\n    pytest.exit('enough', returncode=0)\n";
+    let repo = Repo::new(&[("conftest.py", hook), ("test_a.py", PASSING)]);
+    assert_eq!(outcomes(&repo.run("--all", 3)), ["missing test_a.py"]);
+}
+
+#[test]
+fn what_a_bail_cuts_off_is_missing() {
+    needs!(PYTEST);
+    let repo = Repo::new(&[("pytest.ini", "[pytest]\naddopts = -x\n"), ("test_a.py", FAILING), ("test_b.py", PASSING)]);
+    assert_eq!(outcomes(&repo.run("--all", 1)), ["failed test_a.py::test_sum", "missing test_b.py::test_ok"]);
+}
+
+#[test]
+fn a_long_message_keeps_its_start_and_its_end() {
+    needs!(PYTEST);
+    let test = "def test_loud():\n    print('x' * 3_000_000, 'the ' + 'end')\n    assert 1 == 2\n";
+    let record = Repo::new(&[("test_a.py", test)]).run("--all", 1);
+    let message = record["results"][0]["message"].as_str().unwrap();
+    assert!(message.len() < 40_000 && message.contains("assert 1 == 2") && message.contains("the end"));
+}
+
+#[test]
+fn the_plan_says_which_suites_are_in_doubt_and_which_files_nobody_runs() {
+    let repo = Repo::new(&[
+        ("pytest.ini", "[pytest]\ntestpaths = tests\naddopts = -ra -m 'not slow' --strict-markers --ignore=old\n"),
+        ("tests/test_a.py", PASSING),
+        ("old/test_b.py", PASSING),
+        ("tools/test_c.py", PASSING),
+    ]);
+    let plan = repo.plan("--all");
+    assert_eq!((&plan["suites"][0]["id"], plan["suites"][0]["doubt"].as_str()), (&"pytest in .".into(), None));
+    assert_eq!(plan["unclaimed"], serde_json::json!(["tools/test_c.py"]));
+
+    repo.write("tests/conftest.py", "collect_ignore = ['test_a.py']\n");
+    assert_eq!(repo.plan("--all")["suites"][0]["doubt"], "tests/conftest.py can change what pytest collects");
+}
+
+#[test]
+fn under_unittest_a_failed_set_up_cuts_its_cases_off_and_a_skipped_one_skips_them() {
+    needs!("python3 -m venv --help");
+    let class = |name: &str, error: &str| {
+        format!(
+            "class {name}(unittest.TestCase):\n    @classmethod\n    def setUpClass(cls):\n        raise {error}\n    def test_it(self):\n        pass\n"
+        )
+    };
+    let file = format!("import unittest\n{}{}", class("Broken", "OSError()"), class("Unfit", "unittest.SkipTest()"));
+    let repo = Repo::new(&[("test_a.py", &file)]);
+    Done::of(&mut repo.command("python3", "-m venv --without-pip .venv")).exits(0);
+    assert_eq!(
+        outcomes(&repo.run("--all", 1)),
+        ["failed test_a.py", "missing test_a.py::Broken::test_it", "skipped test_a.py::Unfit::test_it"]
+    );
 }

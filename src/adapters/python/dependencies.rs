@@ -9,8 +9,10 @@ use super::Python;
 use super::bumps::Bumps;
 use super::discovery::EXAMPLE_RUNNERS;
 use super::facts::{Facts, Import, OWN_NAME, OWN_PACKAGE};
+use super::listing::PluginTest;
 use super::modules::Modules;
 use super::requirements;
+use super::suites::{Runner, Suite};
 use crate::adapters::shared::graph::{Graph, Node};
 use crate::adapters::shared::literals::{HERE, UNKNOWN};
 use crate::adapters::shared::names::{MEMBER, PARENT, PLUGIN, TEST, submodule};
@@ -56,6 +58,7 @@ pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
     let build_helpers = linker.link_builds(graph);
     linker.link_files(&libraries, &build_helpers, graph);
     linker.link_tests(&libraries, graph);
+    python.suites.iter().for_each(|suite| linker.link_step(suite, &libraries, graph));
     python.modules.iter().filter(|(_, facts)| facts.is_unparsed).for_each(|(path, _)| graph.note_unparsed(path));
     for path in change.iter() {
         if let Some(effect) = requirements::effect(repo, change, path) {
@@ -99,7 +102,12 @@ impl<'a> Linker<'a> {
             projects.iter().map(|(folder, project)| (&project.name, libraries[folder.as_str()])).collect();
         for file in self.modules.below("") {
             let node = graph.analysed(file);
-            let is_test_module = self.python.tests.contains_key(file) && paths::name(file).contains("test");
+            // A linter makes a test of every module, even of one such as `test_settings.py`.
+            let defines_tests =
+                || self.python.modules.get(file).is_some_and(|facts| facts.has_plain_tests || facts.has_test_cases);
+            let is_test_module = self.python.tests.contains_key(file)
+                && paths::name(file).contains("test")
+                && (!self.python.plugin_tests.contains_key(file) || defines_tests());
             let is_aside = paths::side_folder(self.python.project_of(file), file)
                 .is_some_and(|folder| !self.modules.is_package(folder));
             if !is_test_module && !is_aside && !matches!(paths::name(file), "conftest.py" | "setup.py") {
@@ -352,9 +360,13 @@ impl<'a> Linker<'a> {
             .map(|(file, _)| python.project_of(file))
             .collect();
         let mut sessions = BTreeMap::new();
-        for (test, cwd) in &python.tests {
-            let (node, project) = (graph.file(test), python.project_of(test));
-            let session = *sessions.entry((cwd, project)).or_insert_with(|| self.link_session(cwd, project, graph));
+        let ties: Vec<_> = python.ties.iter().map(|tie| (tie, graph.group())).collect();
+        for (tie, node) in &ties {
+            tie.iter().for_each(|file| graph.uses_file(*node, file));
+        }
+        for (test, index) in &python.tests {
+            let (node, project, suite) = (graph.file(test), python.project_of(test), &python.suites[*index]);
+            let session = *sessions.entry((index, project)).or_insert_with(|| self.link_session(suite, project, graph));
             // Only the test's own run loads these; another module that imports it does not.
             let run = graph.group();
             graph.test(run, test);
@@ -367,23 +379,48 @@ impl<'a> Linker<'a> {
                 graph.import_file(run, PLUGIN, &conftest);
             }
             // Django imports settings, models, migrations and commands by convention.
-            if django_users.contains(project) {
+            if django_users.contains(project) || suite.runner == Runner::Django {
                 graph.edge(run, libraries[project]);
+            }
+            ties.iter().filter(|(tie, _)| tie.contains(test)).for_each(|(_, tie)| graph.edge(run, *tie));
+            if let Some(needs) = python.plugin_tests.get(test) {
+                graph.reads(run, test);
+                if *needs == PluginTest::WholeProject {
+                    graph.edge(run, libraries[project]);
+                    // The code that runs such a test is a plugin's, which no name in the file leads to.
+                    python.conftests(self.repo, &suite.folder).for_each(|conftest| graph.uses_file(run, &conftest));
+                }
             }
             let snapshots = format!("{}/{}", paths::child(paths::parent(test), "__snapshots__"), paths::stem(test));
             self.repo
                 .starting_with(format!("{snapshots}."))
                 .chain(self.repo.below(&snapshots))
                 .for_each(|file| graph.uses_file(run, file));
-            if paths::name(test) == "conftest.py" {
+            // These stand for tests that they make of other files.
+            let facts = python.modules.get(test);
+            let loads_package = paths::name(test) == "__init__.py" && facts.is_some_and(|facts| facts.has_load_tests);
+            if loads_package || (paths::name(test) == "conftest.py" && !python.plugin_tests.contains_key(test)) {
                 graph.uses_path(run, paths::parent(test));
             }
         }
     }
 
+    fn link_step(&self, suite: &Suite, libraries: &BTreeMap<&str, Node>, graph: &mut Graph) {
+        let Some(id) = suite.step() else { return };
+        let (step, project) = (graph.step(&id), self.python.project_of_suite(suite));
+        graph.member(project, step);
+        suite.only_loaded.iter().for_each(|file| graph.uses_file(step, file));
+        if suite.runs_whole || suite.runner == Runner::Django {
+            graph.edge(step, libraries[project]);
+        }
+        if suite.runs_whole {
+            graph.uses_path(step, &suite.folder);
+        }
+    }
+
     /// A node for the plugins that are active in all tests of one project.
-    fn link_session(&self, cwd: &str, project: &str, graph: &mut Graph) -> Node {
-        let python = self.python;
+    fn link_session(&self, suite: &Suite, project: &str, graph: &mut Graph) -> Node {
+        let (python, cwd) = (self.python, &suite.folder);
         let inside = paths::child(cwd, "conftest.py");
         let near = self.roots_of(&inside);
         let requires = |owner: &str| {
@@ -404,7 +441,10 @@ impl<'a> Linker<'a> {
             files.extend((paths::name(file) == "sitecustomize.py").then_some(file));
         }
         let session = graph.group();
-        files.iter().for_each(|file| graph.uses_file(session, file));
+        files
+            .into_iter()
+            .chain(suite.plugins.iter().map(String::as_str))
+            .for_each(|file| graph.uses_file(session, file));
         session
     }
 

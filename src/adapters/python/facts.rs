@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Operator, PySourceType, Stmt};
 use serde::{Deserialize, Serialize};
 
+use super::ties::OrderMarks;
 use super::variables::{bound_once, filled_list, has_call, lists_within};
 use crate::adapters::shared::literals::{self, HERE, Literals, UNKNOWN, Usage};
 use crate::adapters::shared::paths;
@@ -20,6 +22,21 @@ const ANYTHING: &str = "**";
 const SPAWNING_MODULES: [&str; 7] = ["subprocess", "pexpect", "sh", "plumbum", "pty", "invoke", "shlex"];
 /// With or without `_glob`, what pytest does not collect.
 const IGNORE_LIST: &str = "collect_ignore";
+/// Names by which a plugin can change which files pytest collects.
+const COLLECTION_NAMES: [&str; 12] = [
+    "collect_ignore",
+    "collect_ignore_glob",
+    "pytest_cmdline_main",
+    "pytest_cmdline_preparse",
+    "pytest_collect_directory",
+    "pytest_collect_file",
+    "pytest_collection",
+    "pytest_configure",
+    "pytest_ignore_collect",
+    "pytest_load_initial_conftests",
+    "pytest_plugins",
+    "pytest_pycollect_makemodule",
+];
 /// These import modules that the code never names.
 const LOADING_MODULES: [&str; 7] = ["alembic", "airflow", "scrapy", "stevedore", "venusian", "lazy_loader", "mypy"];
 
@@ -63,6 +80,13 @@ pub struct Facts {
     pub reads_entry_points: bool,
     /// It defines a hook that makes tests of other kinds of file.
     pub collects_files: bool,
+    /// As a plugin, it could change which files pytest collects.
+    pub shapes_collection: bool,
+    /// It has the function by which a module gives unittest its tests.
+    pub has_load_tests: bool,
+    /// It uses a mark or a fixture that only pytest-django gives.
+    pub names_django_fixtures: bool,
+    pub order_marks: OrderMarks,
     pub is_unparsed: bool,
 }
 
@@ -86,6 +110,15 @@ pub fn of_module(text: &str) -> Facts {
     reader.visit_body(parsed.suite());
     let mut facts = reader.facts;
     parsed.suite().iter().for_each(|statement| note_definition(statement, &mut facts));
+    for token in parsed.tokens().iter().filter(|token| token.kind() == TokenKind::Name) {
+        let name = &text[token.as_tuple().1];
+        facts.shapes_collection |= COLLECTION_NAMES.contains(&name);
+        facts.has_load_tests |= name == "load_tests";
+        facts.names_django_fixtures |= matches!(name, "django_db" | "django_user_model" | "transactional_db");
+    }
+    // Hooks can also arrive by a star import.
+    facts.shapes_collection |= facts.imports.iter().any(|import| import.names == ["*"]);
+    facts.order_marks = OrderMarks::of(text, parsed.suite());
     facts.is_unparsed = parsed.has_invalid_syntax();
     if facts.is_unparsed || facts.imports_any(&LOADING_MODULES) {
         facts.loaded.insert(ANYTHING.into());

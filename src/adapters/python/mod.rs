@@ -1,13 +1,16 @@
-//! Python: imports by Ruff's parser, run with pytest or unittest.
+//! Python: imports by Ruff's parser, run with pytest, unittest or Django's `manage.py test`.
 
 mod bumps;
 mod catalog;
 mod dependencies;
 mod discovery;
+mod django;
 mod facts;
 mod faults;
+mod listing;
 mod modules;
 mod mutation;
+mod options;
 mod outline;
 mod project;
 mod pytest_config;
@@ -15,22 +18,26 @@ mod recording;
 mod requirements;
 mod results;
 mod runner;
+mod suites;
+mod ties;
 mod variables;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
-use tamiz_actors::protocol::{CaseResult, Ingested, MeasureParams, Measured, RunArgs, Signal, TestItem};
+use anyhow::{Context, Result};
+use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, MeasureParams, Measured, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::shared::graph::Graph;
 use super::shared::index::{Extractor, Index};
+use super::shared::listing::Listing;
 use super::shared::names::{Observed, Syntax};
 use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, Scratch, paths, server, test_item};
+use super::shared::{Change, Language, Run, RunRequest, Scratch, paths, server, test_item, unclaimed_item};
 use facts::Facts;
 use project::Project;
 use pytest_config::PytestConfig;
+use suites::{Runner, Suite};
 
 pub const ADAPTER: BuiltIn = BuiltIn {
     name: "python",
@@ -72,8 +79,16 @@ struct Python {
     /// By folder. The root is always among them.
     projects: BTreeMap<String, Project>,
     configs: BTreeMap<String, PytestConfig>,
-    /// Each test file, with the folder that its runner starts in.
-    tests: BTreeMap<String, String>,
+    /// By folder, the file of pytest's that does not parse.
+    unparsed_configs: BTreeMap<String, String>,
+    suites: Vec<Suite>,
+    /// Each test file, with the index of its suite.
+    tests: BTreeMap<String, usize>,
+    /// The files of which a plugin makes tests of its own kind.
+    plugin_tests: BTreeMap<String, listing::PluginTest>,
+    /// Sets of test files that always run together.
+    ties: Vec<BTreeSet<String>>,
+    unclaimed: Vec<String>,
     runner_probes: runner::Probes,
 }
 
@@ -83,26 +98,36 @@ const DOCUMENTS: Index<Facts> = Index { name: "python-documents", extract: facts
 impl Language for Python {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES, &DOCUMENTS];
     const SYNTAX: Syntax = outline::SYNTAX;
+    const OPTION_VARIABLES: &[&str] = &["PYTEST_ADDOPTS", "PYTEST_PLUGINS"];
 
     fn load(repo: &Repo) -> Self {
         let modules = SOURCES.facts(repo, repo.files().filter(|path| path.ends_with(".py")));
-        let configs = pytest_config::find_all(repo);
+        let (configs, unparsed_configs) = pytest_config::find_all(repo);
         let documents = DOCUMENTS.facts(repo, discovery::documents(repo, &modules, &configs));
         let mut python = Self {
             modules,
             documents,
             projects: project::find_all(repo),
             configs,
+            unparsed_configs,
+            suites: Vec::new(),
             tests: BTreeMap::new(),
+            plugin_tests: BTreeMap::new(),
+            ties: Vec::new(),
+            unclaimed: Vec::new(),
             runner_probes: Default::default(),
         };
         python.note_pytest_users();
-        python.tests = python.discover(repo);
+        python.discover(repo);
         python
     }
 
     fn tests(&self) -> Vec<TestItem> {
-        self.tests.keys().map(|file| test_item(file, file, self.project_of(file))).collect()
+        let group = |file: &String| self.ties.iter().find(|tie| tie.contains(file))?.first().cloned();
+        let test = |file| TestItem { group: group(file), ..test_item(file, file, self.project_of(file)) };
+        let suites = self.suites.iter().flat_map(|suite| suite.items(self.project_of_suite(suite)));
+        let unclaimed = self.unclaimed.iter().map(|file| unclaimed_item(file));
+        self.tests.keys().map(test).chain(suites).chain(unclaimed).collect()
     }
 
     fn components(&self) -> Vec<&str> {
@@ -122,12 +147,31 @@ impl Language for Python {
         dependencies::link(self, repo, change, graph);
     }
 
+    fn listing_inputs(&self, repo: &Repo, suite: &str) -> Vec<String> {
+        let Ok(suite) = self.suite_named(suite).map(|index| &self.suites[index]) else { return Vec::new() };
+        match suite.runner {
+            // The listing itself names the settings and all else that it loaded.
+            Runner::Django => vec![suite.file.clone()],
+            _ => self.conftests(repo, &suite.folder).collect(),
+        }
+    }
+
+    fn listing_command(&self, repo: &Repo, suite: &str, args: &[String], scratch: &Scratch) -> Result<Invocation> {
+        self.listing_invocation(repo, self.suite_named(suite)?, args, scratch)
+    }
+
+    fn listing(&self, repo: &Repo, suite: &str, run: &Run) -> Listing {
+        self.suite_named(suite).map(|index| self.read_listing(repo, index, run)).unwrap_or_default()
+    }
+
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
-        let invocations = request
-            .by(|id| self.tests.get(id))
-            .into_iter()
-            .map(|(folder, tests)| self.invocation(repo, folder, tests, request));
-        Ok(RunArgs { invocations: invocations.collect::<Result<_>>()?, ..RunArgs::default() })
+        let of_step = |id: &str| self.suites.iter().position(|suite| suite.step().as_deref() == Some(id));
+        let mut reply = RunArgs::default();
+        for (suite, selected) in request.by(|id| self.tests.get(id).copied().or_else(|| of_step(id))) {
+            let invocation = self.invocation(repo, suite, selected, request, &mut reply.warnings)?;
+            reply.invocations.push(invocation);
+        }
+        Ok(reply)
     }
 
     fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
@@ -150,5 +194,13 @@ impl Language for Python {
 impl Python {
     fn project_of(&self, path: &str) -> &str {
         paths::nearest(&self.projects, path).map_or("", |(folder, _)| folder)
+    }
+
+    fn project_of_suite(&self, suite: &Suite) -> &str {
+        self.project_of(&paths::child(&suite.folder, "_"))
+    }
+
+    fn suite_named(&self, id: &str) -> Result<usize> {
+        self.suites.iter().position(|suite| suite.id() == id).with_context(|| format!("{id} is gone; select again"))
     }
 }

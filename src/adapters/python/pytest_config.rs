@@ -12,8 +12,37 @@ use crate::adapters::shared::repo::{Repo, parse_toml, strings};
 pub const FILE_NAMES: [&str; 7] =
     ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 const DEFAULT_SKIPPED: [&str; 9] = ["*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}"];
+/// The starts of the options that leave the list of files alone, or whose effect on it is read here.
+const KNOWN_OPTIONS: [&str; 21] = [
+    "--basetemp",
+    "--capture",
+    "--color",
+    "--cov",
+    "--disable-",
+    "--dist",
+    "--ds",
+    "--durations",
+    "--ignore",
+    "--import-mode",
+    "--junit",
+    "--log-",
+    "--maxfail",
+    "--no-",
+    "--numprocesses",
+    "--quiet",
+    "--reuse-db",
+    "--show",
+    "--strict",
+    "--tb",
+    "--verbose",
+];
+/// The same for options of one letter, and those of them that take a value.
+const KNOWN_FLAGS: [char; 5] = ['l', 'q', 's', 'v', 'x'];
+const KNOWN_WITH_VALUE: [char; 5] = ['W', 'k', 'm', 'n', 'r'];
 
 pub struct PytestConfig {
+    pub file: String,
+    pub addopts: Vec<String>,
     /// Paths and globs relative to the root. Empty means the whole folder.
     testpaths: Vec<GlobMatcher>,
     python_files: Vec<NamePattern>,
@@ -25,7 +54,7 @@ pub struct PytestConfig {
     pub pythonpath: Vec<String>,
     /// Modules that pytest imports for the whole session.
     pub plugins: Vec<String>,
-    pub uses_xdist: bool,
+    pub names_django_settings: bool,
 }
 
 /// Matches a name or, if it has a `/`, the end of a path, as pytest's patterns do.
@@ -52,19 +81,44 @@ impl NamePattern {
     }
 }
 
-pub fn find_all(repo: &Repo) -> BTreeMap<String, PytestConfig> {
-    let mut configs = BTreeMap::new();
+/// The configurations by folder, and for each folder the file at which pytest would stop with an error.
+pub fn find_all(repo: &Repo) -> (BTreeMap<String, PytestConfig>, BTreeMap<String, String>) {
+    let (mut configs, mut unparsed) = (BTreeMap::new(), BTreeMap::new());
     for name in FILE_NAMES {
         for path in repo.manifests(name) {
             let folder = paths::parent(path);
-            if let Some(settings) =
-                repo.read(path).and_then(|text| settings(name, &text)).filter(|_| !configs.contains_key(folder))
-            {
-                configs.insert(folder.to_owned(), PytestConfig::new(repo, folder, &settings));
+            let Some(text) = repo.read(path).filter(|_| !configs.contains_key(folder)) else { continue };
+            // A template for new projects is not meant to parse.
+            let is_template =
+                !folder.is_empty() && [path, &text].iter().any(|it| it.contains("{{") || it.contains("{%"));
+            if !is_template && !parses(name, &text) {
+                unparsed.entry(folder.to_owned()).or_insert_with(|| path.to_owned());
+            }
+            if let Some(settings) = settings(name, &text) {
+                configs.insert(folder.to_owned(), PytestConfig::new(repo, path, &settings));
             }
         }
     }
-    configs
+    (configs, unparsed)
+}
+
+fn parses(name: &str, text: &str) -> bool {
+    let is_sound = |line: &str| {
+        line.is_empty()
+            || line.starts_with([' ', '\t', '#', ';', '['])
+            || line.find(['=', ':']).is_some_and(|at| at > 0)
+    };
+    if name.ends_with(".toml") { parse_toml(text).is_some() } else { text.lines().all(is_sound) }
+}
+
+/// Each value that a command line gives an option, as `--name value`, `--name=value` or `-nvalue`.
+pub fn values_of<'a>(words: &'a [String], names: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    words.iter().enumerate().filter_map(move |(at, word)| {
+        names.iter().find_map(|name| match word.strip_prefix(name)? {
+            "" => words.get(at + 1).map(String::as_str),
+            rest => rest.strip_prefix('=').or((name.len() == 2).then_some(rest)),
+        })
+    })
 }
 
 fn settings(name: &str, text: &str) -> Option<Value> {
@@ -106,7 +160,8 @@ pub fn parse_ini(text: &str) -> Value {
 }
 
 impl PytestConfig {
-    pub fn new(repo: &Repo, folder: &str, settings: &Value) -> Self {
+    pub fn new(repo: &Repo, file: &str, settings: &Value) -> Self {
+        let folder = paths::parent(file);
         let list = |key: &str| match &settings[key] {
             Value::String(line) => {
                 shell_words::split(line).unwrap_or_else(|_| line.split_whitespace().map(String::from).collect())
@@ -117,10 +172,7 @@ impl PytestConfig {
             if settings[key].is_null() { NamePattern::all(default) } else { NamePattern::all(&list(key)) }
         };
         let addopts = list("addopts");
-        let option = |name: &str| -> Vec<&str> {
-            let apart = addopts.windows(2).filter(|pair| pair[0] == name).map(|pair| pair[1].as_str());
-            apart.chain(addopts.iter().filter_map(|word| word.strip_prefix(name)?.strip_prefix('='))).collect()
-        };
+        let option = |names: &'static [&str]| -> Vec<&str> { values_of(&addopts, names).collect() };
         let rooted = |pattern: &str| paths::join(&globset::escape(folder), pattern);
         let exists =
             |pattern: &String| pattern.contains(['*', '?', '[']) || repo.has(pattern) || repo.is_folder(pattern);
@@ -137,11 +189,11 @@ impl PytestConfig {
                     .filter(|path| repo.is_folder(path)),
             );
         }
-        let doctest_files = option("--doctest-glob");
+        let doctest_files = option(&["--doctest-glob"]);
         // pytest imports the category of each warning filter.
         let categories =
             strings(&settings["filterwarnings"]).flat_map(str::lines).filter_map(|filter| filter.split(':').nth(2));
-        let ignored = [option("--ignore"), option("--ignore-glob")].concat();
+        let ignored = option(&["--ignore", "--ignore-glob"]);
         Self {
             testpaths: testpaths.iter().filter_map(|pattern| paths::glob(pattern)).collect(),
             python_files: or_default("python_files", &["test_*.py", "*_test.py"]),
@@ -156,14 +208,28 @@ impl PytestConfig {
                 .iter()
                 .any(|word| matches!(word.as_str(), "--doctest-modules" | "--doctest-plus" | "--xdoctest")),
             pythonpath: list("pythonpath").iter().filter_map(|path| paths::join(folder, path)).collect(),
-            plugins: option("-p")
-                .into_iter()
-                .chain(addopts.iter().filter_map(|word| word.strip_prefix("-p")))
-                .chain(categories)
-                .map(String::from)
-                .collect(),
-            uses_xdist: addopts.iter().any(|word| word.starts_with("-n") || word.starts_with("--numprocesses")),
+            plugins: option(&["-p"]).into_iter().chain(categories).map(String::from).collect(),
+            names_django_settings: settings.to_string().contains("DJANGO_SETTINGS_MODULE")
+                || !option(&["--ds"]).is_empty(),
+            file: file.into(),
+            addopts: addopts.clone(),
         }
+    }
+
+    /// The first word of `addopts` that may change the list of files in a way that is not read here.
+    pub fn unknown_option(&self) -> Option<&str> {
+        let mut words = self.addopts.iter().map(String::as_str).peekable();
+        while let Some(word) = words.next() {
+            let letters = word.strip_prefix('-').map(|letters| letters.trim_start_matches(KNOWN_FLAGS));
+            match letters {
+                Some("") => {}
+                Some(rest) if rest.starts_with(KNOWN_WITH_VALUE) => drop(words.next_if(|_| rest.len() == 1)),
+                // What follows a long option may be its value or a path, so it is judged as a word of its own.
+                _ if KNOWN_OPTIONS.iter().any(|start| word.starts_with(start)) => {}
+                _ => return Some(word),
+            }
+        }
+        None
     }
 
     /// The entry of `testpaths` that covers the file.

@@ -13,8 +13,10 @@ NOTHING_COLLECTED = 5
 
 def is_left_out(path: object) -> bool | None:
     name = tamiz.relative(str(path))
+    # Before pytest 8, a package without its `__init__.py` would lose its set-up.
+    is_skipped = name in tamiz.SKIP and not name.endswith("__init__.py")
     # False would overrule the project's own reasons to ignore a path.
-    return name in tamiz.SKIP or name in tamiz.SKIP_FOLDERS or None
+    return is_skipped or name in tamiz.SKIP_FOLDERS or None
 
 
 class IgnoreByPath:
@@ -39,8 +41,6 @@ class Plugin:
 
     def is_wanted(self, item: pytest.Item) -> bool:
         name = self.id_of(item.nodeid)
-        if tamiz.CASES:
-            return name in tamiz.CASES
         return name.partition("::")[0] not in tamiz.SKIP and name not in tamiz.SPARED
 
     def emit(self, **event: object) -> None:
@@ -50,6 +50,8 @@ class Plugin:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         tamiz.emit(spared=[name for name in (self.id_of(item.nodeid) for item in items) if name in tamiz.SPARED])
         items[:] = filter(self.is_wanted, items)
+        # This hook is not reached if anything cuts the collection short.
+        tamiz.emit(complete=True)
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self.emit(collected=[self.id_of(item.nodeid) for item in session.items])
@@ -60,20 +62,27 @@ class Plugin:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self.emit(id=self.id_of(report.nodeid), outcome="failed", text=report.longreprtext)
+            self.emit(id=self.id_of(report.nodeid), outcome="failed", text=tamiz.shortened(report.longreprtext))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        outcome: str | None = report.outcome
+        if report.failed and hasattr(report, "wasxfail"):
+            outcome = "skipped"
+        elif type(report).__name__.lower() == "subtestreport" and not report.failed:
+            return
         # A set-up or tear-down that passed says nothing of the test itself.
-        outcome = report.outcome if report.when == "call" or not report.passed else None
+        elif report.passed and report.when != "call":
+            outcome = None
         text = ""
-        if report.failed:
+        if outcome in ("failed", "rerun"):
             captured = "".join(f"\n--- {title} ---\n{content}" for title, content in report.sections)
-            text = report.longreprtext + captured
+            text = tamiz.shortened(report.longreprtext + captured)
         start = getattr(report, "start", None)
         self.emit(id=self.id_of(report.nodeid), outcome=outcome, start=start, seconds=report.duration, text=text)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if session.exitstatus == NOTHING_COLLECTED:
+        # The tests that were left out would have been found.
+        if session.exitstatus == NOTHING_COLLECTED and not tamiz.NEEDS_TESTS:
             session.exitstatus = 0
 
 
@@ -83,5 +92,5 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Plugin(config))
     # A threshold for the whole suite cannot be met by a part of it.
     coverage = config.pluginmanager.getplugin("_cov")
-    if coverage is not None and (tamiz.SKIP or tamiz.CASES or tamiz.SPARED):
+    if coverage is not None and tamiz.IS_PARTIAL:
         coverage.options.cov_fail_under = 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 
 with open(os.path.join(os.path.dirname(__file__), "settings.json"), encoding="utf-8") as _file:
     _settings = json.load(_file)
@@ -12,10 +13,14 @@ ROOT: str = _settings["root"]
 RUN: list[str] = _settings["run"]
 SKIP = frozenset(_settings["skip"])
 SKIP_FOLDERS = frozenset(_settings["skip_folders"])
-# On a retry, the ids of the cases that failed.
-CASES = frozenset(_settings["cases"])
 # The ids of the cases that a recorded run shows to be unaffected.
 SPARED = frozenset(_settings["spared"])
+# Some of the suite is left out, so nothing can be asked of it as a whole.
+IS_PARTIAL: bool = _settings["is_partial"]
+# The project's own command would fail if it found no test here.
+NEEDS_TESTS: bool = _settings["needs_tests"]
+MEASURES_COVERAGE: bool = _settings["coverage"]
+LONGEST_TEXT = 32 << 10
 
 # Opened and bound now, because tests patch these and change the working folder.
 _descriptor = os.open(_settings["report"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
@@ -27,6 +32,18 @@ def relative(path: str) -> str:
     """The path as tamiz names it, from the root."""
     path = _normpath(path)
     return path[len(ROOT) + 1 :] or "." if (path + "/").startswith(ROOT + "/") else path
+
+
+def file_of(module: object) -> str:
+    """The module's file as tamiz names it, or the empty string if it has none."""
+    file = vars(module).get("__file__") if type(module) is type(sys) else None
+    return relative(os.path.abspath(file)) if isinstance(file, str) else ""
+
+
+def shortened(text: str) -> str:
+    """The text without its middle, if it is too long for a report."""
+    excess, half = len(text) - LONGEST_TEXT, LONGEST_TEXT // 2
+    return text if excess <= 0 else f"{text[:half]}\n[{excess} characters left out]\n{text[-half:]}"
 
 
 def emit(**event: object) -> None:

@@ -1,93 +1,79 @@
-"""Runs the files that tamiz selected with unittest, and reports each case."""
+"""Runs the files that tamiz selected with unittest."""
 
 from __future__ import annotations
 
+import argparse
 import importlib
 import os
 import sys
-import time
 import traceback
 import unittest
-from collections.abc import Iterator
+from types import ModuleType
 
+import tamiz_cases
 import tamiz_report as tamiz
 
 
-def load(file: str) -> unittest.TestSuite:
+def module_to_load(file: str) -> tuple[ModuleType, str]:
+    """The file's module, or the first package above it that loads its own tests; and the folder that holds the top one."""
     folder, name = os.path.split(os.path.join(tamiz.ROOT, os.path.splitext(file)[0]))
+    parts = [] if name == "__init__" else [name]
     while os.path.exists(os.path.join(folder, "__init__.py")):
         folder, package = os.path.split(folder)
-        name = f"{package}.{name}"
+        parts.insert(0, package)
     if folder not in sys.path:
         sys.path.insert(0, folder)
     # Files in different folders may share a name.
-    known = getattr(sys.modules.get(name), "__file__", None)
-    if known and tamiz.relative(known) != file:
-        del sys.modules[name]
+    known, top = getattr(sys.modules.get(parts[0]), "__file__", None), os.path.join(folder, parts[0])
+    if known and tamiz.relative(known) not in (tamiz.relative(f"{top}.py"), tamiz.relative(f"{top}/__init__.py")):
+        for loaded in [loaded for loaded in sys.modules if loaded.partition(".")[0] == parts[0]]:
+            del sys.modules[loaded]
         sys.path.insert(0, folder)
-    return unittest.defaultTestLoader.loadTestsFromModule(importlib.import_module(name))
+    for length in range(1, len(parts) + 1):
+        module = importlib.import_module(".".join(parts[:length]))
+        if hasattr(module, "load_tests"):
+            break
+    return module, folder
 
 
-def flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
-    for test in suite:
-        if isinstance(test, unittest.TestSuite):
-            yield from flatten(test)
-        else:
-            yield test
+def load(file: str, names: list[str], loaded: set[ModuleType]) -> unittest.TestSuite:
+    module, folder = module_to_load(file)
+    if module in loaded:
+        return unittest.TestSuite()
+    loaded.add(module)
+    loader = unittest.TestLoader()
+    loader.testNamePatterns = [name if "*" in name else f"*{name}*" for name in names] or None
+    # This is the state in which discovery calls `load_tests`, which may discover the rest of its package.
+    vars(loader).update(_top_level_dir=folder, _loading_packages={module.__name__})
+    suite = loader.loadTestsFromModule(module, pattern="test*.py")
+    tamiz_cases.assign(suite, tamiz.file_of(module))
+    return suite
 
 
-def id_of(file: str, test: unittest.TestCase) -> str:
-    return "::".join([file, *test.id().split(".")[-2:]])
-
-
-class Result(unittest.TestResult):
-    def __init__(self, file: str) -> None:
-        super().__init__()
-        self.file = file
-        self.buffer = True
-        self.started = 0.0
-        self.ran: set[str] = set()
-
-    def startTest(self, test: unittest.TestCase) -> None:
-        super().startTest(test)
-        self.started = time.perf_counter()
-
-    def stopTest(self, test: unittest.TestCase) -> None:
-        super().stopTest(test)
-        surprises = [(case, "It passed unexpectedly.") for case in self.unexpectedSuccesses]
-        # A subtest points at its case.
-        texts = [
-            text for case, text in self.errors + self.failures + surprises if getattr(case, "test_case", case) is test
-        ]
-        is_skipped = any(case is test for case, _ in self.skipped + self.expectedFailures)
-        outcome = "failed" if texts else "skipped" if is_skipped else "passed"
-        name = id_of(self.file, test)
-        self.ran.add(name)
-        tamiz.emit(id=name, outcome=outcome, seconds=time.perf_counter() - self.started, text="\n".join(texts))
-
-
-def run(file: str) -> bool:
-    try:
-        tests = [test for test in flatten(load(file)) if not tamiz.CASES or id_of(file, test) in tamiz.CASES]
-    except unittest.SkipTest:
-        tests = []
-    except Exception:  # noqa: BLE001 - whatever an import raises is this file's failure
-        tamiz.emit(id=file, outcome="failed", text=traceback.format_exc())
-        return False
-    names = [id_of(file, test) for test in tests]
-    for name in names:
-        tamiz.emit(id=name)
-    result = Result(file)
-    unittest.TestSuite(tests).run(result)
-    # Errors in the set-up of a class or a module belong to no case.
-    stray = [text for case, text in result.errors if not isinstance(case, unittest.TestCase)]
-    if stray or not names:
-        tamiz.emit(id=file, outcome="failed" if stray else "skipped", text="\n".join(stray))
-    for name in set(names) - result.ran:
-        tamiz.emit(id=name, outcome="skipped")
-    return result.wasSuccessful()
+def main() -> bool:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-k", action="append", default=[])
+    parser.add_argument("-f", "--failfast", action="store_true")
+    parser.add_argument("-b", "--buffer", action="store_true")
+    options, _ = parser.parse_known_args()
+    tamiz_cases.watch()
+    loaded: set[ModuleType] = set()
+    passed = True
+    for file in tamiz.RUN:
+        if options.failfast and not passed:
+            return False
+        try:
+            suite = load(file, options.k, loaded)
+        except unittest.SkipTest:
+            continue
+        except (Exception, SystemExit):  # noqa: BLE001 - whatever an import raises is this file's failure
+            tamiz.emit(id=file, outcome="failed", text=tamiz.shortened(traceback.format_exc()))
+            passed = False
+            continue
+        passed &= unittest.TextTestRunner(failfast=options.failfast, buffer=options.buffer).run(suite).wasSuccessful()
+    tamiz.emit(complete=True)
+    return passed
 
 
 if __name__ == "__main__":
-    passed = [run(file) for file in tamiz.RUN]
-    sys.exit(0 if all(passed) else 1)
+    sys.exit(0 if main() else 1)
