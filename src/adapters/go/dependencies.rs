@@ -107,10 +107,13 @@ fn link_steps(go: &Go, change: &Change, packages: &BTreeMap<&str, Package>, grap
             graph.edge(node, packages[folder].tests);
             continue;
         }
-        let concerns = |path: &&str| match paths::name(path) {
-            // Any other module may be one that this one uses or replaces.
-            "go.mod" => !path.contains("testdata/"),
-            "go.sum" | "go.work" | "go.work.sum" => paths::contains(paths::parent(path), folder),
+        let manifest = if step.kind == Kind::Module { &go.modules[folder] } else { &go.workspaces[folder] };
+        let used = manifest.uses.iter().filter_map(|used| paths::join(folder, used));
+        let others: Vec<_> = manifest.local_replacements(folder).map(|(_, other)| other).chain(used).collect();
+        let concerns = |path: &&str| match (paths::name(path), paths::parent(path)) {
+            ("go.mod", own) => own == folder || others.iter().any(|other| other == own),
+            ("go.sum", own) => own == folder,
+            ("go.work" | "go.work.sum", above) => paths::contains(above, folder),
             _ => paths::within(folder, path) == Some("vendor/modules.txt"),
         };
         change.iter().filter(concerns).for_each(|path| graph.uses_file(node, path));

@@ -33,6 +33,13 @@ impl TestFilter {
     }
 }
 
+/// The arguments that `.mvn/maven.config` adds to every command in the folder.
+pub fn standing_args(repo: &Repo, folder: &str) -> Vec<String> {
+    let text = paths::upwards(folder).find_map(|above| repo.read(&paths::child(above, ".mvn/maven.config")));
+    let lines = text.iter().flat_map(|text| text.lines()).filter(|line| !line.starts_with('#'));
+    lines.flat_map(str::split_whitespace).map(String::from).collect()
+}
+
 /// The folders of the modules that a POM or a profile lists.
 fn members(folder: &str, section: &Element) -> Vec<String> {
     let listed = [section.at("modules/module"), section.at("subprojects/subproject")].concat();

@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap};
 
 use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
+use super::maven::standing_args;
 use super::{Jvm, Tool};
 use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Run, case, ingested, junit, paths};
+use crate::adapters::shared::{Run, case, ingested, junit, options, paths};
 
 /// How Surefire and Gradle say that a test JVM did not get to its end.
 const BREAKDOWNS: [(&str, &str); 4] = [
@@ -55,7 +56,9 @@ pub fn read(jvm: &Jvm, repo: &Repo, run: &Run) -> Ingested {
     }
     let (mut runner_error, mut reported) =
         (None, BTreeSet::from_iter(results.iter().filter_map(|result| result.node_id.clone())));
+    let mut reached_surefire = !run.reports.is_empty();
     for line in run.console_lines() {
+        reached_surefire |= line.contains("surefire");
         let breakdown = BREAKDOWNS.iter().find(|(sign, _)| !succeeded && line.contains(sign));
         runner_error = runner_error.or(breakdown.map(|(_, words)| (*words).to_owned()));
         // A build may write no reports, or write them where reading did not look.
@@ -64,10 +67,11 @@ pub fn read(jvm: &Jvm, repo: &Repo, run: &Run) -> Ingested {
         results
             .extend(files.filter(|file| reported.insert((**file).clone())).map(|file| case(file, "", Outcome::Passed)));
     }
+    let is_quiet = |module: &str| options::has_any(&standing_args(repo, jvm.build_of(module).1), &["-q", "--quiet"]);
     // The build's own filters, such as tags, can leave a class out.
     let was_passed_over = |file: &str| {
         jvm.tests.get(file).is_some_and(|test| match jvm.modules[&test.module].tool {
-            Tool::Maven => succeeded,
+            Tool::Maven => succeeded && (reached_surefire || is_quiet(&test.module)),
             Tool::Gradle => finished.contains(&test.module),
         })
     };

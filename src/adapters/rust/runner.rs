@@ -123,6 +123,11 @@ impl Rust {
         let (folder, mut reports) = (request.new_folder()?, Vec::new());
 
         let mut args = request.params.args.clone();
+        if tests.iter().all(|id| self.steps.contains_key(id)) {
+            // The others are about running tests, and may be nextest's.
+            let switches = [&RESOLUTION_FLAGS[..], &BUILD_FLAGS, &["--workspace", "--all"]].concat();
+            args = options::pick(&args, &switches, &BUILD_OPTIONS);
+        }
         let adds_workspace = (self.takes_all_members(workspace) || options::has_any(&args, &["--exclude"]))
             && !options::has_any(&args, &["--workspace", "--all"]);
         let mut argv = words(["cargo", "test", "--no-fail-fast", "--color=never"]);
@@ -135,11 +140,6 @@ impl Rust {
             // `cargo test --example` would build a test harness in place of the program.
             argv[1] = "build".into();
             argv.retain(|word| word != "--no-fail-fast");
-            args = options::pick(
-                &args,
-                &[&RESOLUTION_FLAGS[..], &BUILD_FLAGS, &["--workspace", "--all"]].concat(),
-                &BUILD_OPTIONS,
-            );
             argv.extend((!options::has_any(&args, &["--release", "-r", "--profile"])).then(|| "--profile=test".into()));
             argv.extend(target_flags(&targets, &peers, is_whole, "--examples"));
         } else if part == Part::Docs {

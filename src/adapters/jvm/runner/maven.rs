@@ -7,7 +7,7 @@ use tamiz_actors::protocol::Invocation;
 
 use super::Selection;
 use crate::adapters::jvm::Tool;
-use crate::adapters::jvm::maven::FAILSAFE;
+use crate::adapters::jvm::maven::{FAILSAFE, standing_args};
 use crate::adapters::jvm::plugins::LATER_PHASES;
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::{self, RunRequest, options, paths, words};
@@ -21,10 +21,7 @@ pub(super) fn invocation(
     warnings: &mut Vec<String>,
 ) -> Result<Invocation> {
     let (jvm, root, selected) = (selection.jvm, selection.root, selection.modules());
-    let config = paths::upwards(root).find_map(|folder| repo.read(&paths::child(folder, ".mvn/maven.config")));
-    let config = config.iter().flat_map(|text| text.lines()).filter(|line| !line.starts_with('#'));
-    let own_args: Vec<_> =
-        config.flat_map(str::split_whitespace).map(String::from).chain(request.params.args.iter().cloned()).collect();
+    let own_args = [standing_args(repo, root), request.params.args.clone()].concat();
     let names_phase = options::has_any(&own_args, &LATER_PHASES);
     let needs_failsafe = selection.tests().any(|test| test.run_by == FAILSAFE);
 
