@@ -1,16 +1,17 @@
 //! Reading files that others wrote. A path may lead to a pipe, a device or gigabytes, and none of them may hold tamiz.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 /// A larger file is never held in memory.
 pub const LARGEST: u64 = 64 << 20;
 
 /// Opens a regular file, or a link to one, and nothing else.
 pub fn open(path: impl AsRef<Path>) -> io::Result<File> {
-    let check = |meta: std::fs::Metadata| match meta.is_file() {
+    let check = |meta: Metadata| match meta.is_file() {
         true => Ok(()),
         false => Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file")),
     };
@@ -46,4 +47,48 @@ pub fn decode_text(bytes: Vec<u8>) -> String {
 /// The hash of a regular file of any size.
 pub fn hash(path: impl AsRef<Path>) -> io::Result<blake3::Hash> {
     Ok(blake3::Hasher::new().update_reader(open(path)?)?.finalize())
+}
+
+/// How a text is saved. Two texts can be compared as text only if they are saved alike.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    Utf8,
+    /// The encoding that a byte order mark names.
+    Marked(&'static encoding_rs::Encoding),
+    /// Decoding loses some of its bytes.
+    Malformed,
+}
+
+impl Encoding {
+    pub fn of(bytes: &[u8]) -> Self {
+        match (encoding_rs::UTF_8.decode(bytes).2, encoding_rs::Encoding::for_bom(bytes)) {
+            (true, _) => Self::Malformed,
+            (_, Some((encoding, _))) => Self::Marked(encoding),
+            _ => Self::Utf8,
+        }
+    }
+
+    pub fn is_utf8(self) -> bool {
+        self == Self::Utf8 || self == Self::Marked(encoding_rs::UTF_8)
+    }
+}
+
+/// Whether the path may have been written, replaced or removed at or after `time`, even if that was undone.
+///
+/// This goes by the time of the last change of status, which no program can set back.
+pub fn changed_since(path: &Path, time: SystemTime) -> bool {
+    let moment = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    let is_later = |meta: &Metadata| match meta.ctime_nsec() {
+        // The file system may count in whole seconds, or like FAT in pairs of them.
+        0 => meta.ctime() + 1 >= moment.as_secs() as i64,
+        nanoseconds => (meta.ctime(), nanoseconds) >= (moment.as_secs() as i64, moment.subsec_nanos().into()),
+    };
+    match path.symlink_metadata() {
+        Ok(link) if link.is_symlink() => {
+            is_later(&link) || path.metadata().is_ok_and(|target| target.is_file() && is_later(&target))
+        }
+        Ok(meta) => is_later(&meta),
+        // A file that came and went left its mark on the folder.
+        Err(_) => path.parent().is_none_or(|folder| changed_since(folder, time)),
+    }
 }

@@ -4,39 +4,26 @@
 //! The memory is a cache of this checkout: it can be deleted, and does not travel with the store.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tamiz_actors::internal::RunRecord;
 use tamiz_actors::protocol::Outcome;
 use tamiz_actors::{Engine, Plan, Query};
 
-use crate::{config, state};
+use crate::git::{Git, Listing};
+use crate::{config, files, state};
 
 /// Tests that later runs did not select stay with an older state.
 const STATES_KEPT: usize = 3;
-const LARGEST_COPY: usize = 16 << 20;
-/// These differ between two shells, or two commands, and mean nothing to a test.
-const VOLATILE: [&str; 17] = [
-    "PWD",
-    "OLDPWD",
-    "SHLVL",
-    "TERM",
-    "SSH_",
-    "TRACE",
-    "OTEL_",
-    "TAMIZ_",
-    "COLUMNS",
-    "LINES",
-    "WINDOWID",
-    "TMUX",
-    "STY",
-    "VSCODE_",
-    "XDG_SESSION",
-    "GPG_TTY",
-    "ITERM_",
-];
+const LARGEST_COPY: u64 = 16 << 20;
+/// A shell sets these for each command. Any other variable may be read by a test.
+const SET_BY_THE_SHELL: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
+/// In place of a fingerprint, for a file whose content during the run is not known. It differs even from itself.
+const UNKNOWN: &str = "unknown";
 
 /// By adapter, the ids of tests.
 type Tests = BTreeMap<String, BTreeSet<String>>;
@@ -54,34 +41,34 @@ struct State {
 
 pub struct Green {
     root: PathBuf,
+    /// The files when the change was read, and that time.
+    listed: Vec<String>,
+    began: SystemTime,
     now: State,
     earlier: Vec<State>,
 }
 
 impl Green {
     /// `None` if the query leaves no room for skipping. `options` is whatever else shapes the run.
-    pub fn before_run(root: &Path, query: &Query, options: &str) -> Option<Self> {
+    pub fn before_run(root: &Path, query: &Query, listing: &Listing, options: &str) -> Option<Self> {
         let base = query
             .base
             .as_ref()
             .filter(|_| !query.all && !query.shadow && query.doubts.is_empty() && !query.changed.is_empty())?;
-        let is_steady = |name: &str| name != "_" && !VOLATILE.iter().any(|start| name.starts_with(start));
         let variables: BTreeMap<_, _> =
-            std::env::vars_os().filter(|(name, _)| is_steady(&name.to_string_lossy())).collect();
-        // git ignores these, or takes them for inert.
-        let unseen = config::FILE_NAMES
-            .iter()
-            .chain(&[".env", ".env.local", ".env.test"])
-            .map(|name| std::fs::read(root.join(name)).ok());
+            std::env::vars_os().filter(|(name, _)| !SET_BY_THE_SHELL.iter().any(|set| name == set)).collect();
+        let unseen = unseen_files(root).map(|path| files::hash(path).ok());
         let setting = format!("{:?}", (env!("CARGO_PKG_VERSION"), base, variables, options, Vec::from_iter(unseen)));
         let mut green = Self {
             root: root.into(),
+            listed: listing.files.clone(),
+            began: listing.began?,
             now: State { setting: blake3::hash(setting.as_bytes()).to_string(), ..State::default() },
             earlier: Vec::new(),
         };
         state::create(root).ok()?;
-        green.now.files = query.changed.iter().map(|path| (path.clone(), green.keep_copy(path))).collect();
-        green.earlier = std::fs::read(green.folder().join("states.json"))
+        green.now.files = query.changed.iter().map(|path| (path.clone(), green.fingerprint(path))).collect();
+        green.earlier = files::read(green.folder().join("states.json"))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
             .unwrap_or_default();
@@ -93,20 +80,27 @@ impl Green {
         state::folder(&self.root).join("cache/green")
     }
 
-    fn read(&self, path: &str) -> Option<(String, Vec<u8>)> {
+    /// `None` if the path is absent. A copy of a small file is kept under its fingerprint; any other is compared whole.
+    fn fingerprint(&self, path: &str) -> Option<String> {
         let path = self.root.join(path);
-        let (mode, content) = (path.metadata().ok()?.permissions().mode(), std::fs::read(&path).ok()?);
-        Some((format!("{}-{:o}", blake3::hash(&content), mode & 0o111), content))
-    }
-
-    /// Returns the file's fingerprint, under which its copy is kept. Without a copy it is compared as a whole.
-    fn keep_copy(&self, path: &str) -> Option<String> {
-        let (fingerprint, content) = self.read(path)?;
-        let copy = self.folder().join(&fingerprint);
-        if content.len() <= LARGEST_COPY && !copy.exists() {
-            let _ = state::replace(&copy, &content);
+        let meta = path.symlink_metadata().ok()?;
+        if meta.is_symlink() {
+            let link = format!("{:?}", (path.read_link().ok(), path.canonicalize().ok(), files::hash(&path).ok()));
+            return Some(format!("{}-link", blake3::hash(link.as_bytes())));
+        }
+        let named = |hash: blake3::Hash| format!("{hash}-{:o}", meta.mode() & 0o111);
+        let Ok(content) = files::read_up_to(&path, LARGEST_COPY) else {
+            return Some(files::hash(&path).map_or_else(|_| UNKNOWN.into(), named));
+        };
+        let fingerprint = named(blake3::hash(&content));
+        if !self.has_copy(&fingerprint) {
+            let _ = state::replace(&self.folder().join(&fingerprint), &content);
         }
         Some(fingerprint)
+    }
+
+    fn has_copy(&self, fingerprint: &str) -> bool {
+        files::hash(self.folder().join(fingerprint)).is_ok_and(|hash| fingerprint.starts_with(hash.to_hex().as_str()))
     }
 
     /// The tests of the plan that have passed with all that they depend on as it is now.
@@ -137,9 +131,17 @@ impl Green {
     fn change_since(&self, state: &State, query: &Query) -> Query {
         let mut since = query.clone();
         let paths = state.files.keys().chain(self.now.files.keys());
-        since.changed = paths.filter(|path| state.files.get(*path) != self.now.files.get(*path)).cloned().collect();
+        let differs = |path: &&String| {
+            let then = state.files.get(*path);
+            then != self.now.files.get(*path) || then.is_some_and(|then| then.as_deref() == Some(UNKNOWN))
+        };
+        since.changed = paths.filter(differs).cloned().collect();
         since.absent = since.changed.iter().filter(|path| !self.root.join(path).is_file()).cloned().collect();
-        let copy = |fingerprint: &String| self.folder().join(fingerprint).to_string_lossy().into();
+        // No copy is named `UNKNOWN`, and an adapter takes a file whose copy it cannot read as changed whole.
+        let copy = |fingerprint: &String| {
+            let name = if self.has_copy(fingerprint) { fingerprint } else { UNKNOWN };
+            self.folder().join(name).to_string_lossy().into()
+        };
         since.before = state
             .files
             .iter()
@@ -150,11 +152,32 @@ impl Green {
         since
     }
 
+    /// The files that were written, made or removed since the change was read. `None` if that cannot be told.
+    fn changed_meanwhile(&self) -> Option<Vec<String>> {
+        if unseen_files(&self.root).any(|path| path.exists() && files::changed_since(&path, self.began)) {
+            return None;
+        }
+        let identity = |path: &Path| path.metadata().ok().map(|meta| (meta.dev(), meta.ino()));
+        let own_output = ["/dev/stdout", "/dev/stderr"].map(|stream| identity(Path::new(stream)));
+        let is_own_output = |path: &Path| identity(path).is_some_and(|file| own_output.contains(&Some(file)));
+        let now = Git::at(&self.root).listing().ok()?.files;
+        let paths: BTreeSet<_> = self.listed.iter().chain(&now).chain(self.now.files.keys()).collect();
+        let has_changed = |path: &&String| {
+            let full = self.root.join(path);
+            // A submodule's folder changes with every file that a test leaves in it.
+            let is_folder = || full.symlink_metadata().is_ok_and(|meta| meta.is_dir());
+            files::changed_since(&full, self.began) && !is_folder() && !is_own_output(&full)
+        };
+        Some(paths.into_par_iter().filter(has_changed).cloned().collect())
+    }
+
     pub fn after_run(mut self, record: &RunRecord) {
-        let was_edited = self.now.files.iter().any(|(path, then)| self.read(path).map(|(now, _)| now) != *then);
+        let meanwhile = self.changed_meanwhile();
+        let is_known = meanwhile.is_some();
+        self.now.files.extend(meanwhile.into_iter().flatten().map(|path| (path, Some(UNKNOWN.into()))));
         for ((adapter, test), results) in record.by_test() {
             let is_troubled = record.problems.iter().any(|problem| problem.adapter.as_deref() == Some(adapter));
-            if !was_edited && !is_troubled && results.iter().all(|result| result.outcome <= Outcome::Passed) {
+            if is_known && !is_troubled && results.iter().all(|result| result.outcome <= Outcome::Passed) {
                 self.now.passed.entry(adapter.into()).or_default().insert(test.into());
             }
             self.earlier
@@ -175,4 +198,9 @@ impl Green {
             }
         }
     }
+}
+
+/// Settings that git ignores, or that are taken for inert.
+fn unseen_files(root: &Path) -> impl Iterator<Item = PathBuf> {
+    config::FILE_NAMES.iter().chain(&[".env", ".env.local", ".env.test"]).map(|name| root.join(name))
 }

@@ -1,7 +1,9 @@
 //! The time during which adapters and runners may be alive. However it ends, none is left.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, anyhow};
 use tamiz_actors::internal::{Events, Recorder, Rules, RunOptions, Secrets, Setup, orphans};
@@ -32,7 +34,8 @@ pub struct Interrupt(watch::Receiver<bool>);
 impl Interrupt {
     fn listen() -> Result<Self> {
         let (sender, receiver) = watch::channel(false);
-        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+        for kind in kinds.into_iter().filter(|kind| !is_ignored(*kind)) {
             let (mut signals, sender) = (signal(kind)?, sender.clone());
             tokio::spawn(async move {
                 signals.recv().await;
@@ -43,7 +46,10 @@ impl Interrupt {
     }
 
     pub async fn happened(&self) {
-        let _ = self.0.clone().wait_for(|happened| *happened).await;
+        // If every signal is ignored, nobody is left to send.
+        if self.0.clone().wait_for(|happened| *happened).await.is_err() {
+            std::future::pending().await
+        }
     }
 
     pub async fn unless<T>(&self, work: impl Future<Output = T>) -> Result<T> {
@@ -51,6 +57,15 @@ impl Interrupt {
             done = work => Ok(done),
             () = self.happened() => Err(Interrupted.into()),
         }
+    }
+}
+
+/// `nohup`, and a shell that starts a job in the background, ask for a signal to stay ignored.
+fn is_ignored(kind: SignalKind) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(kind.as_raw_value(), std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
@@ -188,7 +203,7 @@ fn traced(mut plan: Plan) -> Plan {
 pub struct SharedListing(Option<Arc<tempfile::TempDir>>);
 
 impl SharedListing {
-    /// Returns where the paths and the versions stand.
+    /// Returns where the paths and the versions stand. The versions are dated with the time at which they held.
     pub fn write(&self, listing: &Listing) -> Option<[String; 2]> {
         let [paths, versions] = ["paths", "versions"].map(|name| Some(self.0.as_ref()?.path().join(name)));
         std::fs::write(paths.as_ref()?, listing.files.join("\0") + "\0").ok()?;
@@ -197,6 +212,7 @@ impl SharedListing {
             Vec::from_iter(listing.versions.iter().flat_map(|version| version.to_be_bytes())),
         )
         .ok()?;
+        File::open(versions.as_ref()?).and_then(|file| file.set_modified(listing.began.unwrap_or(UNIX_EPOCH))).ok()?;
         Some([paths?, versions?].map(|path| path.to_string_lossy().into()))
     }
 }

@@ -12,6 +12,7 @@ mod adapter;
 mod clock;
 mod engine;
 mod event;
+mod excerpt;
 mod failure;
 mod patterns;
 mod plan;
@@ -35,6 +36,7 @@ pub use transport::{Direct, Subprocess, Transport};
 pub mod internal {
     pub use crate::engine::Setup;
     pub use crate::event::{Event, Events};
+    pub use crate::excerpt::cap_messages;
     pub use crate::failure::{Failure, Fault};
     pub use crate::patterns::Patterns;
     pub use crate::process::{Exit, orphans};

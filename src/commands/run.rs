@@ -46,7 +46,7 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
                 && args.change.files.is_empty()
                 && args.change.transcript.is_none()
             {
-                green = Green::before_run(&project.root, &query, &format!("{:?}", options.timeout));
+                green = Green::before_run(&project.root, &query, &listing, &format!("{:?}", options.timeout));
             }
             query.wants_environments = green.is_some();
             (

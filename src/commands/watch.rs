@@ -1,6 +1,7 @@
 //! Runs what each save affects, with the adapters kept alive between saves.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -18,17 +19,19 @@ use crate::green::Green;
 use crate::project::Project;
 use crate::report::{self, Console};
 use crate::session::{self, Interrupt, Interrupted, Session, SharedListing};
-use crate::{Status, config, query, telemetry};
+use crate::{Status, config, files, query, telemetry};
 
 /// An editor saves in several steps, and git switches branches in many.
 const QUIET: Duration = Duration::from_millis(80);
+
+type Stamp = (u64, i64, i64);
 
 /// The change at one moment.
 struct Moment {
     query: Query,
     listing: Listing,
-    /// For each changed file, what moves when it is written.
-    stamps: BTreeMap<String, Option<(u64, i64, i64)>>,
+    /// For each changed file, what moves when it is written: of the path itself, and of what it links to.
+    stamps: BTreeMap<String, [Option<Stamp>; 2]>,
 }
 
 struct Watch<'a> {
@@ -95,7 +98,10 @@ impl Watch<'_> {
     async fn run(&mut self, moment: &Moment, engine: &Engine, interrupt: &Interrupt) -> Result<Option<Moment>> {
         let (mut options, mut query) = (options(self.args, &self.project.config)?, moment.query.clone());
         let receipts = self.project.config.repeatable.apply(&mut options)?;
-        let mut green = Green::before_run(&self.project.root, &query, &self.args.passed_through.join(" "));
+        let shaped_by = format!("{:?}", (options.timeout, &self.args.passed_through));
+        let reuses = self.project.config.run.reuse != Some(false);
+        let mut green =
+            reuses.then(|| Green::before_run(&self.project.root, &query, &moment.listing, &shaped_by)).flatten();
         (query.wants_environments, query.lists_skipped) = (true, true);
         let plan = session::select_to_run(engine, interrupt, query.clone(), &options).await?;
         if let Some(green) = &mut green {
@@ -165,15 +171,21 @@ impl Watch<'_> {
         }
         self.watched =
             folders.into_iter().chain(std::mem::take(&mut self.watched)).filter(|folder| folder.is_dir()).collect();
+        let moves = |meta: Metadata| (meta.len(), meta.ctime(), meta.ctime_nsec());
         let stamp = |path: &String| {
-            (path.clone(), root.join(path).metadata().ok().map(|meta| (meta.len(), meta.ctime(), meta.ctime_nsec())))
+            let full = root.join(path);
+            (
+                path.clone(),
+                [full.symlink_metadata(), full.metadata()]
+                    .map(|meta| meta.ok().filter(|meta| !meta.is_dir()).map(moves)),
+            )
         };
         Ok(Moment { stamps: query.changed.iter().map(stamp).collect(), query, listing })
     }
 
     fn setting(&self, moment: &Moment) -> String {
         let languages = crate::adapters::BUILT_IN.iter().map(|built_in| built_in.has_work_in(&moment.listing.files));
-        let settings = config::FILE_NAMES.map(|name| std::fs::read(self.project.root.join(name)).ok());
+        let settings = config::FILE_NAMES.map(|name| files::read(self.project.root.join(name)).ok());
         format!("{:?}", (&moment.query.base, Vec::from_iter(languages), settings))
     }
 }

@@ -13,6 +13,8 @@ pub struct Listing {
     pub files: Vec<String>,
     /// For each of `files`, the start of the id of its blob in git's index; 0 if the file may differ from that.
     pub versions: Vec<u64>,
+    /// When git was asked. What it said does not hold for a file that changed later.
+    pub began: Option<std::time::SystemTime>,
     pub untracked: Vec<String>,
     pub symlinks: Vec<String>,
     pub submodules: Vec<String>,
@@ -44,13 +46,14 @@ impl Git {
     }
 
     pub fn listing(&self) -> Result<Listing> {
+        let began = Some(std::time::SystemTime::now());
         let (staged, untracked) = std::thread::scope(|scope| {
             let untracked = scope.spawn(|| self.untracked());
             (self.output(&["ls-files", "-z", "--stage", "-v"]), untracked.join())
         });
         let untracked = untracked.map_err(|_| anyhow!("listing the untracked files failed"))??;
         let mut entries: Vec<_> = untracked.iter().map(|path| (path.clone(), 0)).collect();
-        let mut listing = Listing { untracked, ..Listing::default() };
+        let mut listing = Listing { began, untracked, ..Listing::default() };
         for entry in String::from_utf8_lossy(&staged?).split('\0') {
             let Some((details, path)) = entry.split_once('\t') else { continue };
             match details.get(2..8) {

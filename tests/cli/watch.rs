@@ -48,3 +48,24 @@ fn each_save_reruns_what_it_affects_and_cancels_what_it_outdates() {
     kill_process(Pid::from_child(&watch), Signal::INT).unwrap();
     assert!(watch.wait().unwrap().success());
 }
+
+#[test]
+fn with_reuse_turned_off_each_save_reruns_all_that_the_change_affects() {
+    needs!(PYTEST);
+    let repo = Repo::new(&[
+        ("tamiz.toml", "[run]\nreuse = false\n"),
+        ("lib.py", "def f():\n    return 1\ndef g():\n    return 2\n"),
+        ("test_f.py", "import lib\ndef test_it():\n    print(lib.f(), file=open('.git/ran', 'a'))\n"),
+    ]);
+    repo.replace("lib.py", "return 1", "return 11");
+    let log = File::create(repo.path(".git/log")).unwrap();
+    let mut watch = repo.command(TAMIZ, "watch").stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+    let is_idle_after =
+        |runs: usize| wait_until(|| repo.read(".git/log").matches("Waiting for a change").count() >= runs);
+    is_idle_after(1);
+    repo.replace("lib.py", "return 2", "return 22");
+    is_idle_after(2);
+    kill_process(Pid::from_child(&watch), Signal::TERM).unwrap();
+    assert!(watch.wait().unwrap().success());
+    assert_eq!(repo.read(".git/ran"), "11\n11\n");
+}

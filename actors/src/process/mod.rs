@@ -1,6 +1,7 @@
 //! Child processes that cannot outlive their owner.
 
 pub mod orphans;
+mod watchdog;
 
 use std::fmt;
 use std::io;
@@ -46,10 +47,12 @@ impl ProcessGroup {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
         // Held across the spawn, so that the reaper cannot mistake the new child for an orphan.
         let mut owned = orphans::owned();
+        command.envs(watchdog::value().map(|value| (watchdog::VARIABLE, value)));
         let child = command.process_group(0).spawn()?;
         let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
         let leader = leader.ok_or_else(|| io::Error::other("the new process has no id"))?;
         owned.push(leader);
+        watchdog::set_groups(&owned);
         Ok(Self { child, leader, ended: false })
     }
 
@@ -92,6 +95,8 @@ impl ProcessGroup {
 impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.kill_rest();
-        orphans::owned().retain(|&pid| pid != self.leader);
+        let mut owned = orphans::owned();
+        owned.retain(|&pid| pid != self.leader);
+        watchdog::set_groups(&owned);
     }
 }

@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, waitid, waitpid};
 
+use super::watchdog;
+
 static OWNED: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
 
 /// The children whose exit status someone is waiting for.
@@ -12,7 +14,7 @@ pub(super) fn owned() -> MutexGuard<'static, Vec<Pid>> {
     OWNED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Makes this process the parent of its descendants' orphans, and ends them when dropped.
+/// Makes this process the parent of its descendants' orphans, and ends them when dropped, or when the process is killed.
 pub struct Adoption {
     reaper: tokio::task::JoinHandle<()>,
     /// Children handed over by a shell's `exec`, which are not ours to end.
@@ -22,6 +24,7 @@ pub struct Adoption {
 impl Adoption {
     pub fn begin() -> Self {
         let inherited = if peek().is_ok() { descendants(getpid()) } else { Vec::new() };
+        watchdog::start();
         #[cfg(target_os = "linux")]
         let _ = rustix::process::set_child_subreaper(Some(getpid()));
         // Tests that wait for an orphan to vanish must not find it lingering as a zombie.
@@ -40,6 +43,7 @@ impl Adoption {
 impl Drop for Adoption {
     fn drop(&mut self) {
         self.reaper.abort();
+        watchdog::stop();
         let started = Instant::now();
         while peek().is_ok() && started.elapsed() < Duration::from_secs(3) {
             let mut left = descendants(getpid());

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::job::{Context, Job, Report, Source};
 use super::runner::{self, Ending, Finished, read_tail};
 use super::{Covered, Problem, RunOutcome, RunnerRecord, TestResult};
+use crate::excerpt::cap_messages;
 use crate::process::Exit;
 use crate::protocol::dialect::{NodeMatcher, PlainRun};
 use crate::protocol::{CaseResult, IngestParams, Ingested, Outcome, Reply, Request};
@@ -66,6 +67,7 @@ async fn judge(job: &Job, finished: &Finished, context: &Context, report: &mut R
     });
     let output = ingested.console.take().unwrap_or_else(|| read_tail(&finished.console, LONGEST_SHOWN_OUTPUT as u64));
     let output = &output[output.ceil_char_boundary(output.len().saturating_sub(LONGEST_SHOWN_OUTPUT))..];
+    cap_messages(&mut ingested.per_test_results);
     let runner_error = ingested.runner_error.take();
     let tests = job.tests.iter().map(|test| test.id.clone()).collect();
     report.coverage = ingested.coverage.take().map(|files| Covered { adapter: job.adapter.clone(), tests, files });

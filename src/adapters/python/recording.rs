@@ -64,7 +64,7 @@ pub fn installed(repo: &Repo, folder: &str) -> String {
     let entries =
         |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect::<Vec<_>>();
     let prefix = python.ancestors().nth(2).unwrap_or(Path::new("/"));
-    let settings = std::fs::read_to_string(prefix.join("pyvenv.cfg")).unwrap_or_default();
+    let settings = crate::files::read_text(prefix.join("pyvenv.cfg")).unwrap_or_default();
     let mut prefixes = vec![prefix.to_owned()];
     if settings.is_empty() || settings.contains("site-packages = true") {
         let user = std::env::var_os("HOME").map(|home| PathBuf::from(home).join(".local"));

@@ -3,10 +3,12 @@
 use serde::Serialize;
 
 use super::repo::Repo;
-use crate::state;
+use crate::{files, state};
+
+const LARGEST: u64 = 4 << 30;
 
 pub fn read(repo: &Repo, name: &str) -> Option<Vec<u8>> {
-    let mut bytes = std::fs::read(state::folder(&repo.root).join("cache").join(name)).ok()?;
+    let mut bytes = files::read_up_to(state::folder(&repo.root).join("cache").join(name), LARGEST).ok()?;
     let (body, hash) = bytes.split_last_chunk()?;
     let length = (seal(body) == *hash).then_some(body.len())?;
     bytes.truncate(length);

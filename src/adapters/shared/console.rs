@@ -32,3 +32,7 @@ pub(super) fn tail(path: &Path) -> String {
     };
     read().unwrap_or_default()
 }
+
+pub(super) fn keep_tail(text: &mut String) {
+    text.drain(..text.ceil_char_boundary(text.len().saturating_sub(LONGEST_TAIL as usize)));
+}

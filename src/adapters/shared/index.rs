@@ -1,6 +1,7 @@
 //! Facts about files, extracted in parallel and cached by version.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io::ErrorKind;
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -34,7 +35,7 @@ impl<F: Serialize> Extractor for Index<F> {
 }
 
 impl<F: Serialize + DeserializeOwned + Send> Index<F> {
-    /// Files that are absent are left out.
+    /// Files that are absent are left out. One that is too large to read has the facts of an empty one.
     #[tracing::instrument(skip_all, fields(index = self.name))]
     pub fn facts<'a>(&self, repo: &Repo, paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, F> {
         let stored = cache::read(repo, self.name).unwrap_or_default();
@@ -46,7 +47,19 @@ impl<F: Serialize + DeserializeOwned + Send> Index<F> {
             {
                 return Some((path, version, facts, None));
             }
-            let facts = (self.extract)(path, &repo.read_unnoted(path)?);
+            let (version, text) = match repo.read_versioned(path) {
+                (version, Ok(text)) => (version?, text),
+                // No file has version 0, so these facts are never taken from the cache.
+                (_, Err(error)) if error.kind() == ErrorKind::FileTooLarge => {
+                    repo.note_too_large(path);
+                    (0, String::new())
+                }
+                (version, Err(_)) => {
+                    repo.note_read(path, version);
+                    return None;
+                }
+            };
+            let facts = (self.extract)(path, &text);
             let bytes = postcard::to_stdvec(&facts).unwrap_or_default();
             Some((path, version, facts, Some(bytes)))
         };
@@ -55,7 +68,10 @@ impl<F: Serialize + DeserializeOwned + Send> Index<F> {
             .iter()
             .map(|(path, version, _, bytes)| (*path, (*version, bytes.as_deref().unwrap_or_else(|| cached[path].1))))
             .collect();
-        repo.note_facts(self.name, encoded.iter().map(|(path, (_, bytes))| (*path, cache::digest(bytes))));
+        repo.note_facts(
+            self.name,
+            encoded.iter().map(|(path, (version, bytes))| (*path, *version, cache::digest(bytes))),
+        );
         // Rewriting a large cache costs more than reading a few files again.
         let outdated =
             fresh.iter().filter(|(.., bytes)| bytes.is_some()).count() + cached.len().saturating_sub(fresh.len());

@@ -19,9 +19,9 @@ impl Case {
     }
 }
 
-/// A document that does not parse, such as one cut short by a crash, has no cases.
+/// A document that does not parse, such as one cut short by a crash, has no cases. The server counts it against the run.
 pub fn cases(xml: &str) -> Vec<Case> {
-    let Ok(document) = roxmltree::Document::parse(xml.trim_start()) else { return Vec::new() };
+    let Ok(document) = super::xml::document(xml) else { return Vec::new() };
     let case = |node: roxmltree::Node| {
         let child = |names: &[&str]| node.children().find(|child| names.contains(&child.tag_name().name()));
         let (failure, flake) = (child(&["failure", "error"]), child(&["flakyFailure", "flakyError"]));

@@ -60,9 +60,10 @@ pub(super) fn cached(repo: &Repo, suite: &str, key: u64) -> Option<Listing> {
     (known == key && versions == loaded_versions(repo, &listing)).then_some(listing)
 }
 
-/// A failure may have a passing cause, so it is not kept.
+/// A failure may have a passing cause, so it is not kept. Nor is an answer for files that changed while the runner read them.
 pub(super) fn remember(repo: &Repo, suite: &str, key: u64, listing: &Listing) {
-    if listing.tests.is_some() {
+    let mut read = repo.files().chain(listing.loads.iter().map(String::as_str));
+    if listing.tests.is_some() && !read.any(|path| repo.is_outdated(path)) {
         cache::write(repo, &cache_name(suite), &(key, loaded_versions(repo, listing), listing));
     }
 }

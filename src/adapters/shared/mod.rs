@@ -21,6 +21,7 @@ pub mod options;
 pub mod paths;
 mod plain_host;
 pub mod repo;
+mod reports;
 mod selection;
 pub mod server;
 mod snapshot;
@@ -41,6 +42,7 @@ use tamiz_actors::protocol::{
 
 use graph::Graph;
 use repo::Repo;
+pub use reports::json_lines;
 
 pub trait Language: Send + 'static {
     const SYNTAX: names::Syntax;
@@ -178,6 +180,8 @@ pub struct Run {
     /// Each report's path and content.
     pub reports: Vec<(String, String)>,
     pub exit_code: Option<i32>,
+    /// Each report file that could not be read, with the reason.
+    unread: Vec<(String, String)>,
 }
 
 impl Run {
@@ -257,8 +261,4 @@ pub fn version_of(argv: &[&str]) -> String {
             .unwrap_or_default()
     };
     KNOWN.lock().unwrap_or_else(PoisonError::into_inner).entry(argv.join(" ")).or_insert_with(ask).clone()
-}
-
-pub fn json_lines(text: &str) -> impl Iterator<Item = serde_json::Value> {
-    text.lines().filter_map(|line| serde_json::from_str(line).ok())
 }

@@ -1,8 +1,10 @@
 //! The repository as an adapter sees it: a list of files, and their content now and at the base.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::SystemTime;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -11,8 +13,8 @@ use tamiz_actors::protocol::HandshakeParams;
 use super::listing::Listings;
 use super::snapshot::Inputs;
 use super::{cache, paths};
-use crate::files;
 pub use crate::files::decode_text;
+use crate::files::{self, Encoding};
 use crate::git::Git;
 
 #[derive(Clone, Default)]
@@ -35,6 +37,8 @@ struct Listed {
     digest: u64,
     /// For each file, a number that changes with its content: from git's blob id, or else computed when needed.
     versions: Vec<OnceLock<Option<u64>>>,
+    /// When the list and the versions were taken.
+    began: Option<SystemTime>,
     inputs: Mutex<Inputs>,
 }
 
@@ -42,6 +46,8 @@ impl Repo {
     #[tracing::instrument(skip_all)]
     pub fn open(context: &HandshakeParams) -> Result<Self> {
         let root = std::env::current_dir()?.canonicalize()?;
+        let dated = context.versions.as_ref().and_then(|path| std::fs::metadata(path).ok()?.modified().ok());
+        let began = dated.or(Some(SystemTime::now()));
         let listing = match context.listing.as_ref().and_then(|path| std::fs::read_to_string(path).ok()) {
             Some(listing) => listing,
             None => Git::at(&root)
@@ -68,6 +74,7 @@ impl Repo {
             files: Arc::clone(&files),
             digest: cache::digest(listing.as_bytes()),
             versions: given.as_chunks().0.iter().map(version).collect(),
+            began,
             inputs: Mutex::default(),
         };
         Ok(Self { root, base: context.base.clone(), files, listed: listed.into(), ..Self::default() })
@@ -103,6 +110,22 @@ impl Repo {
             .map(|(path, version)| version.get_or_init(|| self.hash(path)).unwrap_or(0))
     }
 
+    /// Whether the file may have changed since it was listed, so that its version says nothing of its content.
+    pub(super) fn is_outdated(&self, path: &str) -> bool {
+        self.listed.began.is_none_or(|began| files::changed_since(&self.root.join(path), began))
+    }
+
+    /// The text, with the version of the very bytes that it came from.
+    pub(super) fn read_versioned(&self, path: &str) -> (Option<u64>, io::Result<String>) {
+        let (listed, bytes) = (self.version(path), files::read(self.root.join(path)));
+        let version = if self.is_outdated(path) { bytes.as_deref().ok().map(cache::digest) } else { listed };
+        (version, bytes.map(decode_text))
+    }
+
+    pub(super) fn note_too_large(&self, path: &str) {
+        self.noted().too_large.insert(path.into());
+    }
+
     fn noted(&self) -> MutexGuard<'_, Inputs> {
         self.listed.inputs.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -111,12 +134,14 @@ impl Repo {
         self.noted().clone()
     }
 
-    pub(super) fn note_facts<'a>(&self, index: &str, digests: impl Iterator<Item = (&'a str, u64)>) {
+    /// Each entry is a path, the version that was read and the digest of its facts.
+    pub(super) fn note_facts<'a>(&self, index: &str, digests: impl Iterator<Item = (&'a str, u64, u64)>) {
         let mut placed = Vec::new();
-        for (path, digest) in digests {
-            match self.place(path) {
-                Some(at) => placed.push((at as u32, digest.to_le_bytes())),
-                None => drop(self.read(path)),
+        for (path, version, digest) in digests {
+            let place = self.place(path);
+            placed.extend(place.map(|at| (at as u32, digest.to_le_bytes())));
+            if place.is_none() || self.version(path) != Some(version) {
+                self.note_read(path, Some(version));
             }
         }
         placed.sort_unstable();
@@ -217,9 +242,18 @@ impl Repo {
 
     /// Whatever is cached after this depends on the file's content.
     pub fn read(&self, path: &str) -> Option<String> {
-        let version = self.version(path);
-        self.noted().read.insert(path.into(), version);
-        self.read_unnoted(path)
+        let (version, text) = self.read_versioned(path);
+        self.note_read(path, version);
+        text.ok()
+    }
+
+    pub(super) fn note_read(&self, path: &str, version: Option<u64>) {
+        let mut inputs = self.noted();
+        let known = inputs.read.entry(path.into()).or_insert(version);
+        // No version is 0, so what was made from two versions of a file never holds.
+        if *known != version {
+            *known = Some(0);
+        }
     }
 
     /// The value of a key under `[adapters.NAME]` in tamiz.toml, which the host has already checked.
@@ -232,16 +266,32 @@ impl Repo {
         files::read_text(self.root.join(path)).ok()
     }
 
-    /// Each file's text before the change, or `None` if it is new. A file whose old text cannot be had is left out.
+    /// Each file's text before the change, or `None` if it is new. A file is left out, and so counts as changed whole,
+    /// if its old text cannot be had or if its two texts would hide a difference between their bytes.
     pub fn earlier_texts<'a>(&self, paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, Option<String>> {
-        let (copied, committed): (Vec<_>, Vec<_>) =
-            paths.filter(|path| !self.root.join(path).is_symlink()).partition(|path| self.before.contains_key(*path));
+        // No encoding stands for a file that is gone.
+        let encoding_now = |path: &'a str| match files::read(self.root.join(path)) {
+            Ok(bytes) => Some((path, Some(Encoding::of(&bytes)))),
+            Err(error) => (error.kind() == io::ErrorKind::NotFound).then_some((path, None)),
+        };
+        let encodings: BTreeMap<_, _> =
+            paths.filter(|path| !self.root.join(path).is_symlink()).filter_map(encoding_now).collect();
+        let (copied, committed): (Vec<&str>, Vec<_>) =
+            encodings.keys().partition(|path| self.before.contains_key(**path));
         let blobs =
             self.base.as_ref().and_then(|base| Git::at(&self.root).blobs(base, &committed).ok()).unwrap_or_default();
-        let copy = |path: &str| Some((path.into(), self.before[path].as_ref().map(std::fs::read).transpose().ok()?));
+        let copy = |path: &str| Some((path.into(), self.before[path].as_ref().map(files::read).transpose().ok()?));
+        let is_comparable = |(path, before): &(String, Option<Vec<u8>>)| match (
+            before.as_deref().map(Encoding::of),
+            encodings.get(path.as_str()).copied().flatten(),
+        ) {
+            (Some(before), Some(now)) => before == now && now != Encoding::Malformed,
+            (before, now) => before.or(now).is_none_or(Encoding::is_utf8),
+        };
         blobs
             .into_iter()
             .chain(copied.into_iter().filter_map(copy))
+            .filter(is_comparable)
             .map(|(path, bytes)| (path, bytes.map(decode_text)))
             .collect()
     }

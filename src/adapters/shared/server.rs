@@ -4,18 +4,21 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use tamiz_actors::internal::cap_messages;
 use tamiz_actors::protocol::{
-    Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed, MeasureParams,
-    Measured, Role, RunArgs, RunArgsParams, Signal, StaticDeps, StaticDepsParams, TestItem,
+    CaseResult, Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed,
+    MeasureParams, Measured, Outcome, Role, RunArgs, RunArgsParams, Signal, StaticDeps, StaticDepsParams, TestItem,
 };
 use tamiz_actors::{Adapter, AdapterResult};
 
-use super::repo::{Repo, decode_text};
+use super::repo::Repo;
 use super::snapshot::Snapshot;
 use super::{
-    Change, Language, Run, RunRequest, Scratch, console, coverage, listing, measure, names, plain_host, selection,
+    Change, Language, Run, RunRequest, Scratch, console, coverage, listing, measure, names, paths, plain_host, reports,
+    selection,
 };
 use crate::adapters::BuiltIn;
+use crate::files;
 
 pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
     Box::new(Server::<L> { name, context: HandshakeParams::default(), repo: None, language: None, snapshot: None })
@@ -80,15 +83,43 @@ impl<L: Language> Server<L> {
             ingested.recording = names::record(&repo, &snapshot.graph, &L::SYNTAX, &observed, &installed);
             self.snapshot = Some(snapshot);
         }
+        account_for_unreadable(&run, &mut ingested);
+        cap_messages(&mut ingested.per_test_results);
+        ingested.console.iter_mut().for_each(console::keep_tail);
         Ok(ingested)
     }
 }
 
 fn read_files(run: FinishedRun) -> Run {
-    let read = |path: &str| std::fs::read(path).map(decode_text).unwrap_or_default();
-    let reports = run.reports.iter().map(|path| (path.clone(), read(path))).collect();
+    let (mut reports, mut unread) = (Vec::new(), Vec::new());
+    for path in run.reports {
+        let text = reports::read(&path).inspect_err(|cause| unread.push((path.clone(), cause.clone())));
+        reports.push((path, text.unwrap_or_default()));
+    }
     let console_file = PathBuf::from(run.console);
-    Run { console: console::tail(&console_file), console_file, tests: run.tests, reports, exit_code: run.exit_code }
+    let console = console::tail(&console_file);
+    Run { console, console_file, tests: run.tests, reports, exit_code: run.exit_code, unread }
+}
+
+/// A failure may stand in the part of a report that cannot be read, so such a run never passes.
+fn account_for_unreadable(run: &Run, ingested: &mut Ingested) {
+    let of_results = run.reports.iter().filter(|(path, _)| reports::holds_results(path));
+    let unparsed = of_results.filter_map(|(path, text)| Some((path.clone(), reports::fault(path, text)?)));
+    let mut faults = run.unread.iter().filter(|(path, _)| reports::holds_results(path)).cloned().chain(unparsed);
+    let Some((path, cause)) = faults.next() else { return };
+    let name = paths::name(&path);
+    let message = format!("the report {name} cannot be read ({cause}), so results may be lost");
+    match run.exit_code {
+        Some(0) => ingested.per_test_results.push(CaseResult {
+            test_id: name.into(),
+            outcome: Outcome::Missing,
+            error_text: Some(message),
+            ..CaseResult::default()
+        }),
+        Some(_) => _ = ingested.runner_error.get_or_insert(message),
+        // The runner was ended, which explains the report and is told by the host.
+        None => {}
+    }
 }
 
 impl<L: Language> Adapter for Server<L> {
@@ -139,7 +170,7 @@ impl<L: Language> Adapter for Server<L> {
 
     fn fingerprint(&mut self, files: Vec<String>) -> AdapterResult<Vec<Fingerprint>> {
         let hash = |file: String| {
-            let fingerprint = blake3::hash(&std::fs::read(&file).ok()?).to_hex().to_string();
+            let fingerprint = files::hash(&file).ok()?.to_hex().to_string();
             Some(Fingerprint { file, fingerprint, symbol: None })
         };
         Ok(files.into_iter().filter_map(hash).collect())

@@ -3,7 +3,7 @@
 //! That is the list of files, the facts of each source, and the content of whatever else was read. Most edits to a
 //! function leave its file's facts as they were, so a warm run parses the edited files and no others.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -22,6 +22,8 @@ pub struct Inputs {
     pub read: BTreeMap<String, Option<u64>>,
     /// For each index, the place in the listing and the digest of each file's facts, in order.
     pub facts: BTreeMap<String, Vec<(u32, [u8; 8])>>,
+    /// The files whose facts are unknown because of their size.
+    pub too_large: BTreeSet<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,6 +62,11 @@ impl Snapshot {
         let mut graph = Graph::new(&with_deleted, &language.components());
         language.link(&with_deleted, change, &mut graph);
         assets::link(repo, &mut graph);
+        // Source that was not read may use any file.
+        for path in repo.inputs().too_large.iter().filter(|path| paths::is_code(path)) {
+            let user = graph.file(path);
+            with_deleted.files().filter(|used| used != path).for_each(|used| graph.uses_file(user, used));
+        }
         let fields = |test: TestItem| {
             [
                 test.node_id,

@@ -29,8 +29,7 @@ impl Element {
                 children: node.children().filter(roxmltree::Node::is_element).map(convert).collect(),
             }
         }
-        let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
-        Some(convert(roxmltree::Document::parse_with_options(text.trim_start(), options).ok()?.root_element()))
+        Some(convert(document(text).ok()?.root_element()))
     }
 
     pub fn attribute(&self, name: &str) -> &str {
@@ -60,6 +59,11 @@ impl Element {
     pub fn take(&mut self, name: &str) -> Vec<Self> {
         self.children.extract_if(.., |child| child.name == name).collect()
     }
+}
+
+pub fn document(text: &str) -> Result<roxmltree::Document<'_>, roxmltree::Error> {
+    let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
+    roxmltree::Document::parse_with_options(text.trim_start(), options)
 }
 
 /// Replaces each `<open>name<close>` that `value` knows, also within the replacements.

@@ -12,8 +12,9 @@ use tamiz_actors::protocol::{Edge, Recording, StaticDepsParams};
 
 use super::outline::Outline;
 use super::{Narrowed, Syntax};
-use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::Repo;
+use crate::adapters::shared::{cache, paths};
+use crate::files::{self, Encoding};
 
 /// Evidence in any other format is left in the store, and not used.
 pub const FORMAT: u32 = 1;
@@ -72,8 +73,16 @@ fn has_bit(digits: &str, bit: usize) -> bool {
 }
 
 pub fn content_of(repo: &Repo, path: &str) -> String {
-    std::fs::read(repo.root.join(path))
-        .map_or_else(|_| "absent".into(), |bytes| blake3::hash(&bytes).to_hex()[..20].into())
+    files::hash(repo.root.join(path)).map_or_else(|_| "absent".into(), |hash| hash.to_hex()[..20].into())
+}
+
+/// Covers what the file's text does not show: its encoding, and any bytes that are no text.
+pub fn skeleton_of(repo: &Repo, path: &str, outline: &Outline) -> Option<u64> {
+    match Encoding::of(&files::read(repo.root.join(path)).ok()?) {
+        Encoding::Utf8 => Some(outline.skeleton()),
+        Encoding::Marked(encoding) => Some(outline.skeleton() ^ cache::digest(encoding.name().as_bytes())),
+        Encoding::Malformed => None,
+    }
 }
 
 /// Holds evidence against the working tree.
@@ -214,7 +223,9 @@ impl<'a> Judge<'a> {
         let is_compared =
             |file: &File| !self.changed.contains(file.path.as_str()) || self.narrowed.compared.contains(&file.path);
         let has_skeleton = |file: &File| {
-            self.outline(&file.path).as_ref().as_ref().is_some_and(|outline| Some(outline.skeleton()) == file.skeleton)
+            let outline = self.outline(&file.path);
+            let now = outline.as_ref().as_ref().and_then(|outline| skeleton_of(self.repo, &file.path, outline));
+            now.is_some() && now == file.skeleton
         };
         let files = |indexes: &'_ [usize]| indexes.iter().map(|file| &evidence.files[*file]).collect::<Vec<_>>();
         files(&test.unseen).into_iter().all(|file| self.is_same(file) && !self.changed.contains(file.path.as_str()))

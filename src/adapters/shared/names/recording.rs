@@ -5,13 +5,14 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use tamiz_actors::protocol::Recording;
 
-use super::evidence::{self, Evidence, FORMAT, File, Part, content_of, encode_bits};
+use super::evidence::{self, Evidence, FORMAT, File, Part, content_of, encode_bits, skeleton_of};
 use super::library::{Library, Place};
 use super::outline::{Definition, Kind, TOP};
 use super::{Syntax, TEST, memos};
 use crate::adapters::shared::linked::Linked;
 use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::Repo;
+use crate::files;
 
 /// What happened during one stretch of a run, such as a case or the set-up of a shared fixture.
 #[derive(Default, serde::Deserialize)]
@@ -227,7 +228,8 @@ impl Writer<'_> {
     fn file(&mut self, path: &str) -> usize {
         *self.files.entry(path.into()).or_insert_with(|| {
             let outline = self.library.graph.find(path).and_then(|file| self.library.outline(file));
-            let (content, skeleton) = (content_of(self.library.repo, path), outline.map(|outline| outline.skeleton()));
+            let skeleton = outline.and_then(|outline| skeleton_of(self.library.repo, path, outline));
+            let content = content_of(self.library.repo, path);
             self.evidence.files.push(File { path: path.into(), content, skeleton });
             self.evidence.files.len() - 1
         })
@@ -266,17 +268,10 @@ impl Writer<'_> {
 
     fn finish(mut self, observed: &Observed) -> Option<Recording> {
         let started = UNIX_EPOCH + Duration::from_millis(observed.started_ms);
-        // Tests touch data files themselves. Source that was saved during the run may have been seen as it was before.
-        for file in self.evidence.files.iter_mut().filter(|file| paths::is_code(&file.path)) {
-            if self
-                .library
-                .repo
-                .root
-                .join(&file.path)
-                .metadata()
-                .and_then(|meta| meta.modified())
-                .is_ok_and(|time| time >= started && time.elapsed().is_ok())
-            {
+        let repo = self.library.repo;
+        // A file that was saved during the run may have been seen as it was before.
+        for file in &mut self.evidence.files {
+            if repo.is_outdated(&file.path) || files::changed_since(&repo.root.join(&file.path), started) {
                 (file.content, file.skeleton) = Default::default();
             }
         }
