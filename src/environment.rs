@@ -132,7 +132,7 @@ impl Lock {
 
 /// Without a lock this costs one failed `open`.
 pub fn verify_lock(project: &Project) -> Result<()> {
-    let bytes = match std::fs::read(project.root.join(LOCK)) {
+    let bytes = match crate::files::read(project.root.join(LOCK)) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(()),
         read => read.with_context(|| format!("cannot read {LOCK}"))?,
     };

@@ -60,7 +60,11 @@ impl Scratch {
     pub fn read(&self, path: &str) -> io::Result<String> {
         let path = self.root.join(path);
         // A link may lead back to the user's own files.
-        if path.is_symlink() { Err(io::ErrorKind::InvalidInput.into()) } else { fs::read_to_string(path) }
+        if path.is_symlink() {
+            Err(io::ErrorKind::InvalidInput.into())
+        } else {
+            io::read_to_string(crate::files::open(path)?)
+        }
     }
 
     /// Compilers' caches trust a size and a timestamp in whole seconds, so each version gets an earlier second.

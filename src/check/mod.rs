@@ -254,7 +254,7 @@ impl<'a> Check<'a> {
 
     fn size_of(&self, file: &str) -> Result<MeasuredItem, String> {
         let bytes =
-            std::fs::read(self.project.root.join(file)).map_err(|error| format!("cannot read {file}: {error}"))?;
+            crate::files::read(self.project.root.join(file)).map_err(|error| format!("cannot read {file}: {error}"))?;
         let value = bytes.split_inclusive(|byte| *byte == b'\n').count() as u64;
         Ok(MeasuredItem { file: file.into(), line: None, name: "its number of lines is".into(), value })
     }

@@ -174,7 +174,7 @@ impl Config {
 }
 
 fn read(root: &Path, name: &str) -> Result<Option<String>> {
-    match std::fs::read(root.join(name)) {
+    match crate::files::read(root.join(name)) {
         Ok(bytes) => Ok(Some(adapters::decode_text(bytes))),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {name}")),

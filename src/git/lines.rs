@@ -14,7 +14,7 @@ impl Git {
         let mut changed = BTreeMap::new();
         for file in files.iter().filter(|file| paths::is_code(file)) {
             let lines: BTreeSet<u32> = if untracked.contains(file) {
-                std::fs::read(self.0.join(file))
+                crate::files::read(self.0.join(file))
                     .unwrap_or_default()
                     .split(|byte| *byte == b'\n')
                     .zip(1..)

@@ -97,7 +97,7 @@ fn cached_manifest(module: &str, version: &str) -> Option<ModFile> {
         .chars()
         .map(|c| if c.is_ascii_uppercase() { format!("!{}", c.to_ascii_lowercase()) } else { c.into() })
         .collect();
-    std::fs::read_to_string(cache.join("cache/download").join(escaped)).ok().map(|text| ModFile::parse(&text))
+    crate::files::read_text(cache.join("cache/download").join(escaped)).ok().map(|text| ModFile::parse(&text))
 }
 
 /// The third-party modules that the file's change concerns. `None` if it concerns all code.

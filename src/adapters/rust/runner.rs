@@ -252,5 +252,5 @@ fn cargo_config(repo: &Repo, workspace: &str) -> String {
         .map(|folder| folder.join(".cargo"))
         .chain(home)
         .flat_map(|folder| [folder.join("config.toml"), folder.join("config")]);
-    files.filter_map(|file| std::fs::read_to_string(file).ok()).collect()
+    files.filter_map(|file| crate::files::read_text(file).ok()).collect()
 }
