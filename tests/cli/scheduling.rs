@@ -50,7 +50,7 @@ fn past_failures_go_first_then_the_longest_and_fail_fast_stops_the_rest() {
 }
 
 #[test]
-fn a_retry_runs_only_the_failures_and_a_pass_is_flaky() {
+fn a_retry_runs_the_failed_file_whole_and_a_pass_is_flaky() {
     needs!(PYTEST);
     let test = "import os\ndef test_steady():\n    print('ran', file=open('../log', 'a'))\ndef test_flaky():\n    seen = os.path.exists('../mark')\n    open('../mark', 'w')\n    assert seen\n";
     let repo = projects("", &[test]);
@@ -58,7 +58,7 @@ fn a_retry_runs_only_the_failures_and_a_pass_is_flaky() {
         outcomes(&repo.run("--all --retries 2", 0)),
         ["flaky p0/test_it.py::test_flaky", "passed p0/test_it.py::test_steady"]
     );
-    assert_eq!(repo.read("log"), "ran\n");
+    assert_eq!(repo.read("log"), "ran\nran\n");
     assert_eq!(column(&repo.tamiz("stats --json").json()["flakiest"], "id"), ["p0/test_it.py::test_flaky"]);
     assert_eq!(projects("", &[FAILING]).run("--all --retries 2", 1)["runners"].as_array().unwrap().len(), 3);
 }
