@@ -23,7 +23,9 @@ impl Python {
         let project = self.project_of(script);
         let shows_it = |path: &str| {
             let Some(facts) = self.modules.get(path) else { return false };
-            let is_for_pytest = paths::name(path) == "conftest.py" || facts.imports_any(&["pytest"]);
+            let is_for_pytest = paths::name(path) == "conftest.py"
+                || facts.imports_any(&["pytest"])
+                || (facts.has_plain_tests && paths::nearest(&self.configs, path).is_some());
             facts.names_django_fixtures || (is_for_pytest && facts.imports_any(&["django", "pytest_django"]))
         };
         paths::nearest(&self.configs, script).is_some_and(|(_, config)| config.names_django_settings)

@@ -113,7 +113,7 @@ impl Python {
             params.skipped_cases.iter().map(String::as_str).filter(|case| is_own(case) && !is_tied(case)).collect();
         let is_partial = run.len() < self.tests_of(index).count() || !spared.is_empty() || params.name.is_some();
         // A project nested in another may be only a part of what the user's command collects.
-        let stands_alone = self.suites.len() == 1 || self.configs.contains_key(&suite.folder);
+        let stands_alone = self.suites.len() == 1 || (self.configs.contains_key(&suite.folder) && !run.is_empty());
         let settings = Settings {
             spared,
             is_partial,
