@@ -2,11 +2,13 @@
 
 mod adapters;
 mod audit;
+mod base;
 mod check;
 mod ci;
 mod cli;
 mod commands;
 mod config;
+mod edits;
 mod environment;
 mod files;
 mod git;
@@ -15,7 +17,9 @@ mod project;
 mod query;
 mod repeatable;
 mod report;
+mod saved_plan;
 mod session;
+mod sparse;
 mod state;
 mod store;
 mod telemetry;
@@ -35,9 +39,11 @@ enum Status {
     NothingToRun = 20,
 }
 
-/// Runs the command that the process's arguments name.
+/// Runs the command that the process's arguments name. It changes the environment, so call it before starting a thread.
 pub fn main() -> ExitCode {
     let cli = cli::Cli::parse();
+    // SAFETY: No thread has been started yet.
+    unsafe { git::leave_hook(cli.global.directory.as_deref().unwrap_or(".".as_ref())) };
     let console = report::Console::new(&cli.global);
     let telemetry =
         telemetry::Telemetry::start(&console, matches!(cli.command, cli::Command::Run(_) | cli::Command::Watch(_)));

@@ -9,7 +9,7 @@ use tamiz_actors::{AdapterSpec, Subprocess};
 
 use crate::adapters::{self, BuiltIn};
 use crate::config::{self, AdapterConfig, Config};
-use crate::git::Git;
+use crate::git::{self, Git};
 
 /// A first parse of a very large repository takes longer than any other adapter's answer should.
 const BUILT_IN_TIMEOUT: Duration = Duration::from_secs(300);
@@ -82,7 +82,8 @@ fn adapter(name: &str, config: AdapterConfig) -> Result<(Suite, AdapterSpec)> {
         Some(words) => subprocess(words.0),
         None => subprocess(vec![own_executable()?, "adapter".into(), name.into()])
             .max_line(BUILT_IN_MAX_LINE)
-            .allow_env(["GIT_*", "TAMIZ_LOG"]),
+            .allow_env(["GIT_*", "TAMIZ_LOG"])
+            .allow_env(git::VARIABLES),
     };
     let mut spec = AdapterSpec::from_suite(suite.clone(), process.allow_env(config.pass_env).into());
     if let Some(timeout) = config.timeout.map(|span| span.0).or(suite.built_in.then_some(BUILT_IN_TIMEOUT)) {

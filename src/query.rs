@@ -9,11 +9,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use tamiz_actors::Query;
 
 use crate::adapters::{self, paths};
+use crate::base::{self, Base};
 use crate::cli::ChangeArgs;
 use crate::config::Level;
-use crate::git::{Base, Git, Listing};
+use crate::git::{Git, Listing};
 use crate::project::Project;
 use crate::store::{self, Store};
+use crate::{edits, sparse};
 
 /// `outputs` are files that this command writes, and so are no part of the change.
 #[tracing::instrument(name = "changes", skip_all, fields(otel.name = "detect changes"))]
@@ -31,12 +33,12 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
         (listing.join(), tracked, restaged)
     });
     let mut listing = listing.map_err(|_| anyhow!("listing the files failed"))??;
-    let (tracked, prefix) = (tracked?, project.prefix());
+    let (Tracked { changed: tracked, edited, is_base_verified }, prefix) = (tracked?, project.prefix());
     listing.forget_versions(tracked.iter().flatten().chain(&restaged?).filter_map(|path| path.strip_prefix(&prefix)));
-    let written = written_files(outputs.iter().copied().chain([&args.transcript]).flatten());
-    listing.untracked.retain(|path| {
-        !project.root.join(path).metadata().is_ok_and(|meta| written.contains(&(meta.dev(), meta.ino())))
-    });
+    let is_written = is_written(&[outputs, &[&args.transcript]].concat());
+    listing.untracked.retain(|path| !is_written(&project.root.join(path)));
+    let is_commit = edited.is_empty() && listing.untracked.iter().all(|path| query.rules.is_inert(path));
+    query.edits = query.head.is_some().then(|| edits::fingerprint(project, edited, &listing.untracked));
 
     let named = named_files(project, &args.files, &listing)?;
     match tracked {
@@ -63,7 +65,8 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
     let level = args.level.unwrap_or(project.config.level);
     query.by_name = query.base.is_some() && level > Level::File;
     follow_symlinks(project, &listing, &mut query.changed);
-    query.absent = query.changed.iter().filter(|path| !project.root.join(path).is_file()).cloned().collect();
+    let is_absent = |path: &&String| !project.root.join(path).is_file() && !listing.sparse.contains(*path);
+    query.absent = query.changed.iter().filter(is_absent).cloned().collect();
     if args.base.is_none() {
         let unknown = named.iter().filter(|name| query.absent.contains(*name) && !listing.submodules.contains(name));
         query.warnings.extend(unknown.map(|name| format!("{name} does not exist, so it is taken as deleted")));
@@ -71,11 +74,24 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
     listing.remove(&query.absent);
     add_doubts(&listing, &mut query);
     add_history(project, level, &mut query)?;
+    let skips_nothing = query.all || query.shadow || !query.doubts.is_empty();
+    query.verifies = query.head.is_some()
+        && is_commit
+        && !listing.is_partial
+        && (skips_nothing || (is_base_verified && args.files.is_empty()));
     Ok((query, listing))
 }
 
-/// The tracked files that changed, relative to the top level; `None` if nothing is compared.
-fn tracked_change(project: &Project, args: &ChangeArgs, query: &mut Query) -> Result<Option<Vec<String>>> {
+/// What git says of the tracked files. Paths are relative to the top level.
+struct Tracked {
+    /// Those that differ from the base; `None` if nothing is compared.
+    changed: Option<Vec<String>>,
+    /// Those that differ from HEAD.
+    edited: Vec<String>,
+    is_base_verified: bool,
+}
+
+fn tracked_change(project: &Project, args: &ChangeArgs, query: &mut Query) -> Result<Tracked> {
     let git = &project.git;
     query.head = git.commit("HEAD");
     if let Some(head) = &args.head
@@ -85,27 +101,28 @@ fn tracked_change(project: &Project, args: &ChangeArgs, query: &mut Query) -> Re
             "--head {head} is not the commit that is checked out; tamiz reads the working tree, so check it out first"
         );
     }
-    if !args.files.is_empty() && args.base.is_none() {
-        return Ok(None);
-    }
-    match git.base(args.base.as_deref(), query.head.as_deref())? {
-        Base::Found { commit, name } => {
-            let changed = git.changed_since(&commit)?;
-            (query.base, query.base_name) = (Some(commit), Some(name));
-            Ok(Some(changed))
-        }
-        Base::Unknown(reason) => {
-            query.doubts.extend((!args.all).then_some(reason));
-            Ok(None)
+    if args.files.is_empty() || args.base.is_some() {
+        match base::choose(project, args.base.as_deref(), query.head.as_deref(), &mut query.warnings)? {
+            Base::Found { commit, name, is_verified } => {
+                let changed = git.changed_since(&commit)?;
+                let edited = git.edited(query.head.as_ref().unwrap_or(&commit), &commit, &changed)?;
+                (query.base, query.base_name) = (Some(commit), Some(name));
+                return Ok(Tracked { changed: Some(changed), edited, is_base_verified: is_verified });
+            }
+            Base::Unknown(reason) => query.doubts.extend((!args.all).then_some(reason)),
         }
     }
+    let edited = query.head.as_ref().map(|head| git.changed_since(head)).transpose()?.unwrap_or_default();
+    Ok(Tracked { changed: None, edited, is_base_verified: false })
 }
 
-/// The identities of the output files, and of wherever stdout and stderr were redirected.
-fn written_files<'a>(outputs: impl Iterator<Item = &'a PathBuf>) -> Vec<(u64, u64)> {
+/// Tells whether a file is one of the outputs, or where stdout or stderr was redirected.
+pub fn is_written(outputs: &[&Option<PathBuf>]) -> impl Fn(&Path) -> bool + use<> {
     let streams = [std::io::stdout().as_fd().try_clone_to_owned(), std::io::stderr().as_fd().try_clone_to_owned()];
     let streams = streams.into_iter().flatten().map(|stream| std::fs::File::from(stream).metadata());
-    outputs.map(std::fs::metadata).chain(streams).flatten().map(|meta| (meta.dev(), meta.ino())).collect()
+    let files = outputs.iter().copied().flatten().map(std::fs::metadata).chain(streams);
+    let written: Vec<_> = files.flatten().map(|meta| (meta.dev(), meta.ino())).collect();
+    move |path| path.metadata().is_ok_and(|meta| written.contains(&(meta.dev(), meta.ino())))
 }
 
 fn named_files(project: &Project, names: &[String], listing: &Listing) -> Result<Vec<String>> {
@@ -170,6 +187,15 @@ fn add_doubts(listing: &Listing, query: &mut Query) {
         } else if path.contains(char::REPLACEMENT_CHARACTER) {
             query.doubts.push(format!("the name of {path} is not UTF-8, so it cannot be analysed"));
         }
+    }
+    if listing.is_partial
+        && query.changed.iter().any(|path| !query.rules.is_inert(path))
+        && let Some(path) =
+            listing.sparse.iter().find(|path| sparse::is_source(path) && !query.rules.exclude.matches(path))
+    {
+        query.doubts.push(format!(
+            "this partial clone lacks {path}, so what it depends on is unknown; use `git sparse-checkout disable`, or clone without --filter"
+        ));
     }
 }
 

@@ -9,6 +9,7 @@ mod history;
 mod run;
 mod select;
 mod setup;
+mod stale;
 mod view;
 mod watch;
 
@@ -26,7 +27,12 @@ pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
         std::env::set_current_dir(directory)
             .with_context(|| format!("cannot enter {}, given with -C", directory.display()))?;
     }
-    match cli.command {
+    let stale = stale::StaleOutputs::of(&cli.command);
+    execute(cli.command, console).inspect_err(|_| stale.remove())
+}
+
+fn execute(command: Command, console: &Console) -> Result<Status> {
+    match command {
         Command::Select(args) => select::select(&args, console),
         Command::Matrix(args) => select::matrix(&args, console),
         Command::Run(args) => run::run(&args, console),

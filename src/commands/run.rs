@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use tamiz_actors::Plan;
 use tamiz_actors::internal::{self, RunOptions, RunOutcome, RunRecord, RunnerSettings};
 
+use super::stale::StaleOutputs;
 use super::{read_plan, read_record, write_file};
 use crate::cli::{MergeArgs, Outputs, RunArgs};
 use crate::config::Config;
@@ -14,14 +15,14 @@ use crate::project::Project;
 use crate::report::{self, Console, github, html, junit};
 use crate::session::{self, Session};
 use crate::store::{self, Store};
-use crate::{Status, adapters, ci, environment, query, state, telemetry};
+use crate::{Status, adapters, ci, environment, query, saved_plan, sparse, state, telemetry};
 
 const DEFAULT_KEEP_RUNS: usize = 500;
 
 pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
     environment::verify_lock(&project)?;
-    let saved = args.plan.as_ref().map(|path| saved_plan(path, &project)).transpose()?;
+    let saved = args.plan.as_ref().map(|path| read_saved(path, &project)).transpose()?;
     let trace = saved.as_ref().map(|plan| plan.trace.clone()).unwrap_or_default();
     telemetry::traced("run", &project, &trace, || select_and_run(args, &project, saved, console))
 }
@@ -31,16 +32,19 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
     let receipts = project.config.repeatable.apply(&mut options)?;
     let is_filtered = !(args.passed_through.is_empty() && args.runner_arg.is_empty());
     let mut green = None;
-    let (session, source) = match saved {
+    let Outputs { output, junit, html, summary, .. } = &args.outputs;
+    let outputs = [output, junit, html, summary];
+    let (session, source, listing) = match saved {
         Some(plan) => {
+            let listing = project.git.listing()?;
+            let untracked = saved_plan::check_edits(&plan, project, &listing, &outputs)?;
             let specs = project.adapters(|_| true)?.into_iter().map(|(_, spec)| spec).collect();
-            (Session::new(&project.root, specs), Source::Saved(plan.into()))
+            (Session::new(&project.root, specs), Source::Saved(plan.into(), untracked), listing)
         }
         None => {
-            let Outputs { output, junit, html, summary, .. } = &args.outputs;
-            let (mut query, listing) = query::gather(project, &args.change, &[output, junit, html, summary])?;
+            let (mut query, listing) = query::gather(project, &args.change, &outputs)?;
             query.lists_skipped = true;
-            let reuses = project.config.run.reuse.unwrap_or_else(|| ci::variable("CI").is_none() && !ci::is_engine());
+            let reuses = project.config.run.reuse.unwrap_or_else(|| !ci::is_ci());
             if reuses
                 && !(args.no_reuse || args.record || is_filtered)
                 && args.change.files.is_empty()
@@ -52,18 +56,29 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
             (
                 Session::for_selection(project, &mut query, &listing, args.change.transcript.as_deref())?,
                 Source::Selected(query.into()),
+                listing,
             )
         }
     };
+    // A run that is killed gets no chance to do this later.
+    StaleOutputs::of_run(&args.outputs, &args.plan).remove();
+    let mut lacking = BTreeSet::new();
     let mut record = session.run(console, async |engine, interrupt| {
         let plan = match source {
-            Source::Saved(plan) => {
+            Source::Saved(plan, untracked) => {
+                interrupt.unless(saved_plan::check_untracked(&plan, untracked, project, engine)).await??;
+                lacking = sparse::needed(&plan, &listing.sparse);
                 session::settle_saved(engine, interrupt, &plan, project.config.selection_rules()?, &mut options)
                     .await?;
                 *plan
             }
             Source::Selected(query) => {
-                let plan = session::select_to_run(engine, interrupt, (*query).clone(), &options).await?;
+                if !listing.sparse.is_empty() {
+                    let by_reading = interrupt.unless(engine.select((*query).clone())).await??;
+                    lacking = sparse::needed(&by_reading, &listing.sparse);
+                }
+                let mut plan = session::select_to_run(engine, interrupt, (*query).clone(), &options).await?;
+                sparse::leave_out(&mut plan, &lacking);
                 if let Some(green) = &mut green {
                     options.green = interrupt.unless(green.among(&plan, &query, engine)).await?;
                 }
@@ -76,6 +91,11 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
         report::plan::announce(&plan, options.shard, console);
         Ok(engine.run(&plan, options, interrupt.happened()).await)
     })?;
+    sparse::report(&lacking, &mut record);
+    // A saved plan stays as it is, or `merge` would not know it.
+    if record.plan.verifies && args.plan.is_none() {
+        record.plan.verifies = is_unedited(project, &record.plan);
+    }
     record.receipts = receipts;
     record.timeline = telemetry::timeline::take();
     telemetry::metrics::count_run(&record);
@@ -86,8 +106,14 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
     conclude(project, &record, &to_ingest, &args.outputs, console)
 }
 
+/// Whether the tracked files are still those of the plan's commit.
+fn is_unedited(project: &Project, plan: &Plan) -> bool {
+    plan.head.as_ref().is_some_and(|head| project.git.changed_since(head).is_ok_and(|edited| edited.is_empty()))
+}
+
 enum Source {
-    Saved(Box<Plan>),
+    /// With the untracked files that changed since it was made.
+    Saved(Box<Plan>, Vec<String>),
     Selected(Box<tamiz_actors::Query>),
 }
 
@@ -102,32 +128,12 @@ fn merge_records(args: &MergeArgs, project: &Project, plan: &Plan, console: &Con
     let records: Vec<(String, RunRecord)> = args.records.iter().map(read).collect::<Result<_>>()?;
     let merged = internal::merge(plan, &records).map_err(|error| anyhow!(error))?;
     report::run::show_failures(&merged.results, &merged.problems, console);
-    let status = conclude(
-        project,
-        &merged,
-        &records.iter().map(|(_, record)| record).collect::<Vec<_>>(),
-        &args.outputs,
-        console,
-    )?;
-    // Shard by shard, the store cannot tell that together they made a full run.
-    if store::is_full_run(&merged) {
-        let _ = Store::with(&project.root, &mut Vec::new(), |store| store.note_full_run(merged.started_at));
-    }
-    Ok(status)
+    conclude(project, &merged, &records.iter().map(|(_, record)| record).collect::<Vec<_>>(), &args.outputs, console)
 }
 
-fn saved_plan(path: &Path, project: &Project) -> Result<Plan> {
+fn read_saved(path: &Path, project: &Project) -> Result<Plan> {
     let plan = read_plan(path)?;
-    let head = project.git.commit("HEAD");
-    if plan.head != head {
-        let name = |commit: &Option<String>| commit.clone().unwrap_or_else(|| "none".into());
-        bail!(
-            "{} was made for commit {}, but {} is checked out; check that commit out, or select again",
-            path.display(),
-            name(&plan.head),
-            name(&head)
-        );
-    }
+    saved_plan::check_commit(&plan, path, project)?;
     match Store::with_existing(&project.root, &mut Vec::new(), |_| Ok(())) {
         Err(error) if error.is::<store::Newer>() => Err(error),
         _ => Ok(plan),
@@ -197,7 +203,7 @@ pub(super) fn conclude(
     let keep_runs = project.config.keep_runs.map_or(DEFAULT_KEEP_RUNS, usize::from);
     if !to_ingest.is_empty() {
         let _span = tracing::info_span!("store").entered();
-        match Store::with(&project.root, &mut warnings, |store| store.ingest(to_ingest, keep_runs)) {
+        match Store::with(&project.root, &mut warnings, |store| store.ingest(record, to_ingest, keep_runs)) {
             Err(error) if error.is::<store::Newer>() => errors.push(error),
             Err(error) => warnings.push(format!("this run was not added to the history: {error:#}")),
             Ok(()) => {}

@@ -5,6 +5,7 @@ use serde_json::json;
 use tamiz_actors::internal::{Transcript, shards_for};
 use tamiz_actors::{Plan, Query};
 
+use super::stale::StaleOutputs;
 use super::{read_plan, write_file};
 use crate::cli::{MatrixArgs, SelectArgs};
 use crate::project::Project;
@@ -23,6 +24,7 @@ pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
     telemetry::traced("select", &project, &Default::default(), || {
         let (mut query, listing) = query::gather(&project, &args.change, &[&args.output])?;
+        StaleOutputs::new([&args.output], None).remove();
         query.lists_skipped = args.output.is_some();
         let session = Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?;
         answer(args, session, query, console)

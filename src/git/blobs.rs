@@ -6,10 +6,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result};
 
-use super::Git;
-
-/// git tries each of these against each entry, so beyond this many it is quicker to list the whole tree.
-const MOST_PATHSPECS: usize = 100;
+use super::{Git, MOST_PATHSPECS};
 
 impl Git {
     /// `None` for a file that the commit lacks. One that it has but that cannot be read, as in a partial clone, is left out.

@@ -18,6 +18,10 @@ pub struct Listing {
     pub untracked: Vec<String>,
     pub symlinks: Vec<String>,
     pub submodules: Vec<String>,
+    /// Those of `files` that a sparse checkout leaves out.
+    pub sparse: BTreeSet<String>,
+    /// Whether git lacks their content too.
+    pub is_partial: bool,
 }
 
 impl Listing {
@@ -61,8 +65,14 @@ impl Git {
                 Some("120000") => listing.symlinks.push(path.into()),
                 _ => {}
             }
+            let is_sparse = details.starts_with(['S', 's']) && self.0.join(path).symlink_metadata().is_err();
+            if is_sparse {
+                listing.is_partial |= listing.sparse.is_empty() && self.is_partial();
+                listing.sparse.insert(path.into());
+            }
             // Any other tag marks a conflict, or a file that git was told not to look at.
-            let blob = details.get(9..25).filter(|_| details.starts_with("H 100"));
+            let is_as_staged = details.starts_with('H') || (is_sparse && !listing.is_partial);
+            let blob = details.get(9..25).filter(|_| is_as_staged && details.get(2..5) == Some("100"));
             entries.push((path.into(), blob.and_then(|id| u64::from_str_radix(id, 16).ok()).unwrap_or(0)));
         }
         entries.sort();

@@ -1,17 +1,25 @@
 //! The `git` command, and what tamiz reads through it.
 
-mod base;
 mod blobs;
+mod commits;
 mod lines;
 mod listing;
+mod sparse;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
-pub use base::Base;
 pub use listing::Listing;
+pub use sparse::SparseFiles;
+pub use variables::{KEPT as VARIABLES, leave_hook};
+
+/// It brought `--pathspec-from-file`, the newest option that tamiz uses.
+const OLDEST_VERSION: (u32, u32) = (2, 25);
+/// git tries each of these against each entry, so beyond this many it is quicker to look at the whole tree.
+const MOST_PATHSPECS: usize = 100;
 
 /// Runs git in one folder.
 #[derive(Clone)]
@@ -26,12 +34,17 @@ impl Git {
         let mut command = Command::new("git");
         // Optional locks would make concurrent runs, and the user's own git, fail on index.lock.
         command.arg("--no-optional-locks").args(args).current_dir(&self.0).stdin(Stdio::null());
+        variables::locate(&mut command, &self.0);
         command
     }
 
     pub fn output(&self, args: &[&str]) -> Result<Vec<u8>> {
         let output = self.command(args).output().context("cannot start git; install it, or put it on PATH")?;
         if !output.status.success() {
+            // A quiet status 1 is an answer. Any other failure may be an option that this git lacks.
+            if !output.stderr.is_empty() {
+                check_version()?;
+            }
             bail!("git {} failed: {}", args.join(" "), String::from_utf8_lossy(&output.stderr).trim());
         }
         Ok(output.stdout)
@@ -65,14 +78,6 @@ impl Git {
         Path::new(&top).canonicalize().with_context(|| format!("cannot open {top}"))
     }
 
-    pub fn commit(&self, revision: &str) -> Option<String> {
-        self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
-    }
-
-    pub fn branch(&self) -> Option<String> {
-        self.line(&["symbolic-ref", "--quiet", "--short", "HEAD"]).ok()
-    }
-
     pub fn remote_url(&self) -> Option<String> {
         self.line(&["config", "--get", "remote.origin.url"]).ok()
     }
@@ -82,7 +87,24 @@ impl Git {
         self.differing(&[commit, "--"])
     }
 
-    /// The same for the index, in place of the working tree.
+    /// The same for `head`, given the files that differ from `base`. Only those that can differ are looked at.
+    pub fn edited(&self, head: &str, base: &str, changed: &[String]) -> Result<Vec<String>> {
+        if base == head {
+            return Ok(changed.into());
+        }
+        let mut candidates = self.differing(&[base, head, "--"])?;
+        candidates.extend_from_slice(changed);
+        candidates.sort_unstable();
+        candidates.dedup();
+        if candidates.len() > MOST_PATHSPECS || candidates.iter().any(|path| path.contains(char::REPLACEMENT_CHARACTER))
+        {
+            return self.changed_since(head);
+        }
+        let pathspecs: Vec<_> = candidates.iter().map(|path| format!(":(top,literal){path}")).collect();
+        self.differing(&Vec::from_iter([head, "--"].into_iter().chain(pathspecs.iter().map(String::as_str))))
+    }
+
+    /// The tracked files that differ from `commit` in the index.
     pub fn staged_since(&self, commit: &str) -> Result<Vec<String>> {
         self.differing(&["--cached", commit, "--"])
     }
@@ -93,10 +115,9 @@ impl Git {
     }
 
     fn differing(&self, sides: &[&str]) -> Result<Vec<String>> {
-        let exactly = ["--no-renames", "--no-relative", "--no-ext-diff", "--ignore-submodules=none"];
-        self.entries(
-            &[&["-c", "diff.autoRefreshIndex=true", "diff", "--name-only", "-z"], &exactly[..], sides].concat(),
-        )
+        let settings = ["-c", "diff.autoRefreshIndex=true", "-c", "diff.relative=false"];
+        let exactly = ["--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none"];
+        self.entries(&[&settings[..], &["diff"], &exactly, sides].concat())
     }
 
     /// Whether any text file in this folder holds one of the words.
@@ -107,4 +128,15 @@ impl Git {
         let status = self.command(&args).stderr(Stdio::null()).status();
         !status.is_ok_and(|status| status.code() == Some(1))
     }
+}
+
+fn check_version() -> Result<()> {
+    let output = Command::new("git").arg("version").stdin(Stdio::null()).output()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let version = text.split_whitespace().nth(2).unwrap_or_default();
+    let mut numbers = version.split('.').map(|number| number.parse().ok());
+    if numbers.next().flatten().zip(numbers.next().flatten()).is_some_and(|found| found < OLDEST_VERSION) {
+        bail!("git {version} is too old; install {}.{} or newer", OLDEST_VERSION.0, OLDEST_VERSION.1);
+    }
+    Ok(())
 }

@@ -9,7 +9,9 @@ use tamiz_actors::protocol::Outcome;
 
 use super::{Store, integer, recordings};
 
-pub fn is_full_run(record: &RunRecord) -> bool {
+const MOST_VERIFIED: i64 = 1000;
+
+fn is_full_run(record: &RunRecord) -> bool {
     let is_whole = record.shard.is_none() && !record.filtered && record.plan.selected.len() == record.plan.total;
     is_whole
         && record.outcome != RunOutcome::Incomplete
@@ -17,11 +19,25 @@ pub fn is_full_run(record: &RunRecord) -> bool {
         && record.plan.selected.iter().all(|test| test.skipped_cases.is_empty())
 }
 
+/// The commit that the run shows to pass all its tests.
+fn verified_by(record: &RunRecord) -> Option<&str> {
+    let is_complete = record.shard.is_none_or(|shard| shard.count == 1)
+        && !record.filtered
+        && record.results.iter().chain(&record.steps).all(|result| !result.cached);
+    record.plan.head.as_deref().filter(|_| record.plan.verifies && is_complete && record.outcome == RunOutcome::Passed)
+}
+
 impl Store {
-    /// Adds the records that are new, all or none, and keeps the latest `keep_runs`.
+    /// Adds the records that are new, all or none, and keeps the latest `keep_runs`. Together they make up `whole`.
     #[tracing::instrument(skip_all)]
-    pub fn ingest(&mut self, records: &[&RunRecord], keep_runs: usize) -> Result<()> {
+    pub fn ingest(&mut self, whole: &RunRecord, records: &[&RunRecord], keep_runs: usize) -> Result<()> {
         self.write(|connection| {
+            if is_full_run(whole) {
+                note_milestone(connection, "full_run", whole.started_at)?;
+            }
+            if let Some(commit) = verified_by(whole) {
+                add_verified(connection, commit, whole.started_at)?;
+            }
             for record in records {
                 if add_run(connection, record)? {
                     add_tests(connection, record)?;
@@ -35,10 +51,14 @@ impl Store {
             Ok(())
         })
     }
+}
 
-    pub fn note_full_run(&mut self, time: u64) -> Result<()> {
-        self.write(|connection| note_milestone(connection, "full_run", time))
-    }
+fn add_verified(connection: &Connection, commit: &str, time: u64) -> Result<()> {
+    connection.execute("INSERT OR REPLACE INTO verified_commits VALUES (?, ?)", params![commit, integer(time)])?;
+    let oldest = "DELETE FROM verified_commits
+                  WHERE id IN (SELECT id FROM verified_commits ORDER BY verified_at DESC LIMIT -1 OFFSET ?)";
+    connection.execute(oldest, [MOST_VERIFIED])?;
+    Ok(())
 }
 
 pub(super) fn note_milestone(connection: &Connection, name: &str, time: u64) -> Result<()> {
@@ -67,9 +87,6 @@ fn add_run(connection: &Connection, record: &RunRecord) -> Result<bool> {
         integer(saved_ms),
         plan.shadow,
     ];
-    if is_full_run(record) {
-        note_milestone(connection, "full_run", record.started_at)?;
-    }
     Ok(connection.execute("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)? == 1)
 }
 
@@ -83,20 +100,19 @@ fn add_tests(connection: &Connection, record: &RunRecord) -> Result<()> {
     )?;
     let partial = record.plan.selected.iter().filter(|test| !test.skipped_cases.is_empty());
     let partial: BTreeSet<_> = partial.map(|test| (test.adapter.as_str(), test.id.as_str())).collect();
+    // A runner that timed out or failed vouches for none of its tests, whatever it reported before that.
+    let troubled = record.problems.iter().filter_map(|problem| Some((problem.adapter.as_deref()?, &problem.tests)));
+    let troubled: BTreeSet<_> =
+        troubled.flat_map(|(adapter, tests)| tests.iter().map(move |test| (adapter, test.as_str()))).collect();
     for ((adapter, test), results) in record.by_test().into_iter().filter(|(_, results)| !results[0].cached) {
         let outcome = results.iter().map(|result| result.outcome).max().unwrap_or_default();
         let duration = integer(results.iter().map(|result| u128::from(result.duration_ms)).sum::<u128>());
         let is_whole = !record.filtered
             && !partial.contains(&(adapter, test))
             && results.iter().all(|result| result.outcome != Outcome::Missing);
-        // A test that a crash left without a result may be what crashed.
-        let crashed = || {
-            record
-                .problems
-                .iter()
-                .any(|problem| problem.outcome == RunOutcome::Failed && problem.adapter.as_deref() == Some(adapter))
-        };
-        let failed = results.iter().any(|result| result.fails_the_run()) || (outcome == Outcome::Missing && crashed());
+        let was_cut_off = outcome == Outcome::Missing && record.outcome == RunOutcome::Failed;
+        let failed =
+            results.iter().any(|result| result.fails_the_run()) || was_cut_off || troubled.contains(&(adapter, test));
         outcomes.execute(params![record.id, adapter, test, outcome.as_str(), duration])?;
         tests.execute(params![
             adapter,

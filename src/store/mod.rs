@@ -6,19 +6,19 @@ mod recordings;
 mod transfer;
 
 use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
-pub use ingest::is_full_run;
-pub use read::Stats;
+pub use read::{Stats, Verified};
 
 use crate::state;
 
 /// Entry N takes the schema from version N to N + 1. A released entry never changes.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
@@ -78,8 +78,12 @@ impl Store {
     }
 
     fn open(path: &Path) -> Result<Self> {
+        if !path.exists() {
+            create(path)?;
+        }
         let mut connection = Connection::open(path)?;
         connection.busy_timeout(LOCK_PATIENCE)?;
+        check_length(&connection, path)?;
         migrate(&mut connection, MIGRATIONS, path)?;
         connection.pragma_update(None, "foreign_keys", true)?;
         Ok(Self(connection))
@@ -91,6 +95,27 @@ impl Store {
         transaction.commit()?;
         Ok(done)
     }
+}
+
+/// A store appears with its schema in place, so an empty file is never a new one.
+fn create(path: &Path) -> Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    let file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+    migrate(&mut Connection::open(file.path())?, MIGRATIONS, path)?;
+    match file.persist_noclobber(path) {
+        Err(error) if !path.exists() => Err(error.error).with_context(|| format!("cannot create {}", path.display())),
+        _ => Ok(()),
+    }
+}
+
+/// SQLite takes an empty file for a new database, and fills a page that was cut short with zeros.
+fn check_length(connection: &Connection, path: &Path) -> Result<()> {
+    let setting = |name| connection.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
+    if setting("user_version")? == 0 || !path.metadata()?.len().is_multiple_of(setting("page_size")?.into()) {
+        let damage = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+        return Err(rusqlite::Error::SqliteFailure(damage, Some("the file was cut short".into())).into());
+    }
+    Ok(())
 }
 
 fn migrate(connection: &mut Connection, migrations: &[&str], path: &Path) -> Result<()> {

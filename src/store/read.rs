@@ -17,6 +17,13 @@ pub struct Past {
     pub was_lost: bool,
 }
 
+#[derive(Default)]
+pub struct Verified {
+    pub commits: BTreeSet<String>,
+    /// Whether any run is known to have happened, whatever came of it.
+    pub has_runs: bool,
+}
+
 #[derive(Serialize)]
 pub struct Stats {
     schema: u32,
@@ -96,6 +103,15 @@ impl Store {
         let full_run = milestone("full_run")?;
         let last_full_run = full_run.and_then(|ms| UNIX_EPOCH.checked_add(Duration::from_millis(ms)));
         Ok(Past { history, last_full_run, was_lost: milestone("history_lost")? > full_run })
+    }
+
+    pub fn verified(&self) -> Result<Verified> {
+        let mut commits = self.0.prepare("SELECT id FROM verified_commits")?;
+        let has_runs = "SELECT EXISTS (SELECT * FROM runs) OR EXISTS (SELECT * FROM milestones)";
+        Ok(Verified {
+            commits: commits.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?,
+            has_runs: self.0.query_row(has_runs, [], |row| row.get(0))?,
+        })
     }
 
     pub fn stats(&self) -> Result<Stats> {

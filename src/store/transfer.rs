@@ -15,6 +15,7 @@ const MERGE: &str = "
     INSERT OR IGNORE INTO recordings SELECT * FROM other.recordings;
     INSERT OR IGNORE INTO recorded_tests SELECT * FROM other.recorded_tests;
     INSERT OR IGNORE INTO recorded_files SELECT * FROM other.recorded_files;
+    INSERT OR IGNORE INTO verified_commits SELECT * FROM other.verified_commits;
     INSERT INTO tests SELECT * FROM other.tests WHERE true ON CONFLICT DO UPDATE
         SET failing = excluded.failing, duration_ms = coalesce(excluded.duration_ms, duration_ms), updated_at = excluded.updated_at
         WHERE excluded.updated_at > updated_at;

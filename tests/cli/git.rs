@@ -160,3 +160,52 @@ fn a_base_or_head_that_is_wrong_is_an_error() {
     repo.tamiz("select --base main --head main").exits(2).says("checked out");
     assert_eq!(repo.selected("--base main --head topic"), ["test_a.py"]);
 }
+
+#[test]
+fn a_repository_that_only_variables_locate_is_found() {
+    let (repo, elsewhere) = (Repo::new(&FILES), Repo::without_git());
+    std::fs::rename(repo.path(".git"), elsewhere.path("git")).unwrap();
+    repo.write("b.py", "B = 2\n");
+    let folder = elsewhere.path("git").display().to_string();
+    let plan = repo.tamiz_with(&[("GIT_DIR", &folder), ("GIT_WORK_TREE", ".")], "select --json").exits(0).json();
+    assert_eq!(plan["selected"][0]["reasons"][0]["definitions"], json!(["b.py::B", "test_b.py"]));
+}
+
+#[test]
+fn a_git_that_is_too_old_is_named() {
+    let repo = Repo::new(&FILES);
+    repo.write(
+        "bin/git",
+        "#!/bin/sh\n[ $1 = version ] && echo git version 2.14.1 && exit\necho Unknown option >&2; exit 129",
+    );
+    Done::of(&mut repo.command("chmod", "+x bin/git")).exits(0);
+    let path = repo.path("bin").display().to_string();
+    repo.tamiz_with(&[("PATH", &path)], "select").exits(2).says("git 2.14.1 is too old; install 2.25");
+}
+
+#[test]
+fn a_sparse_checkout_is_incomplete_only_if_it_lacks_an_affected_test() {
+    needs!(crate::python::PYTEST);
+    let test = |module: &str| format!("import {module}\ndef test_it():\n    assert {module}.N\n");
+    let repo = Repo::new(&[
+        ("conftest.py", ""),
+        ("a.py", "N = 1"),
+        ("b.py", "N = 1"),
+        ("here/test_a.py", &test("a")),
+        ("away/test_b.py", &test("b")),
+    ]);
+    repo.git("config uploadpack.allowFilter true");
+    let partial = Repo::without_git();
+    partial.git(&format!("clone -q --sparse --filter=blob:none 'file://{}' .", repo.path("").display()));
+    for clone in [&repo, &partial] {
+        clone.git("sparse-checkout set --cone here");
+        clone.write("README.md", "Prose.");
+        clone.run("", 0);
+        clone.write("a.py", "N = 2");
+    }
+    assert_eq!(column(&repo.run("", 0)["results"], "file"), ["here/test_a.py"]);
+    partial.tamiz("run").exits(3).says("partial clone");
+    repo.write("b.py", "N = 2");
+    assert_eq!(repo.selected(""), ["away/test_b.py", "here/test_a.py"]);
+    repo.tamiz("run").exits(3).says("such as away/test_b.py");
+}

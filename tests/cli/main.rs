@@ -5,6 +5,7 @@ mod support;
 
 mod adapter_faults;
 mod authoring;
+mod bases;
 mod caches;
 mod check;
 mod configuration;

@@ -65,3 +65,18 @@ fn a_terminal_gets_live_progress_and_colour_unless_no_color_is_set() {
     assert!(on_terminal("").contains("\x1b[32m"));
     assert!(!on_terminal("1").contains("\x1b[32m"));
 }
+
+#[test]
+fn an_old_output_does_not_survive_an_error() {
+    let repo = Repo::toy("healthy", "");
+    for command in
+        ["select --base nope -o", "run --base nope -o", "run --plan nope --junit", "merge --plan nope --html"]
+    {
+        repo.write("target/old", "passed");
+        repo.tamiz(&format!("{command} target/old")).exits(2);
+        assert!(!repo.path("target/old").exists(), "{command}");
+    }
+    repo.write("target/input", "no plan");
+    repo.tamiz("run --plan target/input -o target/input").exits(2);
+    assert_eq!(repo.read("target/input"), "no plan");
+}

@@ -70,3 +70,33 @@ fn the_matrix_is_sized_to_the_target() {
     assert_eq!(repo.tamiz("matrix --plan target/plan.json --target 5m").stdout, "{\"shard\":[\"1/2\",\"2/2\"]}\n");
     assert_eq!(repo.tamiz("matrix --plan target/plan.json --target 10m").json(), json!({"shard": ["1/1"]}));
 }
+
+#[test]
+fn a_plan_is_refused_after_a_further_edit() {
+    let repo = sharded(0);
+    for (path, text) in [("src/b.foo", "again"), ("src/b.foo", ""), ("tests/a_test.foo", "edited"), ("new.py", "")] {
+        let before = repo.read(path);
+        repo.write(path, text);
+        repo.tamiz("run --plan target/plan.json").exits(2).says(&format!("{path} has changed since"));
+        repo.write(path, &before);
+    }
+}
+
+#[test]
+fn what_a_job_leaves_in_the_tree_outdates_a_plan_only_if_a_test_uses_it() {
+    let repo = Repo::new(&[("test_a.py", "open('data/late.csv')")]);
+    repo.tamiz("select -o plan.json").exits(0);
+    repo.tamiz("run --plan plan.json --shard 1/2 -o 1.json --junit 1.xml").exits(0);
+    repo.tamiz("run --plan plan.json --shard 2/2 -o 2.json").exits(0);
+    repo.write("data/late.csv", "");
+    repo.tamiz("run --plan plan.json").exits(2).says("data/late.csv has changed since");
+}
+
+#[test]
+fn a_plan_of_the_first_release_still_runs() {
+    let repo = sharded(0);
+    let mut plan = repo.plan("");
+    plan.as_object_mut().unwrap().remove("edits").unwrap();
+    repo.write("target/plan.json", &plan.to_string());
+    assert_eq!(outcomes(&repo.run("--plan target/plan.json", 1)).len(), 2);
+}

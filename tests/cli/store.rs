@@ -136,3 +136,13 @@ fn retention_drops_old_runs_but_not_what_selection_needs() {
     assert_eq!((number(&repo, "SELECT count(*) FROM runs"), number(&repo, "SELECT count(*) FROM outcomes")), (1, 1));
     assert_eq!(number(&repo, "SELECT count(*) FROM tests WHERE failing"), 1);
 }
+
+#[test]
+fn a_store_that_was_cut_short_is_damaged() {
+    let repo = with_a_failure();
+    let whole = std::fs::read(repo.path(STORE)).unwrap();
+    for length in [0, 1, 100, 4096, whole.len() / 2, whole.len() - 1] {
+        std::fs::write(repo.path(STORE), &whole[..length]).unwrap();
+        repo.tamiz("select").exits(0).says("it is kept as").says("2 of 2");
+    }
+}

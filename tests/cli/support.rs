@@ -137,6 +137,7 @@ impl Repo {
             ]
             .iter()
             .any(|start| name.starts_with(start))
+                || name == "CI"
         };
         for (name, _) in std::env::vars().filter(|(name, _)| is_foreign(name)) {
             command.env_remove(name);

@@ -15,7 +15,7 @@ use super::snapshot::Inputs;
 use super::{cache, paths};
 pub use crate::files::decode_text;
 use crate::files::{self, Encoding};
-use crate::git::Git;
+use crate::git::{Git, SparseFiles};
 
 #[derive(Clone, Default)]
 pub struct Repo {
@@ -40,6 +40,7 @@ struct Listed {
     /// When the list and the versions were taken.
     began: Option<SystemTime>,
     inputs: Mutex<Inputs>,
+    sparse: OnceLock<Option<SparseFiles>>,
 }
 
 impl Repo {
@@ -76,6 +77,7 @@ impl Repo {
             versions: given.as_chunks().0.iter().map(version).collect(),
             began,
             inputs: Mutex::default(),
+            sparse: OnceLock::new(),
         };
         Ok(Self { root, base: context.base.clone(), files, listed: listed.into(), ..Self::default() })
     }
@@ -94,7 +96,18 @@ impl Repo {
     }
 
     fn hash(&self, path: &str) -> Option<u64> {
-        files::hash(self.root.join(path)).ok().map(cache::shorten)
+        let of_sparse = || self.left_out(path).map(|bytes| cache::digest(&bytes));
+        files::hash(self.root.join(path)).ok().map(cache::shorten).or_else(of_sparse)
+    }
+
+    fn bytes(&self, path: &str) -> io::Result<Vec<u8>> {
+        files::read(self.root.join(path)).or_else(|error| self.left_out(path).ok_or(error))
+    }
+
+    /// The content of a listed file that a sparse checkout leaves out.
+    fn left_out(&self, path: &str) -> Option<Vec<u8>> {
+        self.place(path).filter(|_| self.root.join(path).symlink_metadata().is_err())?;
+        self.listed.sparse.get_or_init(|| Git::at(&self.root).sparse_files()).as_ref()?.read(path)
     }
 
     /// `None` for a file that cannot be read.
@@ -117,7 +130,7 @@ impl Repo {
 
     /// The text, with the version of the very bytes that it came from.
     pub(super) fn read_versioned(&self, path: &str) -> (Option<u64>, io::Result<String>) {
-        let (listed, bytes) = (self.version(path), files::read(self.root.join(path)));
+        let (listed, bytes) = (self.version(path), self.bytes(path));
         let version = if self.is_outdated(path) { bytes.as_deref().ok().map(cache::digest) } else { listed };
         (version, bytes.map(decode_text))
     }
@@ -263,14 +276,14 @@ impl Repo {
     }
 
     pub fn read_unnoted(&self, path: &str) -> Option<String> {
-        files::read_text(self.root.join(path)).ok()
+        self.bytes(path).map(decode_text).ok()
     }
 
     /// Each file's text before the change, or `None` if it is new. A file is left out, and so counts as changed whole,
     /// if its old text cannot be had or if its two texts would hide a difference between their bytes.
     pub fn earlier_texts<'a>(&self, paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, Option<String>> {
         // No encoding stands for a file that is gone.
-        let encoding_now = |path: &'a str| match files::read(self.root.join(path)) {
+        let encoding_now = |path: &'a str| match self.bytes(path) {
             Ok(bytes) => Some((path, Some(Encoding::of(&bytes)))),
             Err(error) => (error.kind() == io::ErrorKind::NotFound).then_some((path, None)),
         };

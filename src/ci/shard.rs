@@ -1,20 +1,8 @@
-//! What CI engines say about a job through their environment variables.
+//! Which shard a job is.
 
 use anyhow::{Context, Result, anyhow, bail};
 use tamiz_actors::internal::Shard;
 
-/// Variables that name a pull request's base, the most exact first.
-const PULL_REQUEST_BASES: [&str; 7] = [
-    "GITHUB_BASE_REF",
-    "CI_MERGE_REQUEST_DIFF_BASE_SHA",
-    "CI_MERGE_REQUEST_TARGET_BRANCH_NAME",
-    "BUILDKITE_PULL_REQUEST_BASE_BRANCH",
-    "BITBUCKET_PR_DESTINATION_BRANCH",
-    "SYSTEM_PULLREQUEST_TARGETBRANCH",
-    "CHANGE_TARGET",
-];
-const ENGINES: [&str; 7] =
-    ["GITHUB_ACTIONS", "GITLAB_CI", "BUILDKITE", "CIRCLECI", "JENKINS_URL", "TF_BUILD", "BITBUCKET_BUILD_NUMBER"];
 /// The variable of the index, its first value, and the variable of the count.
 const SHARD_VARIABLES: [(&str, usize, &str); 5] = [
     ("CI_NODE_INDEX", 1, "CI_NODE_TOTAL"),
@@ -24,27 +12,6 @@ const SHARD_VARIABLES: [(&str, usize, &str); 5] = [
     (SLURM_INDEX, 0, "SLURM_ARRAY_TASK_COUNT"),
 ];
 const SLURM_INDEX: &str = "SLURM_ARRAY_TASK_ID";
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
-pub fn pull_request_base() -> Option<String> {
-    PULL_REQUEST_BASES.into_iter().find_map(variable).map(|base| base.trim_start_matches("refs/heads/").into())
-}
-
-pub fn is_engine() -> bool {
-    ENGINES.into_iter().any(|name| variable(name).is_some())
-}
-
-/// Where the branch stood before the push that started this job.
-pub fn commit_before_push() -> Option<String> {
-    variable("CI_COMMIT_BEFORE_SHA").or_else(|| {
-        let event: serde_json::Value =
-            serde_json::from_slice(&std::fs::read(variable("GITHUB_EVENT_PATH")?).ok()?).ok()?;
-        Some(event["before"].as_str()?.into())
-    })
-}
 
 /// Reads `I/N`, `auto` or `auto/N`.
 pub fn shard(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Shard> {
