@@ -54,23 +54,45 @@ install_chromium() {
     "${as_root[@]}" apt-get install --yes -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null
 }
 
-# What cannot be installed is left out; the tests that need it say so.
-all_tools() {
-    local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 cargo-llvm-cov=0.8.5 llvm-tools=22.1.2 actionlint=1.7.12 shellcheck)
-    runner_set python
-    runner_set python-plugins
+node_tools() {
     if command -v npm >/dev/null; then
         runner_set node
         runner_set node-current
     fi
+}
+
+system_tools() {
+    local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 cargo-llvm-cov=0.8.5 llvm-tools=22.1.2 actionlint=1.7.12 shellcheck)
     if command -v micromamba >/dev/null; then
         once conda "${conda[*]}" install_conda "${conda[@]}"
-        export LLVM_COV=$tools/bin/llvm-cov LLVM_PROFDATA=$tools/bin/llvm-profdata
     fi
     # It goes outside .tools, so only a CI machine gets it unasked.
     if [[ ${CI:-} == true ]] && ! command -v chromium >/dev/null; then
         install_chromium
     fi
+}
+
+# What cannot be installed is left out; the tests that need it say so. Installs mostly wait, so they run side by side.
+all_tools() {
+    local jobs=() job
+    python_tools &
+    jobs+=($!)
+    runner_set python-plugins &
+    jobs+=($!)
+    node_tools &
+    jobs+=($!)
+    system_tools &
+    jobs+=($!)
+    for job in "${jobs[@]}"; do
+        wait "$job"
+    done
+    if [[ -x $tools/bin/llvm-cov ]]; then
+        export LLVM_COV=$tools/bin/llvm-cov LLVM_PROFDATA=$tools/bin/llvm-profdata
+    fi
+}
+
+# These come as source only, and take minutes to compile.
+compiled_tools() {
     once cargo-mutants 25.3.1 cargo install --quiet --debug --locked --root "$tools" cargo-mutants --version 25.3.1
     once testaruda 0.5.9 cargo install --quiet --debug --root "$tools" testaruda --version 0.5.9
 }

@@ -148,22 +148,31 @@ fn one_run_serves_tests_and_coverage_whose_budgets_are_judged_apart() {
 
 #[test]
 fn mutation_keeps_to_the_changed_lines() {
-    needs!(PYTEST, "python3 -c 'import cosmic_ray'", "cargo mutants --version");
-    let repo = Repo::new(&[(".gitignore", "Cargo.lock\ntarget\ntamiz.toml\n")]);
+    needs!(PYTEST, "python3 -c 'import cosmic_ray'");
+    let repo = Repo::new(&[(".gitignore", "tamiz.toml\n")]);
     add_python(&repo);
-    add_rust(&repo);
     repo.commit();
     repo.replace("py/sign.py", "return 1", "return +1");
-    repo.replace("rs/src/lib.rs", "n > 0", "0 < n");
     let passed = check(&repo, "[checks.mutation]\ncaught = 20", "", 0);
-    assert!(
-        passed.as_array().unwrap().iter().all(|row| row["measurement"]["caught"].as_f64() >= Some(20.0)),
-        "{passed:#}"
-    );
+    assert!(passed[0]["measurement"]["caught"].as_f64() >= Some(20.0), "{passed:#}");
     repo.replace("py/sign.py", "return 0", "return 7");
     let failed = check(&repo, "[checks.mutation]\ncaught = 100", "", 1);
-    assert_eq!(rows(&failed, "mutation", "fail"), 2, "{failed:#}");
+    assert_eq!(rows(&failed, "mutation", "fail"), 1, "{failed:#}");
     assert!(failed[0]["offenders"].as_array().unwrap().iter().all(|mutant| mutant["line"].as_u64() >= Some(4)));
+}
+
+#[test]
+#[ignore = "cargo-mutants must be compiled; use scripts/test -- --include-ignored"]
+fn mutation_of_rust_passes_and_fails() {
+    needs!("cargo mutants --version");
+    let repo = Repo::new(&[(".gitignore", "Cargo.lock\ntarget\ntamiz.toml\n")]);
+    add_rust(&repo);
+    repo.commit();
+    repo.replace("rs/src/lib.rs", "n > 0", "0 < n");
+    let passed = check(&repo, "[checks.mutation]\ncaught = 20", "", 0);
+    assert!(passed[0]["measurement"]["caught"].as_f64() >= Some(20.0), "{passed:#}");
+    let failed = check(&repo, "[checks.mutation]\ncaught = 100", "", 1);
+    assert_eq!(rows(&failed, "mutation", "fail"), 1, "{failed:#}");
 }
 
 #[test]
