@@ -188,10 +188,8 @@ fn add_doubts(listing: &Listing, query: &mut Query) {
             query.doubts.push(format!("the name of {path} is not UTF-8, so it cannot be analysed"));
         }
     }
-    if listing.is_partial
-        && query.changed.iter().any(|path| !query.rules.is_inert(path))
-        && let Some(path) =
-            listing.sparse.iter().find(|path| sparse::is_source(path) && !query.rules.exclude.matches(path))
+    if let Some(path) = sparse::unreadable(listing, &query.rules).next()
+        && (query.all || query.shadow || query.changed.iter().any(|path| !query.rules.is_inert(path)))
     {
         query.doubts.push(format!(
             "this partial clone lacks {path}, so what it depends on is unknown; use `git sparse-checkout disable`, or clone without --filter"

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use tamiz_actors::Plan;
-use tamiz_actors::internal::{Problem, RunOutcome, RunRecord};
+use tamiz_actors::internal::{Problem, Rules, RunOutcome, RunRecord};
 
 use crate::adapters::{self, paths};
+use crate::git::Listing;
 use crate::report::count;
 
 /// Whether one of the files is this file, or lies in this folder.
@@ -18,12 +19,16 @@ fn below<'a>(sparse: &'a BTreeSet<String>, folder: &str) -> impl Iterator<Item =
     sparse.range(prefix.clone()..).take_while(move |path| path.starts_with(&prefix))
 }
 
-pub fn is_source(path: &str) -> bool {
-    paths::is_code(path) || adapters::covering(path).is_some()
+/// The source files that a partial clone lacks altogether. Any of them may hold a test, or lie between one and a change.
+pub fn unreadable<'a>(listing: &'a Listing, rules: &'a Rules) -> impl Iterator<Item = &'a String> {
+    let is_source = |path: &str| paths::is_code(path) || adapters::covering(path).is_some();
+    listing.sparse.iter().filter(move |path| listing.is_partial && is_source(path) && !rules.exclude.matches(path))
 }
 
 /// The files that a plan needs and the checkout lacks. A runner that is asked for its tests cannot list those.
-pub fn needed(plan: &Plan, sparse: &BTreeSet<String>) -> BTreeSet<String> {
+pub fn needed(plan: &Plan, listing: &Listing, rules: &Rules) -> BTreeSet<String> {
+    let sparse = &listing.sparse;
+    let is_widened = plan.fallbacks.iter().any(|fallback| fallback.adapter.is_none() && fallback.component.is_none());
     let planned = plan.work().map(|test| &test.file).filter(|file| !file.is_empty() && lacks(sparse, file));
     let asked = plan.suites.iter().filter(|suite| suite.ask).flat_map(|suite| {
         let skipped = plan.skipped.get(&suite.adapter);
@@ -31,7 +36,7 @@ pub fn needed(plan: &Plan, sparse: &BTreeSet<String>) -> BTreeSet<String> {
             adapters::covering(path) == Some(&suite.adapter) && skipped.is_none_or(|ids| !ids.contains(path))
         })
     });
-    planned.chain(asked).cloned().collect()
+    planned.chain(asked).chain(unreadable(listing, rules).filter(|_| is_widened)).cloned().collect()
 }
 
 /// Their runners would only fail to find them.

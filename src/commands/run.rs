@@ -67,7 +67,7 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
         let plan = match source {
             Source::Saved(plan, untracked) => {
                 interrupt.unless(saved_plan::check_untracked(&plan, untracked, project, engine)).await??;
-                lacking = sparse::needed(&plan, &listing.sparse);
+                lacking = sparse::needed(&plan, &listing, &project.config.selection_rules()?);
                 session::settle_saved(engine, interrupt, &plan, project.config.selection_rules()?, &mut options)
                     .await?;
                 *plan
@@ -75,7 +75,7 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
             Source::Selected(query) => {
                 if !listing.sparse.is_empty() {
                     let by_reading = interrupt.unless(engine.select((*query).clone())).await??;
-                    lacking = sparse::needed(&by_reading, &listing.sparse);
+                    lacking = sparse::needed(&by_reading, &listing, &query.rules);
                 }
                 let mut plan = session::select_to_run(engine, interrupt, (*query).clone(), &options).await?;
                 sparse::leave_out(&mut plan, &lacking);

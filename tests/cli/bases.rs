@@ -6,6 +6,13 @@ use crate::support::Repo;
 
 const ENGINE: [(&str, &str); 1] = [("GITLAB_CI", "true")];
 
+/// Its runner's leavings are ignored, or no run would be of the commit alone.
+fn toy() -> Repo {
+    let repo = Repo::toy("healthy", "");
+    repo.write(".git/info/exclude", "target\n");
+    repo
+}
+
 /// Commits an edit, and returns the commit.
 fn push(repo: &Repo, path: &str, text: &str) -> String {
     repo.write(path, text);
@@ -19,7 +26,7 @@ fn base(repo: &Repo, env: &[(&str, &str)]) -> Value {
 
 #[test]
 fn the_base_moves_on_with_each_green_run_and_no_other() {
-    let repo = Repo::toy("healthy", "");
+    let repo = toy();
     repo.tamiz_with(&ENGINE, "run").exits(0).says("no earlier commit is known");
     let second = push(&repo, "src/b.foo", "edited");
     repo.tamiz_with(&ENGINE, "run").exits(0).says("1 of 2");
@@ -37,7 +44,7 @@ fn the_base_moves_on_with_each_green_run_and_no_other() {
 
 #[test]
 fn a_run_of_less_than_the_commit_verifies_nothing() {
-    let repo = Repo::toy("healthy", "");
+    let repo = toy();
     let before = push(&repo, "src/b.foo", "edited");
     let env = [ENGINE[0], ("CI_COMMIT_BEFORE_SHA", &before)];
     push(&repo, "README.md", "Prose.");
@@ -53,7 +60,7 @@ fn a_run_of_less_than_the_commit_verifies_nothing() {
 
 #[test]
 fn shards_verify_a_commit_together() {
-    let repo = Repo::toy("healthy", "");
+    let repo = toy();
     repo.tamiz_with(&ENGINE, "select -o .git/plan").exits(0);
     for index in [1, 2] {
         repo.tamiz(&format!("run --plan .git/plan --shard {index}/2 -o .git/{index}")).exits(0);
@@ -68,7 +75,7 @@ fn shards_verify_a_commit_together() {
 
 #[test]
 fn each_engine_names_the_target_of_a_pull_request() {
-    let repo = Repo::toy("healthy", "");
+    let repo = toy();
     repo.git("checkout -q -b release");
     let release = push(&repo, "src/a.foo", "edited");
     repo.git("checkout -q -b queue");
@@ -99,7 +106,7 @@ fn each_engine_names_the_target_of_a_pull_request() {
 
 #[test]
 fn head_is_no_base_in_ci_unless_there_are_edits() {
-    let repo = Repo::toy("healthy", "");
+    let repo = toy();
     repo.write("NOTES.md", "Left by a step.");
     for engine in [("CI", "1"), ("TEAMCITY_VERSION", "2026.1")] {
         for args in ["", "--base main", "--base HEAD"] {
@@ -115,7 +122,7 @@ fn head_is_no_base_in_ci_unless_there_are_edits() {
 
 #[test]
 fn an_old_position_of_the_default_branch_is_not_trusted() {
-    let repo = Repo::toy("healthy", "");
+    let repo = toy();
     repo.git("update-ref refs/remotes/origin/main main");
     push(&repo, "README.md", "Prose.");
     assert_eq!(base(&repo, &[("CIRCLECI", "true"), ("CIRCLE_BRANCH", "main")]), Value::Null);

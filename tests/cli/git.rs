@@ -205,6 +205,8 @@ fn a_sparse_checkout_is_incomplete_only_if_it_lacks_an_affected_test() {
     }
     assert_eq!(column(&repo.run("", 0)["results"], "file"), ["here/test_a.py"]);
     partial.tamiz("run").exits(3).says("partial clone");
+    partial.git("checkout -q .");
+    partial.run("--all", 3);
     repo.write("b.py", "N = 2");
     assert_eq!(repo.selected(""), ["away/test_b.py", "here/test_a.py"]);
     repo.tamiz("run").exits(3).says("such as away/test_b.py");
