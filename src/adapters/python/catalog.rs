@@ -2,7 +2,9 @@
 
 use tamiz_actors::protocol::Signal;
 
+use super::pytest_config;
 use super::runner::interpreter;
+use crate::adapters::shared::paths;
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::tools::{LIZARD, Needed, Tool};
 
@@ -17,6 +19,12 @@ const PYTEST: Tool = Tool {
     signal: Signal::Test,
     probe: &["-c", "import importlib.metadata as m; print(m.version('pytest'))"],
     how_to_get: "run `pip install pytest` in the project's environment",
+};
+const DJANGO: Tool = Tool {
+    name: "django",
+    signal: Signal::Test,
+    probe: &["-m", "django", "--version"],
+    how_to_get: "run `pip install django` in the project's environment",
 };
 pub const COVERAGE: Tool = Tool {
     name: "coverage",
@@ -36,7 +44,11 @@ pub fn in_environment(repo: &Repo, folder: &str, tool: Tool) -> Needed {
 }
 
 pub fn of(repo: &Repo, folder: &str) -> Vec<Needed> {
-    [PYTHON, PYTEST, COVERAGE, COSMIC_RAY]
+    let script = paths::child(folder, "manage.py");
+    let is_run_by_django = repo.read(&script).is_some_and(|text| text.contains("DJANGO_SETTINGS_MODULE"))
+        && !repo.below(folder).any(|path| paths::name(path) == "conftest.py")
+        && paths::nearest(&pytest_config::find_all(repo).0, &script).is_none();
+    [PYTHON, if is_run_by_django { DJANGO } else { PYTEST }, COVERAGE, COSMIC_RAY]
         .map(|tool| in_environment(repo, folder, tool))
         .into_iter()
         .chain([LIZARD.into()])
