@@ -100,7 +100,7 @@ pub enum Command {
     /// Export or import the history
     #[command(subcommand, after_help = "Example:\n  tamiz store export history.db")]
     Store(StoreCommand),
-    /// Show the languages and tools found, and how to get those missing
+    /// Show the suites and tools found, the tests that nobody runs, and how to get what is missing
     #[command(after_help = "Example:\n  tamiz doctor")]
     Doctor,
     /// Pin the versions of the tools in tamiz.lock

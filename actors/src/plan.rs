@@ -162,6 +162,9 @@ pub struct SuiteReport {
     /// Why reading cannot tell for certain which tests it has.
     #[serde(default, skip_serializing_if = "is_default")]
     pub doubt: Option<String>,
+    /// Its runner cannot tell either, so its whole command is one test.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs_whole: bool,
     /// It is in doubt and the change may reach its tests, so a run asks the runner for them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub ask: bool,

@@ -87,6 +87,12 @@ impl<'a> Check<'a> {
         let tests: BTreeMap<_, _> =
             tasks.iter().flat_map(|task| &task.tests).map(|test| ((&test.adapter, &test.id), *test)).collect();
         plan.selected = tests.into_values().cloned().collect();
+        let is_tested = |adapter: &str, root: &str| {
+            tasks
+                .iter()
+                .any(|task| task.signal == Signal::Test && task.target.adapter == adapter && task.target.root == root)
+        };
+        plan.steps.retain(|step| is_tested(&step.adapter, &step.component));
         plan.fallbacks.retain(|fallback| !fallback.unlisted || tasks.iter().any(|task| task.signal == Signal::Test));
         options.coverage = tasks
             .iter()
@@ -157,8 +163,11 @@ impl<'a> Check<'a> {
             Signal::Coverage => own_tests(self.all).collect(),
             _ => Vec::new(),
         };
+        let has_step = |step: &Selected| {
+            step.adapter == target.adapter && step.component == target.root && is_in_scope(&step.file)
+        };
         let has_subject = if signal == Signal::Test {
-            own_tests(self.all).any(|test| is_in_scope(&test.file))
+            self.affected.steps.iter().any(has_step) || own_tests(self.all).any(|test| is_in_scope(&test.file))
         } else {
             !files.is_empty()
         };

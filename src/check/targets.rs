@@ -26,7 +26,7 @@ impl Target {
     /// Whether the change may bear on it. Any widening counts.
     pub fn is_affected(&self, plan: &Plan) -> bool {
         let is_own = |adapter: &String| *adapter == self.adapter;
-        plan.selected.iter().any(|test| is_own(&test.adapter) && test.component == self.root)
+        plan.work().any(|test| is_own(&test.adapter) && test.component == self.root)
             || plan.changed.iter().any(|path| {
                 path == "tamiz.toml"
                     || (paths::contains(self.folder(), path)

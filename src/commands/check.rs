@@ -74,8 +74,10 @@ fn measure(args: &CheckArgs, project: &Project, focus: &Focus, console: &Console
     let (mut run, signals) = session.run(console, async |engine, interrupt| {
         let mut everything = query.clone();
         everything.all = true;
-        let (affected, all) =
-            (session::select(engine, interrupt, query).await?, interrupt.unless(engine.select(everything)).await??);
+        let (affected, all) = (
+            session::select_to_run(engine, interrupt, query, &options).await?,
+            session::select_to_run(engine, interrupt, everything, &options).await?,
+        );
         affected.warnings.iter().for_each(|warning| console.warning(warning));
         let targets = targets::find(&suites, &listing.files, &all);
         Check { project, focus, targets: &targets, affected: &affected, all: &all, is_for_all: args.change.all }

@@ -1,44 +1,34 @@
 //! Commands that look at a project's tools and write its settings.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 
 use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::write_file;
+use crate::cli::{ChangeArgs, RunArgs};
 use crate::environment::{self, Environment, LOCK};
 use crate::project::Project;
-use crate::report::{Console, Style, clean, count};
-use crate::{Status, adapters, config};
+use crate::report::{self, Console, clean, count};
+use crate::session::{self, Session};
+use crate::{Status, adapters, config, query};
 
 pub fn doctor(console: &Console) -> Result<Status> {
     let project = Project::open()?;
     let found = Environment::probe(&project)?;
-    console.result(&found, || {
-        let mut text = String::new();
-        for target in &found.targets {
-            let _ = writeln!(
-                text,
-                "{} ({})",
-                console.out.paint(Style::Bold, &clean(&target.target)),
-                count(target.files, "file")
-            );
-            for tool in &target.tools {
-                let missing = || {
-                    console.out.paint(
-                        Style::Red,
-                        &format!("missing, and needed for {}; {}", tool.signal.as_str(), tool.how_to_get),
-                    )
-                };
-                let _ = writeln!(text, "  {:<12} {}", tool.name, tool.version.as_deref().map_or_else(missing, clean));
-            }
-        }
-        if text.is_empty() {
-            format!("No language was found. The built-in adapters are {}.\n", adapters::names())
-        } else {
-            text
-        }
+    let (mut query, listing) = query::gather(&project, &ChangeArgs { all: true, ..ChangeArgs::default() }, &[])?;
+    let mut options = super::run::options(&RunArgs::default(), &project.config)?;
+    project.config.repeatable.apply(&mut options)?;
+    let session = Session::for_selection(&project, &mut query, &listing, None)?;
+    let warnings = std::mem::take(&mut query.warnings);
+    let plan = session
+        .run(console, async |engine, interrupt| session::select_to_run(engine, interrupt, query, &options).await)?;
+    warnings.iter().for_each(|warning| console.warning(warning));
+    let mut document = json!(found);
+    (document["suites"], document["unclaimed"]) = (json!(plan.suites), json!(plan.unclaimed));
+    console.result(&document, || {
+        let none = || format!("No language was found. The built-in adapters are {}.\n", adapters::names());
+        Some(report::doctor::text(&found, &plan, console)).filter(|text| !text.is_empty()).unwrap_or_else(none)
     })?;
     let stale = environment::verify_lock(&project).inspect_err(|error| console.error(&format!("{error:#}")));
     Ok(if found.missing().next().is_some() || stale.is_err() { Status::Failed } else { Status::Success })

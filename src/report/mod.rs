@@ -1,6 +1,7 @@
 //! Everything that a person or a CI engine reads. Results go to stdout, all else to stderr.
 
 pub mod check;
+pub mod doctor;
 pub mod github;
 pub mod graph;
 pub mod html;

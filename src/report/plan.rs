@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use tamiz_actors::internal::Shard;
-use tamiz_actors::{Fallback, Plan, Reason, ReasonKind, Selected};
+use tamiz_actors::{Fallback, Plan, Reason, ReasonKind, Selected, SuiteReport};
 
 use super::{Console, Palette, Style, clean, count, duration};
 use crate::cli::Listing;
@@ -15,7 +15,23 @@ const WIDEST_COLUMN: usize = 60;
 
 pub fn text(plan: &Plan, console: &Console) -> String {
     let shown = if console.quiet { 0 } else { usize::MAX };
-    body(plan, shown, console.verbose, console.out)
+    let doubts = if console.quiet { String::new() } else { doubts(plan, console.verbose) };
+    body(plan, shown, console.verbose, console.out) + &doubts
+}
+
+/// The suites for which a run may choose other tests than these.
+fn doubts(plan: &Plan, verbose: bool) -> String {
+    let asked: Vec<_> = plan.suites.iter().filter(|suite| suite.ask).collect();
+    let line = |suite: &SuiteReport, more: &str| {
+        let doubt = suite.doubt.as_deref().unwrap_or_default();
+        clean(&format!("Not certain: the tests of {}{more} ({doubt}); `tamiz run` asks the runner", suite.id)) + "\n"
+    };
+    match &asked[..] {
+        [first, others @ ..] if !verbose && !others.is_empty() => {
+            line(first, &format!(" and of {}", count(others.len(), "more suite")))
+        }
+        _ => asked.iter().map(|suite| line(suite, "")).collect(),
+    }
 }
 
 /// Tells, on stderr, what `run` is about to do.
@@ -86,7 +102,7 @@ fn table(tests: &[&Selected], shown: usize, verbose: bool, palette: Palette) -> 
 }
 
 fn body(plan: &Plan, shown: usize, verbose: bool, palette: Palette) -> String {
-    let chosen: Vec<_> = plan.selected.iter().filter(|test| !test.is_shadow()).collect();
+    let chosen: Vec<_> = plan.work().filter(|test| !test.is_shadow()).collect();
     let mut text = format!("{}\n{}", against(plan), table(&chosen, shown, verbose, palette));
     for fallback in &plan.fallbacks {
         let _ = writeln!(text, "{}", palette.paint(Style::Yellow, &fallback_text(fallback)));

@@ -18,8 +18,15 @@ pub async fn show_during<T>(
     mut events: UnboundedReceiver<Event>,
     console: &Console,
 ) -> T {
-    let mut progress =
-        Progress { console, started: Instant::now(), total: 0, done: 0, running: Vec::new(), warned: HashSet::new() };
+    let mut progress = Progress {
+        console,
+        started: Instant::now(),
+        total: 0,
+        done: 0,
+        running: Vec::new(),
+        warned: HashSet::new(),
+        has_listed: false,
+    };
     let mut work = std::pin::pin!(work);
     let outcome = loop {
         tokio::select! {
@@ -44,6 +51,7 @@ struct Progress<'a> {
     done: usize,
     running: Vec<String>,
     warned: HashSet<String>,
+    has_listed: bool,
 }
 
 impl Progress<'_> {
@@ -73,7 +81,13 @@ impl Progress<'_> {
             Event::Confirming { label } => console.progress(&clean(&format!(
                 "Running {label} again, to see whether flaky or quarantined tests were all that failed"
             ))),
-            Event::Listing { suite } => console.progress(&clean(&format!("Asking {suite} for its tests"))),
+            Event::Listing { suite } if console.verbose => {
+                console.progress(&clean(&format!("Asking {suite} for its tests")))
+            }
+            Event::Listing { .. } if !std::mem::replace(&mut self.has_listed, true) => {
+                console.progress("Asking the runners for their tests")
+            }
+            Event::Listing { .. } => {}
             Event::RunnerFinished { label, tests, runners, results, problems } => {
                 if let Some(at) = self.running.iter().position(|running| *running == label) {
                     self.running.remove(at);
@@ -85,7 +99,8 @@ impl Progress<'_> {
                 let mark =
                     if is_well { console.err.paint(Style::Green, "✓") } else { console.err.paint(Style::Red, "✗") };
                 let elapsed = duration(runners.iter().map(|runner| runner.duration_ms).sum());
-                console.progress(&format!("{mark} {}: {} in {elapsed}", clean(&label), tally(&results)));
+                let tally = if results.is_empty() && is_well { "its steps passed".into() } else { tally(&results) };
+                console.progress(&format!("{mark} {}: {tally} in {elapsed}", clean(&label)));
             }
         }
     }

@@ -75,7 +75,11 @@ pub fn shadow_line(record: &RunRecord) -> Option<String> {
 }
 
 pub fn summary(record: &RunRecord, console: &Console) -> String {
-    if record.results.is_empty() && record.runners.is_empty() && record.outcome == RunOutcome::Passed {
+    if record.results.is_empty()
+        && record.steps.is_empty()
+        && record.runners.is_empty()
+        && record.outcome == RunOutcome::Passed
+    {
         return "Nothing to run.\n".into();
     }
     let mut text = String::new();
@@ -108,5 +112,8 @@ pub fn summary(record: &RunRecord, console: &Console) -> String {
         RunOutcome::Incomplete => console.out.paint(Style::Yellow, "Incomplete:"),
         RunOutcome::Failed => console.out.paint(Style::Red, "Failed:"),
     };
-    format!("{text}{verdict} {} in {}.\n", tally(&record.results), duration(record.duration_ms))
+    let steps = (!record.steps.is_empty()).then(|| count(record.steps.len(), "other step"));
+    let tests = (steps.is_none() || !record.results.is_empty()).then(|| tally(&record.results));
+    let done: Vec<_> = tests.into_iter().chain(steps).collect();
+    format!("{text}{verdict} {} in {}.\n", done.join(", and "), duration(record.duration_ms))
 }

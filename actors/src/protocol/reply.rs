@@ -99,6 +99,9 @@ pub struct TestItem {
     /// Extension: for a suite, why only its runner can tell which tests it has.
     #[serde(default, skip_serializing_if = "is_default")]
     pub doubt: Option<String>,
+    /// Extension: for a suite that is in doubt, that its runner cannot tell either, so its whole command is one test.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs_whole: bool,
 }
 
 /// What an entry of `discover` is.

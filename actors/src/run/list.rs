@@ -68,10 +68,12 @@ async fn settle(suite: &SuiteReport, line: &Line, context: &Context) -> Result<(
         variables: variables(&context.options),
         run: None,
     };
-    // If the runner is missing, the tests that reading found will say so.
-    let Some(invocation) = ask(params.clone()).await?.filter(|invocation| invocation.unavailable.is_none()) else {
+    let Some(invocation) = ask(params.clone()).await? else { return Ok(()) };
+    // What reading found stands, and those of its tests that are selected will be incomplete.
+    if let Some(cause) = &invocation.unavailable {
+        context.emit(Event::Warning(format!("{} cannot be asked for its tests: {cause}", suite.id)));
         return Ok(());
-    };
+    }
     context.emit(Event::Listing { suite: suite.id.clone() });
     let finished = runner::run(&Job::command(suite.adapter.clone(), Vec::new(), invocation), context).await;
     let run = finished.map(|finished| finished.describe(&[])).unwrap_or_default();

@@ -36,7 +36,8 @@ impl Merge<'_> {
                     adapter: adapter.name.clone(),
                     component: folder.into(),
                     doubt: suite.doubt.clone(),
-                    ask: suite.doubt.is_some() && is_affected(),
+                    runs_whole: suite.runs_whole,
+                    ask: suite.doubt.is_some() && !suite.runs_whole && is_affected(),
                 }
             };
             let reports: Vec<_> = having(Role::Suite).map(report).collect();

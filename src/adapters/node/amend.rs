@@ -73,8 +73,7 @@ fn without_watching(runner: Runner) -> Amendment {
 }
 
 fn set_thresholds_aside(runner: Runner, amendment: &mut Amendment) {
-    amendment.wrapper_flags =
-        (&["--100", "--check-coverage", "--check-coverage=true"], &["--check-coverage=false", "--100=false"]);
+    amendment.without_thresholds = true;
     amendment.without.extend([
         "--coverageThreshold",
         "--test-coverage-lines",
@@ -87,7 +86,7 @@ fn set_thresholds_aside(runner: Runner, amendment: &mut Amendment) {
 impl Suite {
     pub fn may_have_threshold(&self) -> bool {
         let text = self.settings_text();
-        self.command.is_wrapped_by(&["c8", "nyc"]) || THRESHOLDS.iter().any(|word| text.contains(word))
+        self.command.is_measured || THRESHOLDS.iter().any(|word| text.contains(word))
     }
 
     /// The command that lists its tests and runs none.

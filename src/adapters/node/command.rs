@@ -115,6 +115,8 @@ pub struct Command {
     pub arguments: Vec<Argument>,
     /// A word that may or may not choose files.
     pub ambiguous: Option<String>,
+    /// It runs under a program that measures coverage.
+    pub is_measured: bool,
 }
 
 /// What tamiz changes in a command.
@@ -123,8 +125,8 @@ pub struct Amendment {
     pub env: Vec<(String, String)>,
     /// Goes before what the command itself puts in `NODE_OPTIONS`.
     pub node_options: Option<String>,
-    /// Words of the wrappers to leave out, and flags to give them.
-    pub wrapper_flags: (&'static [&'static str], &'static [&'static str]),
+    /// A wrapper that measures coverage is not to judge it.
+    pub without_thresholds: bool,
     /// The flags to leave out. A name also covers those that go on after a dot.
     pub without: Vec<&'static str>,
     /// These take the place of its patterns.
@@ -151,6 +153,7 @@ impl Command {
             program: words[at..at + length].into(),
             arguments: Vec::new(),
             ambiguous: None,
+            is_measured: words[..at].iter().any(measures_coverage),
         };
         command.read_arguments(&words[at + length..]);
         Some(command)
@@ -218,15 +221,11 @@ impl Command {
             .as_ref()
             .map(|options| format!("NODE_OPTIONS={}", shell_words::quote(&format!("{options} "))));
         words.extend(options.iter().map(|options| format!("{options}\"$NODE_OPTIONS\"")));
-        let (dropped, added) = amendment.wrapper_flags;
-        for word in self.wrappers.iter().filter(|word| !dropped.contains(&word.text.as_str())) {
-            match (&options, word.raw.strip_prefix("NODE_OPTIONS=")) {
-                (Some(options), Some(own)) => words.push(format!("{options}{own}")),
-                _ => words.push(word.raw.clone()),
-            }
-            let takes_flags = matches!(program_name(word), "c8" | "nyc");
-            words.extend(added.iter().filter(|_| takes_flags).map(|flag| (*flag).into()));
-        }
+        let with_options = |word: String| match (&options, word.strip_prefix("NODE_OPTIONS=")) {
+            (Some(options), Some(own)) => format!("{options}{own}"),
+            _ => word,
+        };
+        words.extend(wrapper_words(&self.wrappers, amendment.without_thresholds).into_iter().map(with_options));
         words.extend(self.program.iter().map(|word| word.raw.clone()));
         let is_kept = |name: &str| !amendment.without.contains(&name.split('.').next().unwrap_or(name));
         let own = self.arguments.iter().filter_map(|argument| match argument {
@@ -243,6 +242,22 @@ impl Command {
             own.split_off(own.iter().position(|word| word == "--" || word.starts_with("-- ")).unwrap_or(own.len()));
         [words, files, own, flags, after_dashes].concat().join(" ")
     }
+}
+
+pub fn measures_coverage(word: &Word) -> bool {
+    matches!(program_name(word), "c8" | "nyc")
+}
+
+pub fn wrapper_words(wrappers: &[Word], without_thresholds: bool) -> Vec<String> {
+    let is_threshold =
+        |word: &&Word| without_thresholds && (word.text == "--100" || word.text.starts_with("--check-coverage"));
+    let with_flags = |word: &Word| {
+        let flags = ["--check-coverage=false", "--100=false"]
+            .into_iter()
+            .filter(|_| without_thresholds && measures_coverage(word));
+        [word.raw.clone()].into_iter().chain(flags.map(String::from)).collect::<Vec<_>>()
+    };
+    wrappers.iter().filter(|word| !is_threshold(word)).flat_map(with_flags).collect()
 }
 
 /// The program that a word starts, also by a path such as `node_modules/jest/bin/jest.js`.

@@ -155,13 +155,21 @@ impl Node {
                         .flat_map(|project| &project.config_files)
                         .any(|file| paths::parent(file) == folder)
             };
-            items.extend(
-                script
-                    .suites
-                    .iter()
-                    .filter(is_used)
-                    .map(|suite| suite_item(&suite.id, &manifest, suite.scope(), suite.doubt.clone())),
-            );
+            items.extend(script.suites.iter().filter(is_used).map(|suite| TestItem {
+                runs_whole: !suite.can_narrow(),
+                ..suite_item(&suite.id, &manifest, suite.scope(), suite.doubt.clone())
+            }));
+            let unknown = script.suites.is_empty().then_some(script.whole.as_ref()).flatten().map(|id| {
+                let doubt = self.packages[folder]
+                    .fault
+                    .clone()
+                    .unwrap_or_else(|| "it starts no runner that tamiz knows".into());
+                TestItem {
+                    runs_whole: true,
+                    ..suite_item(&format!("the script of {id}"), &manifest, folder, Some(doubt))
+                }
+            });
+            items.extend(unknown);
         }
         let may_be_run = |path: &str| {
             let is_opaque = |script: &&TestScript| script.whole.is_some() || script.has_unknown_steps();

@@ -58,7 +58,7 @@ impl Node {
                 let edits = (0..actions.len()).map(|at| if is_early(at) { Edit::Keep } else { Edit::Skip }).collect();
                 reply.invocations.push(Invocation {
                     prepares: true,
-                    ..self.start(repo, script, edits, Invocation::default(), &request.new_folder()?)?
+                    ..self.start(repo, script, edits, true, Invocation::default(), &request.new_folder()?)?
                 });
             }
             if !ids.is_empty() {
@@ -111,7 +111,7 @@ impl Node {
         }
         let folder = paths::or_dot(&script.folder);
         warnings.extend(sets_aside.then(|| format!("only some tests of {folder} run, so any coverage threshold there is set aside; `tamiz run --all` holds it")));
-        self.start(repo, script, edits, Invocation { tests: ids, ..invocation }, &request.new_folder()?)
+        self.start(repo, script, edits, is_partial, Invocation { tests: ids, ..invocation }, &request.new_folder()?)
     }
 
     /// `None` if none of the suite is selected.
@@ -143,14 +143,13 @@ impl Node {
         for action in script.script.actions() {
             edits.push(match action {
                 Action::Runner(_) if let Some(suite) = suites.next().filter(|suite| suite.id == id) => {
-                    let runs_whole = suite.files.is_none() && !repo.listings.contains_key(id);
-                    invocation.unavailable = absence(repo, suite).or(runs_whole.then(|| "it runs whole".into()));
+                    invocation.unavailable = absence(repo, suite);
                     Edit::Replace(suite.listing_text(repo, args, folder)?)
                 }
                 _ => Edit::Skip,
             });
         }
-        self.start(repo, script, edits, invocation, folder)
+        self.start(repo, script, edits, true, invocation, folder)
     }
 
     /// Fills in the command and the variables that a package manager would give the script.
@@ -159,11 +158,12 @@ impl Node {
         repo: &Repo,
         script: &TestScript,
         edits: Vec<Edit>,
+        is_partial: bool,
         mut invocation: Invocation,
         scratch: &Scratch,
     ) -> Result<Invocation> {
         let folder = repo.absolute(&script.folder);
-        let text = script.script.text(&folder, &mut edits.into_iter());
+        let text = script.script.text(&mut edits.into_iter(), is_partial);
         let launcher = if uses_plug_and_play(repo, &script.folder) { words(["yarn", "exec"]) } else { Vec::new() };
         let shell = if text.len() > LONGEST_INLINE_SCRIPT || !launcher.is_empty() {
             words(["sh", &scratch.write("script.sh", &text)?])

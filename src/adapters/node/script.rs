@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::command::{Command, program_name};
+use super::command::{Command, measures_coverage, program_name, wrapper_words};
 use super::delegation::Delegation;
 use super::package::Package;
 use super::shell::{self, SimpleCommand, Word};
@@ -32,8 +32,17 @@ struct Part {
 #[derive(Debug, Clone)]
 enum Kind {
     Action(Action),
-    /// Scripts of the same package that run one after another, under these variables and wrappers.
-    Call(Vec<Word>, Vec<Script>),
+    Call(Call),
+}
+
+/// Scripts of the same package that run one after another.
+#[derive(Debug, Clone)]
+struct Call {
+    /// The variables and the programs that stand before the package manager.
+    wrappers: Vec<Word>,
+    /// How far below the package's folder the caller has gone.
+    depth: usize,
+    scripts: Vec<Script>,
 }
 
 #[derive(Debug, Clone)]
@@ -58,16 +67,18 @@ pub struct Reader<'a> {
     pub package: &'a Package,
     /// The scripts that are being read, each with its package's folder, the outermost first.
     pub callers: &'a [(&'a str, &'a str)],
+    /// One of them runs under a program that measures coverage.
+    pub is_measured: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(packages: &'a BTreeMap<String, Package>, package: &'a Package) -> Self {
-        Self { packages, package, callers: &[] }
+        Self { packages, package, callers: &[], is_measured: false }
     }
 
     /// What `npm run NAME -- ARGUMENTS` does, under `wrappers`.
     pub fn call(self, name: &str, wrappers: &[Word], arguments: &[Word]) -> Option<Script> {
-        let kind = Kind::Call(wrappers.into(), self.with_hooks(name, arguments)?);
+        let kind = Kind::Call(Call { wrappers: wrappers.into(), depth: 0, scripts: self.with_hooks(name, arguments)? });
         Some(Script {
             name: name.into(),
             text: String::new(),
@@ -112,12 +123,16 @@ impl<'a> Reader<'a> {
         }
         let known = folder.as_ref().and_then(|folder| {
             let delegation = || Delegation::parse(self, &words, folder).map(Action::Delegation);
-            let runner = || Command::parse(&words, folder).map(Action::Runner);
+            let runner = || {
+                Command::parse(&words, folder).map(|command| {
+                    Action::Runner(Command { is_measured: command.is_measured || self.is_measured, ..command })
+                })
+            };
             let is_own = paths::nearest(self.packages, &paths::child(folder, "_"))
                 .is_some_and(|(own, _)| own == self.package.folder);
             delegation()
                 .map(Kind::Action)
-                .or_else(|| self.called(&words).filter(|_| is_own))
+                .or_else(|| self.called(&words, folder).filter(|_| is_own))
                 .or_else(|| runner().map(Kind::Action))
         });
         let step =
@@ -126,7 +141,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The scripts of this package that the words call.
-    fn called(self, words: &[Word]) -> Option<Kind> {
+    fn called(mut self, words: &[Word], folder: &str) -> Option<Kind> {
         let is_caller = |word: &Word| {
             matches!(
                 program_name(word),
@@ -135,6 +150,7 @@ impl<'a> Reader<'a> {
         };
         let by_node = |pair: &[Word]| pair[0].text == "node" && pair[1].text == "--run";
         let at = words.iter().position(is_caller).or_else(|| words.windows(2).position(by_node))?;
+        self.is_measured |= words[..at].iter().any(measures_coverage);
         let is_noise = |word: &&Word| matches!(word.text.as_str(), "-s" | "--silent" | "--if-present");
         let rest: Vec<_> = words[at + 1..].iter().filter(|word| !is_noise(word)).cloned().collect();
         let texts: Vec<_> = rest.iter().map(|word| word.text.as_str()).collect();
@@ -147,7 +163,8 @@ impl<'a> Reader<'a> {
             ("pnpm" | "yarn" | "bun", [name, ..]) => self.with_hooks(name, after_dashes(&rest[1..]))?,
             _ => self.in_turn(&texts)?,
         };
-        Some(Kind::Call(words[..at].into(), scripts))
+        let depth = paths::within(&self.package.folder, folder)?.split('/').filter(|step| !step.is_empty()).count();
+        Some(Kind::Call(Call { wrappers: words[..at].into(), depth, scripts }))
     }
 
     /// The scripts that npm-run-all's arguments name. With any other flag, such as `--race`, it has to run them itself.
@@ -182,7 +199,7 @@ impl Script {
     pub fn actions(&self) -> Vec<&Action> {
         let of_part = |part| match part {
             &Part { kind: Kind::Action(ref action), .. } => vec![action],
-            Part { kind: Kind::Call(_, scripts), .. } => scripts.iter().flat_map(Self::actions).collect(),
+            Part { kind: Kind::Call(call), .. } => call.scripts.iter().flat_map(Self::actions).collect(),
         };
         self.parts.iter().flat_map(of_part).collect()
     }
@@ -203,8 +220,8 @@ impl Script {
         self.actions().into_iter().filter_map(Action::as_step)
     }
 
-    /// The script as one line of shell, which starts in the package's folder. `edits` has one for each action.
-    pub fn text(&self, folder: &str, edits: &mut impl Iterator<Item = Edit>) -> String {
+    /// The script as shell text that starts in the package's folder. `edits` has one for each action.
+    pub fn text(&self, edits: &mut impl Iterator<Item = Edit>, without_thresholds: bool) -> String {
         let (mut text, mut done) = (String::new(), 0);
         for part in &self.parts {
             let (range, new) = match &part.kind {
@@ -213,26 +230,35 @@ impl Script {
                     Some(Edit::Replace(new)) => (&part.range, new),
                     Some(Edit::Keep) | None => continue,
                 },
-                Kind::Call(wrappers, scripts) => {
-                    let quote = |text: &str| shell_words::quote(text).into_owned();
-                    let mut each = |script: &Self| {
-                        format!(
-                            "npm_lifecycle_event={} sh -c {}",
-                            quote(&script.name),
-                            quote(&script.text(folder, edits))
-                        )
-                    };
-                    let all: Vec<_> =
-                        [format!("cd {}", quote(folder))].into_iter().chain(scripts.iter().map(&mut each)).collect();
-                    let words =
-                        wrappers.iter().map(|word| word.raw.clone()).chain(["sh -c".into(), quote(&all.join(" && "))]);
-                    (&part.range, words.collect::<Vec<_>>().join(" "))
-                }
+                Kind::Call(call) => (&part.range, call.text(edits, without_thresholds)),
             };
             text.extend([&self.text[done..range.start], &new]);
             done = range.end;
         }
         text + &self.text[done..]
+    }
+}
+
+impl Call {
+    fn text(&self, edits: &mut impl Iterator<Item = Edit>, without_thresholds: bool) -> String {
+        let in_subshell = |script: &Script| {
+            let text = script.text(edits, without_thresholds);
+            // A comment would swallow the closing bracket.
+            let end = if text.contains('#') { "\n" } else { "" };
+            format!("(export npm_lifecycle_event={}; {text}{end})", shell_words::quote(&script.name))
+        };
+        let all = self.scripts.iter().map(in_subshell).collect::<Vec<_>>().join(" && ");
+        let all = if self.depth == 0 { all } else { format!("cd {} && {all}", "../".repeat(self.depth)) };
+        match &self.wrappers[..] {
+            [] if self.depth == 0 && self.scripts.len() == 1 => all,
+            [] => format!("( {all} )"),
+            // Without `env`, a wrapper would take `sh` for the value of its last flag, and `-c` for a flag of its own.
+            wrappers => format!(
+                "{} env sh -c {}",
+                wrapper_words(wrappers, without_thresholds).join(" "),
+                shell_words::quote(&all)
+            ),
+        }
     }
 }
 
@@ -255,7 +281,8 @@ mod tests {
     }
 
     fn run(script: &Script, edits: Vec<Edit>) -> String {
-        let output = std::process::Command::new("sh").args(["-c", &script.text("/", &mut edits.into_iter())]).output();
+        let output =
+            std::process::Command::new("sh").args(["-c", &script.text(&mut edits.into_iter(), false)]).output();
         String::from_utf8(output.unwrap().stdout).unwrap()
     }
 

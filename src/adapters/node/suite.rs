@@ -6,6 +6,7 @@ use super::facts::Facts;
 use super::projects::Project;
 use crate::adapters::shared::listing::Listing;
 use crate::adapters::shared::paths;
+use crate::adapters::shared::repo::strings;
 
 /// Flags that have no bearing on which files are tests.
 const NEUTRAL_FLAGS: [&str; 14] = [
@@ -57,8 +58,10 @@ impl Suite {
     /// The folder that all its tests lie in.
     pub fn scope(&self) -> &str {
         let roots = || self.projects.iter().flat_map(|project| project.folders.iter().chain([&project.root]));
-        let climbs =
-            self.command.patterns().any(|word| word.text.contains("..")) || self.settings_text().contains("\"../");
+        let keys = ["/test/include", "/testMatch", "/spec", "/files"];
+        let settings = self.projects.iter().flat_map(|project| keys.map(|key| project.settings.pointer(key))).flatten();
+        let mut patterns = settings.flat_map(strings).chain(self.command.patterns().map(|word| word.text.as_str()));
+        let climbs = patterns.any(|pattern| pattern.contains("..") || pattern.starts_with('/'));
         let holds_all = |folder: &&str| !climbs && roots().all(|root| paths::contains(folder, root));
         paths::upwards(&self.command.folder).find(holds_all).unwrap_or_default()
     }
@@ -70,7 +73,7 @@ impl Suite {
     }
 
     /// Whether the runner can be made to run some files and no others.
-    fn can_narrow(&self) -> bool {
+    pub fn can_narrow(&self) -> bool {
         let (command, is_guess) = (&self.command, self.projects.iter().any(|project| project.is_guess));
         match command.runner {
             Runner::Vitest | Runner::Mocha => true,
@@ -92,7 +95,7 @@ impl Suite {
             let cause = command.ambiguous.as_ref().map_or("its settings choose or judge its files".into(), |word| {
                 format!("`{word}` may choose its files")
             });
-            return Some(format!("{cause}, so it runs whole"));
+            return Some(cause);
         }
         if !command.runner.can_list() {
             return None;
