@@ -78,7 +78,11 @@ pub fn tests(row: &mut Row, tests: &[&Selected], record: &RunRecord) {
         .find(|problem| problem.outcome == RunOutcome::Failed && problem.adapter.as_ref() == Some(&row.adapter));
     if let Some(problem) = crashed.filter(|_| !tests.is_empty()) {
         row.conclude(Verdict::Fail, &problem.message);
-    } else if results.iter().any(|result| result.outcome == Outcome::Missing) {
+    } else if results
+        .into_iter()
+        .chain(record.steps.iter().filter(|step| ids.contains(&step.id)))
+        .any(|result| result.outcome == Outcome::Missing)
+    {
         row.conclude(Verdict::Missing, first_problem(row, record).unwrap_or("some tests left no result"));
     }
 }

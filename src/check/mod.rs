@@ -86,13 +86,7 @@ impl<'a> Check<'a> {
         let mut plan = self.affected.clone();
         let tests: BTreeMap<_, _> =
             tasks.iter().flat_map(|task| &task.tests).map(|test| ((&test.adapter, &test.id), *test)).collect();
-        plan.selected = tests.into_values().cloned().collect();
-        let is_tested = |adapter: &str, root: &str| {
-            tasks
-                .iter()
-                .any(|task| task.signal == Signal::Test && task.target.adapter == adapter && task.target.root == root)
-        };
-        plan.steps.retain(|step| is_tested(&step.adapter, &step.component));
+        (plan.steps, plan.selected) = tests.into_values().cloned().partition(|test| test.is_step);
         plan.fallbacks.retain(|fallback| !fallback.unlisted || tasks.iter().any(|task| task.signal == Signal::Test));
         options.coverage = tasks
             .iter()
@@ -145,9 +139,14 @@ impl<'a> Check<'a> {
     fn task(&self, target: &'a Target, signal: Signal, scope: Scope, is_whole: bool) -> Option<Task<'a>> {
         let is_in_scope = |path: &str| self.focus.admits(path) && !scope.exclude.matches(path);
         let own_tests = |plan: &'a Plan| {
-            plan.selected.iter().filter(|test| test.adapter == target.adapter && test.component == target.root)
+            plan.work().filter(move |test| {
+                (signal == Signal::Test || !test.is_step)
+                    && test.adapter == target.adapter
+                    && test.component == target.root
+            })
         };
-        let test_files: BTreeSet<_> = own_tests(self.all).map(|test| test.file.as_str()).collect();
+        let test_files: BTreeSet<_> =
+            own_tests(self.all).filter(|test| !test.is_step).map(|test| test.file.as_str()).collect();
         // A file that holds its own tests, as in Rust, is still the product.
         let is_test = |path: &str| {
             paths::is_scaffolding(path)
@@ -163,11 +162,8 @@ impl<'a> Check<'a> {
             Signal::Coverage => own_tests(self.all).collect(),
             _ => Vec::new(),
         };
-        let has_step = |step: &Selected| {
-            step.adapter == target.adapter && step.component == target.root && is_in_scope(&step.file)
-        };
         let has_subject = if signal == Signal::Test {
-            self.affected.steps.iter().any(has_step) || own_tests(self.all).any(|test| is_in_scope(&test.file))
+            own_tests(self.all).any(|test| is_in_scope(&test.file))
         } else {
             !files.is_empty()
         };
