@@ -177,7 +177,7 @@ pub(super) fn options(args: &RunArgs, config: &Config) -> Result<RunOptions> {
 }
 
 pub(super) fn pass_through(args: &[String], plan: &Plan, options: &mut RunOptions) -> Result<()> {
-    let adapters: BTreeSet<_> = plan.selected.iter().map(|test| test.adapter.as_str()).collect();
+    let adapters: BTreeSet<_> = plan.work().map(|test| test.adapter.as_str()).collect();
     if adapters.len() > 1 && !args.is_empty() {
         bail!(
             "the arguments after -- suit one runner, but the tests belong to {}; use --runner-arg ADAPTER=ARG",
