@@ -1,12 +1,12 @@
 //! The files that a sparse checkout leaves out. Selection reads them from git, and so is the same as in a whole one.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use super::Git;
-use crate::files;
+use super::blobs::next_blob;
 
 pub struct SparseFiles {
     /// The id of each file's blob.
@@ -43,17 +43,7 @@ impl SparseFiles {
         let id = self.blobs.get(path)?;
         let (child, answers) = &mut *self.git.lock().unwrap_or_else(PoisonError::into_inner);
         writeln!(child.stdin.as_mut()?, "{id}").ok()?;
-        let mut header = String::new();
-        answers.read_line(&mut header).ok()?;
-        let size: u64 = header.trim_end().rsplit(' ').next()?.parse().ok()?;
-        // A newline follows the content.
-        let (mut answer, mut content) = (answers.take(size + 1), Vec::new());
-        if size > files::LARGEST {
-            std::io::copy(&mut answer, &mut std::io::sink()).ok()?;
-            return None;
-        }
-        answer.read_to_end(&mut content).ok()?;
-        content.pop().map(|_| content)
+        next_blob(answers).ok()?
     }
 }
 
