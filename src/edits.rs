@@ -5,15 +5,17 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use crate::files;
+use crate::git::Listing;
 use crate::project::Project;
 
 /// A fingerprint of each file, by its path from the top of the work tree.
 pub type Edits = BTreeMap<String, String>;
 
-/// `tracked` are relative to the top of the work tree, and `untracked` to the root, as git gives them.
-pub fn fingerprint(project: &Project, tracked: Vec<String>, untracked: &[String]) -> Edits {
+/// `tracked` are those that `git diff` names, relative to the top of the work tree. The listing holds the rest.
+pub fn fingerprint(project: &Project, tracked: Vec<String>, listing: &Listing) -> Edits {
     let prefix = project.prefix();
-    let paths = tracked.into_iter().chain(untracked.iter().map(|path| format!("{prefix}{path}")));
+    let listed = listing.untracked.iter().chain(&listing.hidden_edits);
+    let paths = tracked.into_iter().chain(listed.map(|path| format!("{prefix}{path}")));
     paths.map(|path| (path.clone(), of_file(&project.top_level.join(path)))).collect()
 }
 

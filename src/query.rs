@@ -33,12 +33,15 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
         (listing.join(), tracked, restaged)
     });
     let mut listing = listing.map_err(|_| anyhow!("listing the files failed"))??;
-    let (Tracked { changed: tracked, edited, is_base_verified }, prefix) = (tracked?, project.prefix());
+    let (Tracked { changed: mut tracked, mut edited, is_base_verified }, prefix) = (tracked?, project.prefix());
+    for paths in tracked.iter_mut().chain([&mut edited]) {
+        paths.extend(listing.hidden_edits.iter().map(|path| format!("{prefix}{path}")));
+    }
     listing.forget_versions(tracked.iter().flatten().chain(&restaged?).filter_map(|path| path.strip_prefix(&prefix)));
     let is_written = is_written(&[outputs, &[&args.transcript]].concat());
     listing.untracked.retain(|path| !is_written(&project.root.join(path)));
     let is_commit = edited.is_empty() && listing.untracked.iter().all(|path| query.rules.is_inert(path));
-    query.edits = query.head.is_some().then(|| edits::fingerprint(project, edited, &listing.untracked));
+    query.edits = query.head.is_some().then(|| edits::fingerprint(project, edited, &listing));
 
     let named = named_files(project, &args.files, &listing)?;
     match tracked {

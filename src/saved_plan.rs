@@ -37,7 +37,7 @@ pub fn check_edits(
 ) -> Result<Vec<String>> {
     let (Some(then), Some(head)) = (&plan.edits, &plan.head) else { return Ok(Vec::new()) };
     let prefix = project.prefix();
-    let now = edits::fingerprint(project, project.git.changed_since(head)?, &listing.untracked);
+    let now = edits::fingerprint(project, project.git.changed_since(head)?, listing);
     let is_written = query::is_written(outputs);
     let mut others = Vec::new();
     for path in edits::differing(then, &now) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, anyhow};
 
-use super::Git;
+use super::{Git, MOST_PATHSPECS};
 use crate::adapters;
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub struct Listing {
     /// When git was asked. What it said does not hold for a file that changed later.
     pub began: Option<std::time::SystemTime>,
     pub untracked: Vec<String>,
+    /// The files that differ from the index although `git diff` is told not to look, as by `assume-unchanged`.
+    pub hidden_edits: Vec<String>,
     pub symlinks: Vec<String>,
     pub submodules: Vec<String>,
     /// Those of `files` that a sparse checkout leaves out.
@@ -58,7 +60,9 @@ impl Git {
         let untracked = untracked.map_err(|_| anyhow!("listing the untracked files failed"))??;
         let mut entries: Vec<_> = untracked.iter().map(|path| (path.clone(), 0)).collect();
         let mut listing = Listing { began, untracked, ..Listing::default() };
-        for entry in String::from_utf8_lossy(&staged?).split('\0') {
+        let (staged, mut overlooked) = (staged?, Vec::new());
+        let staged = String::from_utf8_lossy(&staged);
+        for entry in staged.split('\0') {
             let Some((details, path)) = entry.split_once('\t') else { continue };
             match details.get(2..8) {
                 Some("160000") => listing.submodules.push(path.into()),
@@ -70,14 +74,30 @@ impl Git {
                 listing.is_partial |= listing.sparse.is_empty() && self.is_partial();
                 listing.sparse.insert(path.into());
             }
+            let is_regular = details.get(2..5) == Some("100");
+            if is_regular && !is_sparse && details.starts_with(['h', 'S', 's']) {
+                overlooked.extend(details.split(' ').nth(2).map(|blob| (path, blob)));
+            }
             // Any other tag marks a conflict, or a file that git was told not to look at.
             let is_as_staged = details.starts_with('H') || (is_sparse && !listing.is_partial);
-            let blob = details.get(9..25).filter(|_| is_as_staged && details.get(2..5) == Some("100"));
+            let blob = details.get(9..25).filter(|_| is_as_staged && is_regular);
             entries.push((path.into(), blob.and_then(|id| u64::from_str_radix(id, 16).ok()).unwrap_or(0)));
         }
         entries.sort();
         entries.dedup_by(|later, first| later.0 == first.0);
         (listing.files, listing.versions) = entries.into_iter().unzip();
+        listing.hidden_edits = overlooked.chunks(MOST_PATHSPECS).flat_map(|files| self.unlike_blobs(files)).collect();
         Ok(listing)
+    }
+
+    /// Of the paths, each given with the id of a blob, those that are not known to hold that blob.
+    fn unlike_blobs(&self, files: &[(&str, &str)]) -> Vec<String> {
+        let (present, gone): (Vec<_>, Vec<_>) =
+            files.iter().copied().partition(|(path, _)| self.0.join(path).is_file());
+        let args: Vec<_> = ["hash-object", "--"].into_iter().chain(present.iter().map(|(path, _)| *path)).collect();
+        let ids = self.line(&args).unwrap_or_default();
+        let mut ids = ids.lines();
+        let edited = present.into_iter().filter(|(_, blob)| ids.next() != Some(blob));
+        edited.chain(gone).map(|(path, _)| path.into()).collect()
     }
 }

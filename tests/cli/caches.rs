@@ -1,6 +1,7 @@
 //! A plan made with the caches is the plan made without them.
 
 use std::fs::File;
+use std::time::{Duration, UNIX_EPOCH};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -8,10 +9,13 @@ use proptest::test_runner::RngSeed;
 use crate::support::Repo;
 
 const MODULES: u8 = 5;
+/// The timestamp of every module, in 2096. git itself misses an edit that keeps the size and a past timestamp, if it
+/// falls in the same second as the one before. It always reads a file that is newer than its index.
+const MODIFIED: Duration = Duration::from_secs(4_000_000_000);
 
 #[derive(Debug, Clone)]
 enum Step {
-    /// Every version of a module has the same size, and keeps its timestamp.
+    /// Every version of a module has the same size and the same timestamp.
     Edit {
         module: u8,
         imports: u8,
@@ -47,9 +51,8 @@ fn apply(repo: &Repo, step: &Step) {
             let python = format!("def f():\n    import m{imports}\n    return m{imports}.f() + {value}\n");
             let script = format!("import * as m from './m{imports}.js';\nexport const f = () => m.f() + {value};\n");
             for (path, text) in files(module).iter().zip([python, script]) {
-                let time = repo.path(path).metadata().and_then(|meta| meta.modified());
                 repo.write(path, &text);
-                time.into_iter().for_each(|time| File::open(repo.path(path)).unwrap().set_modified(time).unwrap());
+                File::open(repo.path(path)).unwrap().set_modified(UNIX_EPOCH + MODIFIED).unwrap();
             }
         }
         Step::Delete(module) => files(module).iter().for_each(|path| drop(std::fs::remove_file(repo.path(path)))),
@@ -123,4 +126,17 @@ fn a_file_that_git_is_told_to_overlook_is_still_read() {
     repo.git("update-index --assume-unchanged m1.py");
     apply(&repo, &Step::Edit { module: 1, imports: 2, value: 0 });
     assert_eq!(repo.selected("--files m2.py"), ["test_1.py", "test_2.py"]);
+}
+
+#[test]
+fn an_edit_that_git_is_told_to_overlook_is_a_change() {
+    let repo = project();
+    repo.git("update-index --assume-unchanged m0.py m1.py m2.py");
+    repo.git("update-index --skip-worktree m3.py m4.py");
+    repo.tamiz("select -o .git/plan").exits(0).says("0 of 10");
+    repo.write("m1.py", "");
+    repo.write("m3.py", "");
+    std::fs::remove_file(repo.path("m2.py")).unwrap();
+    assert_eq!(repo.selected(""), ["test_1.py", "test_2.py", "test_3.py"]);
+    repo.tamiz("run --plan .git/plan").exits(2).says("m1.py has changed");
 }
