@@ -55,13 +55,14 @@ pub enum Encoding {
     Utf8,
     /// The encoding that a byte order mark names.
     Marked(&'static encoding_rs::Encoding),
-    /// Decoding loses some of its bytes.
+    /// Decoding loses some of its bytes, or it holds a NUL, which compilers refuse even in a comment.
     Malformed,
 }
 
 impl Encoding {
     pub fn of(bytes: &[u8]) -> Self {
-        match (encoding_rs::UTF_8.decode(bytes).2, encoding_rs::Encoding::for_bom(bytes)) {
+        let (text, _, is_lossy) = encoding_rs::UTF_8.decode(bytes);
+        match (is_lossy || text.contains('\0'), encoding_rs::Encoding::for_bom(bytes)) {
             (true, _) => Self::Malformed,
             (_, Some((encoding, _))) => Self::Marked(encoding),
             _ => Self::Utf8,
