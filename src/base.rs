@@ -65,8 +65,7 @@ impl Search<'_> {
             bail!("--base {name} names no revision; {}", self.mend("check its spelling, or fetch it"));
         };
         let base = self.fork_from(name, &commit);
-        // Only `--base HEAD` asks for the edits alone. In an engine's job they are otherwise those of a build step.
-        if base.is(self.head) && self.is_ci && !((name == "HEAD" || !ci::is_engine()) && self.has_edits()?) {
+        if base.is(self.head) && self.is_ci && !self.means_edits(name == "HEAD")? {
             return Ok(Base::Unknown(format!(
                 "the base, {name}, is HEAD itself or contains it, so there is nothing to compare with; leave out --base on the default branch"
             )));
@@ -122,13 +121,12 @@ impl Search<'_> {
         };
         let base = self.fork_from(&name, &commit);
         // A clone that is used again can hold an old position of the branch.
-        let builds_default =
-            base.is(self.head) || self.job.branch.as_deref() == Some(name.trim_start_matches("origin/"));
+        let is_default = |branch: &str| branch.trim_start_matches("origin/") == name.trim_start_matches("origin/");
+        let builds_default = base.is(self.head) || self.job.branch.as_deref().is_some_and(is_default);
         if !self.is_ci || !builds_default {
             return Ok(base);
         }
-        // CI alone is also set by people and by tools, who mean their edits.
-        if !ci::is_engine() && self.has_edits()? {
+        if self.means_edits(false)? {
             return Ok(self.last_verified().unwrap_or(base));
         }
         Ok(self.of_default_branch(&name, warnings))
@@ -184,11 +182,16 @@ impl Search<'_> {
         }
     }
 
-    /// Prose, and the reports and downloads that jobs leave about, are not what anyone means to test.
-    fn has_edits(&self) -> Result<bool> {
+    /// Whether the tree has edits that someone means to test, and not just what the steps of a job left in it.
+    fn means_edits(&self, asks_for_head: bool) -> Result<bool> {
+        // `CI` alone is also set by people and by tools.
+        if ci::is_engine() && !asks_for_head {
+            return Ok(false);
+        }
         let rules = self.project.config.selection_rules()?;
+        // Any job may generate code, so new files count only where the edits were asked for.
         Ok(self.git.changed_since(self.head)?.iter().any(|path| !rules.is_inert(path))
-            || self.git.untracked()?.iter().any(|path| paths::is_code(path)))
+            || (asks_for_head && self.git.untracked()?.iter().any(|path| paths::is_code(path))))
     }
 
     fn mend<'a>(&self, otherwise: &'a str) -> &'a str {

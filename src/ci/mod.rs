@@ -7,7 +7,7 @@ pub use job::{Job, Target};
 pub use shard::shard;
 
 /// Each is set by one engine.
-const ENGINES: [&str; 18] = [
+const ENGINES: [&str; 22] = [
     "GITHUB_ACTIONS",
     "GITLAB_CI",
     "BUILDKITE",
@@ -26,6 +26,10 @@ const ENGINES: [&str; 18] = [
     "SEMAPHORE",
     "CF_BUILD_ID",
     "bamboo_agentId",
+    "GO_PIPELINE_LABEL",
+    "HUDSON_URL",
+    "HARNESS_BUILD_ID",
+    "BUILDER_OUTPUT",
 ];
 
 pub fn variable(name: &str) -> Option<String> {
@@ -40,5 +44,7 @@ pub fn is_engine() -> bool {
 /// Whether any engine does.
 pub fn is_ci() -> bool {
     let is_on = |value: String| value != "0" && !value.eq_ignore_ascii_case("false");
-    is_engine() || ["CI", "CONTINUOUS_INTEGRATION"].into_iter().filter_map(variable).any(is_on)
+    let flag = ["CI", "CONTINUOUS_INTEGRATION"].into_iter().find_map(variable);
+    // An engine that sets neither still numbers its builds.
+    is_engine() || flag.map_or_else(|| variable("BUILD_NUMBER").is_some(), is_on)
 }

@@ -108,12 +108,15 @@ fn each_engine_names_the_target_of_a_pull_request() {
 fn head_is_no_base_in_ci_unless_there_are_edits() {
     let repo = toy();
     repo.write("NOTES.md", "Left by a step.");
-    for engine in [("CI", "1"), ("TEAMCITY_VERSION", "2026.1")] {
+    for engine in [("CI", "1"), ("BUILD_NUMBER", "7"), ("TEAMCITY_VERSION", "2026.1")] {
         for args in ["", "--base main", "--base HEAD"] {
             repo.tamiz_with(&[engine], &format!("select --exit-code {args}")).exits(10);
         }
     }
     repo.tamiz_with(&[("CI", "false")], "select --exit-code").exits(20);
+    repo.write("generated.go", "package generated");
+    assert_eq!(base(&repo, &[("CI", "true")]), Value::Null);
+    std::fs::remove_file(repo.path("generated.go")).unwrap();
     repo.write("src/a.foo", "edited");
     repo.tamiz_with(&[("CI", "true")], "select").says("1 of 2");
     repo.tamiz_with(&ENGINE, "select --base HEAD").says("1 of 2");
@@ -126,4 +129,5 @@ fn an_old_position_of_the_default_branch_is_not_trusted() {
     repo.git("update-ref refs/remotes/origin/main main");
     push(&repo, "README.md", "Prose.");
     assert_eq!(base(&repo, &[("CIRCLECI", "true"), ("CIRCLE_BRANCH", "main")]), Value::Null);
+    assert_eq!(base(&repo, &[("JENKINS_URL", "jenkins"), ("GIT_BRANCH", "origin/main")]), Value::Null);
 }
