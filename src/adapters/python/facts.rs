@@ -74,6 +74,8 @@ pub struct Facts {
     pub has_examples: bool,
     /// Classes that unittest may run.
     pub has_test_cases: bool,
+    /// One of those has a test of its own, or a base that may give it one. The others only prepare for subclasses.
+    pub has_filled_cases: bool,
     /// Tests that only pytest runs.
     pub has_plain_tests: bool,
     pub is_script: bool,
@@ -177,14 +179,21 @@ pub fn strings_in(text: &str) -> Vec<String> {
     strings.0
 }
 
+/// The classes of unittest and Django that cases derive from.
+const EMPTY_CASES: [&str; 5] =
+    ["TestCase", "SimpleTestCase", "TransactionTestCase", "LiveServerTestCase", "IsolatedAsyncioTestCase"];
+
 fn note_definition(statement: &Stmt, facts: &mut Facts) {
     let is_test =
         |statement: &Stmt| statement.as_function_def_stmt().is_some_and(|function| function.name.starts_with("test"));
     match statement {
         Stmt::FunctionDef(function) if function.name.as_str() == "pytest_collect_file" => facts.collects_files = true,
         Stmt::ClassDef(class) if !class.bases().is_empty() => {
-            facts.has_test_cases |=
-                class.body.iter().any(is_test) || class.bases().iter().any(|base| last_name(base).contains("Test"));
+            let has_tests = class.body.iter().any(is_test);
+            let is_case = has_tests || class.bases().iter().any(|base| last_name(base).contains("Test"));
+            let inherits_none = class.bases().iter().all(|base| EMPTY_CASES.contains(&last_name(base)));
+            facts.has_test_cases |= is_case;
+            facts.has_filled_cases |= has_tests || (is_case && !inherits_none);
         }
         Stmt::ClassDef(class) => {
             facts.has_plain_tests |= class.name.starts_with("Test") && class.body.iter().any(is_test)

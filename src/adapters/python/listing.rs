@@ -74,7 +74,8 @@ impl Python {
             }
             let facts = self.modules.get(file);
             let is_test = match collector {
-                "" if is_django => facts.is_some_and(|facts| facts.has_test_cases || facts.has_load_tests),
+                // Any other file is never left out, so cases that reading misses in it still run.
+                "" if is_django => facts.is_some_and(|facts| facts.has_filled_cases || facts.has_load_tests),
                 _ if collector.is_empty() || is_django => true,
                 _ if DOCTEST_COLLECTORS.contains(&collector)
                     && (facts.is_some() || self.documents.contains_key(file)) =>
