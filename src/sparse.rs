@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tamiz_actors::Plan;
-use tamiz_actors::internal::{Problem, Rules, RunOutcome, RunRecord};
+use tamiz_actors::internal::Rules;
 
 use crate::adapters::{self, paths};
 use crate::git::Listing;
@@ -45,13 +45,11 @@ pub fn leave_out(plan: &mut Plan, needed: &BTreeSet<String>) {
     plan.steps.retain(|step| !needed.contains(&step.file));
 }
 
-pub fn report(needed: &BTreeSet<String>, record: &mut RunRecord) {
-    let Some(first) = needed.first() else { return };
-    let message = format!(
-        "this sparse checkout lacks {} that the run needs, such as {first}; use `git sparse-checkout add`, or `git sparse-checkout disable`",
+/// Why the run is incomplete, if it is.
+pub fn complaint(needed: &BTreeSet<String>) -> Option<String> {
+    Some(format!(
+        "this sparse checkout lacks {} that the run needs, such as {}; use `git sparse-checkout add`, or `git sparse-checkout disable`",
         count(needed.len(), "file"),
-    );
-    let (outcome, output, tests) = (RunOutcome::Incomplete, String::new(), Vec::new());
-    record.problems.push(Problem { adapter: None, outcome, message, output, tests });
-    record.outcome = record.outcome.max(outcome);
+        needed.first()?,
+    ))
 }

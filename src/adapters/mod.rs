@@ -97,6 +97,11 @@ pub fn replaces_command(command: &str) -> bool {
     matches!(program, "testaruda-adapter-python" | "testaruda-adapter-rust" | "testaruda-adapter-typescript" | "titi")
 }
 
+/// Whether an adapter finds no tests without a file of this name.
+pub fn is_needed_manifest(path: &str) -> bool {
+    BUILT_IN.iter().any(|built_in| built_in.needs_manifest && built_in.is_manifest(path))
+}
+
 pub fn has_manifest(folder: &Path) -> bool {
     let is_manifest = |name: &str| BUILT_IN.iter().any(|built_in| has_name(built_in.manifests, name));
     folder.read_dir().into_iter().flatten().flatten().any(|entry| is_manifest(&entry.file_name().to_string_lossy()))

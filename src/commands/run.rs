@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use tamiz_actors::Plan;
-use tamiz_actors::internal::{self, RunOptions, RunOutcome, RunRecord, RunnerSettings};
+use tamiz_actors::internal::{self, Problem, RunOptions, RunOutcome, RunRecord, RunnerSettings};
 
 use super::stale::StaleOutputs;
 use super::{read_plan, read_record, write_file};
@@ -91,7 +91,11 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
         report::plan::announce(&plan, options.shard, console);
         Ok(engine.run(&plan, options, interrupt.happened()).await)
     })?;
-    sparse::report(&lacking, &mut record);
+    for message in sparse::complaint(&lacking).into_iter().chain(lost_manifest(project, &record.plan)) {
+        let (outcome, output, tests) = (RunOutcome::Incomplete, String::new(), Vec::new());
+        record.problems.push(Problem { adapter: None, outcome, message, output, tests });
+        record.outcome = record.outcome.max(outcome);
+    }
     // A saved plan stays as it is, or `merge` would not know it.
     if record.plan.verifies && args.plan.is_none() {
         record.plan.verifies = is_unedited(project, &record.plan);
@@ -104,6 +108,16 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
     // The shards of a saved plan are ingested by `merge`, on the machine that keeps the history.
     let to_ingest = if args.plan.is_some() && record.shard.is_some() { Vec::new() } else { vec![&record] };
     conclude(project, &record, &to_ingest, &args.outputs, console)
+}
+
+/// A runner fails without its manifest, while tamiz would just find nothing to run.
+fn lost_manifest(project: &Project, plan: &Plan) -> Option<String> {
+    if plan.total > 0 || !plan.is_empty() {
+        return None;
+    }
+    let lost =
+        plan.changed.iter().find(|path| adapters::is_needed_manifest(path) && !project.root.join(path).exists())?;
+    Some(format!("the change deletes {lost}, and no tests are found without it; restore it"))
 }
 
 /// Whether the tracked files are still those of the plan's commit.
