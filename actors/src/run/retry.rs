@@ -14,6 +14,12 @@ use crate::event::Event;
 use crate::plan::Selected;
 use crate::protocol::Outcome;
 
+impl Problem {
+    /// What an adapter's `runner_error` says if the suite as a whole fell short, as in its coverage.
+    #[doc(hidden)]
+    pub const UNMET_THRESHOLD: &str = "a threshold is not met";
+}
+
 impl Job {
     pub(super) async fn explain_failures(&self, report: &mut Report, context: &Context) {
         let failures = |report: &Report| report.results.iter().filter(|result| result.fails_the_run()).count();
@@ -31,12 +37,16 @@ impl Job {
             mark_flaky(&mut report.results, &retry);
             latest = Some((tests, retry));
         }
-        let is_excused = !report.succeeded && report.problems.is_empty() && failures(report) == 0;
+        let rest = self.without_quarantined(report);
+        // A flaky test that fails early covers less, and a run of the same tests judges the threshold anew.
+        let repeats_all = latest.is_some() && rest.len() == self.tests.len();
+        let stands = |problem: &Problem| !(repeats_all && problem.message.contains(Problem::UNMET_THRESHOLD));
+        let is_excused = !report.succeeded && !report.problems.iter().any(stands) && failures(report) == 0;
         // Any other source gives one opaque command, which may not even take a list of tests.
         if !is_excused || !goes_on() || !matches!(self.source, Source::Files(_)) {
             return;
         }
-        let rest = self.without_quarantined(report);
+        report.problems.clear();
         match latest.filter(|(tests, retry)| *tests == rest && retry.succeeded) {
             Some((_, retry)) => replace(report, &rest, retry),
             None if rest.is_empty() => {}

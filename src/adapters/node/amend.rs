@@ -9,7 +9,7 @@ use super::suite::Suite;
 use super::{catalog, recording};
 use crate::adapters::shared::repo::Repo;
 use crate::adapters::shared::tools::Needed;
-use crate::adapters::shared::{RunRequest, Scratch, coverage, paths, version_of, words};
+use crate::adapters::shared::{RunRequest, Scratch, coverage, version_of, words};
 
 pub const EVENTS: &str = "events.jsonl";
 pub const TAP: &str = "ava.tap";
@@ -94,7 +94,7 @@ impl Suite {
         let (runner, helper) = (self.command.runner, helper(repo, self, None, folder)?);
         let mut amendment = without_watching(runner);
         set_thresholds_aside(runner, &mut amendment);
-        amendment.without.extend(["--reporter", "--reporters"]);
+        amendment.without.push("--reporter");
         amendment.flags.extend(match runner {
             Runner::Jest => vec!["--listTests".into(), format!("--filter={helper}")],
             Runner::Mocha => vec![format!("--require={helper}")],
@@ -123,7 +123,7 @@ impl Suite {
             is_partial.then(|| part.run.iter().map(|file| escape(&repo.absolute(file))).collect())
         };
         let mut amendment = without_watching(runner);
-        let (flags, mut redirection) = (&mut amendment.flags, String::new());
+        let (flags, mut before, mut after) = (&mut amendment.flags, "", String::new());
         invocation.reports.push(events.clone());
         match runner {
             Runner::Vitest => {
@@ -136,9 +136,16 @@ impl Suite {
                 );
             }
             Runner::Jest => {
-                let own = command.values(&["--outputFile"]).find_map(|path| paths::join(&command.folder, path));
-                flags.extend(own.is_none().then(|| format!("--outputFile={}", folder.path("jest.json"))));
-                invocation.reports.push(own.unwrap_or_else(|| folder.path("jest.json")));
+                let report = folder.path("jest.json");
+                amendment.without.push("--outputFile");
+                flags.push(format!("--outputFile={report}"));
+                // Jest writes its JSON to one place, so a script that asks for it gets a copy.
+                if command.has(&["--json"]) {
+                    let target = command.raw_value("--outputFile").map(|path| format!(" >{path}")).unwrap_or_default();
+                    let copy = format!("cat {}{target}", shell_words::quote(&report));
+                    (before, after) = ("(", format!("; code=$?; {copy}; exit $code)"));
+                }
+                invocation.reports.push(report);
                 flags.extend((!command.has(&["--json"])).then(|| "--json".into()));
                 flags.extend(self.files.is_some().then(|| format!("--filter={helper}")));
                 flags.extend(workers.map(|workers| format!("--maxWorkers={workers}")));
@@ -151,6 +158,11 @@ impl Suite {
                 amendment.files = files(&|file| format!("/^{}$/", escape_regex(file)));
             }
             Runner::NodeTest => {
+                // Reporters and destinations pair up in order, and those of `NODE_OPTIONS` come first.
+                let own = command.wrappers.iter().find_map(|word| word.text.strip_prefix("NODE_OPTIONS="));
+                let options = own.map_or_else(|| std::env::var("NODE_OPTIONS").unwrap_or_default(), String::from);
+                let lacks_destination = options.contains("--test-reporter") && !options.contains("-destination");
+                flags.extend(lacks_destination.then(|| "--test-reporter-destination=stdout".into()));
                 flags.extend([format!("--test-reporter={helper}"), format!("--test-reporter-destination={events}")]);
                 // Once there are several reporters, each needs a destination.
                 flags.extend((!command.has(&["--test-reporter"])).then(|| "--test-reporter=spec".into()));
@@ -168,7 +180,7 @@ impl Suite {
                 // AVA has one reporter at a time, so where the script reads its TAP, that is a copy of the console.
                 if !command.has(&["--tap", "-t"]) {
                     flags.push("--tap".into());
-                    redirection = format!(" >{}", shell_words::quote(&folder.path(TAP)));
+                    after = format!(" >{}", shell_words::quote(&folder.path(TAP)));
                     invocation.reports.push(folder.path(TAP));
                 }
             }
@@ -191,7 +203,7 @@ impl Suite {
             invocation.reports.extend(recording::prepare(repo, runner, &settings, &folder, &mut amendment)?);
         }
         amendment.flags.extend_from_slice(&params.args);
-        Ok(command.text(&amendment) + &redirection)
+        Ok(format!("{before}{}{after}", command.text(&amendment)))
     }
 }
 

@@ -55,6 +55,21 @@ impl Runner {
         matches!(self, Self::Vitest | Self::Jest | Self::Mocha | Self::Playwright)
     }
 
+    /// The flags whose effect on one file depends on the others, or on git, so that a part cannot stand for the whole.
+    pub fn flags_for_whole(self) -> &'static [&'static str] {
+        match self {
+            Self::Vitest => &["--shard", "--changed"],
+            // Jest takes one filter, so its own leaves no room for tamiz's.
+            Self::Jest => &["--shard", "--filter", "-o", "--onlyChanged", "--changedSince", "--lastCommit"],
+            Self::Mocha => &[],
+            Self::NodeTest => &["--test-shard"],
+            Self::Playwright => &["--shard", "--only-changed"],
+            // These two fail if no title matches.
+            Self::Ava => &["-m", "--match"],
+            Self::Bun => &["-t", "--test-name-pattern"],
+        }
+    }
+
     /// The flags that take the next word, and those that do not. After any other, a word may be either.
     fn flags(self) -> (&'static str, &'static str) {
         match self {
@@ -174,9 +189,13 @@ impl Command {
             let (name, mut value) =
                 word.text.split_once('=').map_or((&*word.text, None), |(name, value)| (name, Some(value)));
             let mut raw = word.raw.clone();
-            let takes_value = value.is_none() && !is_among(bare, name) && !name.starts_with("--no-");
-            if let Some(next) = rest.next_if(|next| takes_value && !next.text.starts_with('-')) {
-                if !is_among(valued, name) {
+            let is_switch = is_among(bare, name) || name.starts_with("--no-");
+            let is_value = |next: &&Word| match next.text.as_str() {
+                "true" | "false" => true,
+                text => !is_switch && !text.starts_with('-'),
+            };
+            if let Some(next) = rest.next_if(|next| value.is_none() && is_value(next)) {
+                if !is_switch && !is_among(valued, name) {
                     self.ambiguous.get_or_insert_with(|| next.raw.clone());
                 }
                 (value, raw) = (Some(next.text.as_str()), format!("{raw} {}", next.raw));
@@ -201,6 +220,14 @@ impl Command {
 
     pub fn values<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a str> {
         self.flags().filter(|(name, _)| names.contains(name)).filter_map(|(_, value)| value)
+    }
+
+    /// The flag's value as the script has it, quotes and all.
+    pub fn raw_value(&self, flag: &str) -> Option<&str> {
+        self.arguments.iter().find_map(|argument| match argument {
+            Argument::Flag { name, raw, .. } if name == flag => raw.strip_prefix(flag)?.get(1..),
+            _ => None,
+        })
     }
 
     pub fn has(&self, names: &[&str]) -> bool {
@@ -306,6 +333,12 @@ mod tests {
     fn a_word_after_an_unknown_flag_is_ambiguous() {
         assert_eq!(parse("vitest run --retry 1").unwrap().ambiguous.as_deref(), Some("1"));
         assert_eq!(parse("node --test $FILES").unwrap().ambiguous.as_deref(), Some("$FILES"));
+    }
+
+    #[test]
+    fn a_switch_is_dropped_with_its_value() {
+        let amendment = Amendment { without: vec!["--watch"], ..Amendment::default() };
+        assert_eq!(parse("vitest --watch false src").unwrap().text(&amendment), "vitest src");
     }
 
     #[test]

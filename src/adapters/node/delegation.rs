@@ -64,7 +64,10 @@ impl Delegation {
             arguments.clear();
         }
         arguments.extend(passed.iter().skip(1).cloned());
-        let wrappers: Vec<_> = words[..at].iter().filter(|word| word.assignment().is_some()).cloned().collect();
+        // A wrapper such as `dotenv -v` may set more.
+        let is_new =
+            |word: &&Word| word.assignment().is_some() && reader.variables.iter().all(|set| set.raw != word.raw);
+        let wrappers: Vec<_> = reader.variables.iter().chain(words[..at].iter().filter(is_new)).cloned().collect();
 
         let mut delegation = Self {
             scripts: Vec::new(),

@@ -1,6 +1,6 @@
 // Narrows the files that Mocha has found, and listens to its run beside the project's own reporter.
 
-const { realpathSync } = require('node:fs');
+const { readFileSync, realpathSync } = require('node:fs');
 const { createRequire } = require('node:module');
 const { resolve } = require('node:path');
 const { settings, emit, isWanted } = require('./report.cjs');
@@ -13,7 +13,10 @@ function narrow(mocha) {
     emit({ collected: files });
     process.exit(0);
   }
-  mocha.files = files.filter(isWanted);
+  // One `.only` turns off the tests of every other file.
+  mocha.files = files.filter((file) => isWanted(file) || readFileSync(file, 'utf8').includes('.only('));
+  // The tests that a `--grep` finds may all be in the files that are left out.
+  if (settings.skip.length) mocha.options.failZero = false;
 }
 
 /**

@@ -18,8 +18,12 @@ pub struct Package {
     pub manifest: Value,
     /// Why no package manager could read its manifest.
     pub fault: Option<String>,
-    /// Whether its package manager runs `pretest` and its like. Yarn has not since version 2.
+    /// Whether `pretest` and its like run. Yarn has not run them since version 2, and npm can be told not to.
     pub runs_hooks: bool,
+    /// The shell that `.npmrc` names for its scripts.
+    pub shell: Option<String>,
+    /// What `.npmrc` puts in `NODE_OPTIONS` for them.
+    pub node_options: Option<String>,
     /// The folders of its workspace, each with whether it adds or removes members.
     pub workspaces: Vec<(GlobMatcher, bool)>,
 }
@@ -38,9 +42,15 @@ pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
         let fault =
             serde_json::from_str::<serde::de::IgnoredAny>(&text).err().filter(|_| folder.is_empty() || !is_sample);
         let manifest = manifest.unwrap_or_default();
+        let is_above = |name: &str| paths::upwards(&folder).any(|above| repo.has_in(above, name));
+        let setting = |key: &str| npm_setting(repo, &folder, key);
+        let ignores_hooks =
+            setting("ignore-scripts").is_some_and(|value| value == "true") && package_manager(repo, &folder) == "npm";
         let package = Package {
             fault: fault.map(|error| format!("{path} is not valid JSON ({error}); mend it")),
-            runs_hooks: !paths::upwards(&folder).any(|above| repo.has_in(above, ".yarnrc.yml")),
+            runs_hooks: !is_above(".yarnrc.yml") && !ignores_hooks,
+            shell: setting("script-shell"),
+            node_options: setting("node-options").filter(|options| !options.contains("${")),
             workspaces: workspaces(repo, &folder, &manifest),
             folder: folder.clone(),
             manifest,
@@ -48,6 +58,22 @@ pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
         (!is_marker).then_some((folder, package))
     };
     repo.manifests("package.json").filter_map(read).collect()
+}
+
+/// Its value in the nearest `.npmrc` that has it.
+fn npm_setting(repo: &Repo, folder: &str, key: &str) -> Option<String> {
+    let files = paths::upwards(folder).map(|above| paths::child(above, ".npmrc")).filter(|path| repo.has(path));
+    files.filter_map(|path| repo.read(&path)).find_map(|text| {
+        let (_, value) = text.lines().filter_map(|line| line.split_once('=')).rfind(|(name, _)| name.trim() == key)?;
+        Some(value.trim().trim_matches(['"', '\'']).to_owned())
+    })
+}
+
+pub fn package_manager(repo: &Repo, folder: &str) -> &'static str {
+    let locks = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun"), ("package-lock.json", "npm")];
+    paths::upwards(folder)
+        .find_map(|above| locks.iter().find(|(lock, _)| repo.has_in(above, lock)))
+        .map_or("npm", |(_, manager)| manager)
 }
 
 fn workspaces(repo: &Repo, folder: &str, manifest: &Value) -> Vec<(GlobMatcher, bool)> {

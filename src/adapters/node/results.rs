@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Value;
+use tamiz_actors::internal::Problem;
 use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
 use super::amend::{EVENTS, JUNIT, TAP};
@@ -43,10 +44,11 @@ pub fn read(node: &Node, repo: &Repo, run: &Run) -> Ingested {
     let events: Vec<_> = events(run).collect();
     let mut results: Vec<_> =
         events.iter().filter(|event| event["status"].is_string()).map(|event| reader.event(event)).collect();
+    let ava_files = reader.files_of(Runner::Ava);
     for (path, text) in &run.reports {
         match paths::name(path) {
             JUNIT => results.extend(junit::cases(text).iter().map(|case| reader.bun_case(case))),
-            TAP => results.extend(tap::results(text.lines(), &reader.files_of(Runner::Ava))),
+            TAP => results.extend(tap::results(text.lines(), &ava_files)),
             name if name == EVENTS || name.ends_with(".seen") => {}
             _ => results.extend(
                 items(&serde_json::from_str::<Value>(text).unwrap_or_default()["testResults"])
@@ -54,7 +56,6 @@ pub fn read(node: &Node, repo: &Repo, run: &Run) -> Ingested {
             ),
         }
     }
-    let ava_files = reader.files_of(Runner::Ava);
     if !ava_files.is_empty() && !run.reports.iter().any(|(path, _)| path.ends_with(TAP)) {
         results.extend(tap::results(run.console.lines(), &ava_files));
     }
@@ -82,9 +83,16 @@ pub fn read(node: &Node, repo: &Repo, run: &Run) -> Ingested {
     let threshold = run
         .console
         .lines()
-        .find(|line| line.contains("Jest: ") && line.contains("threshold") && line.contains("not met"));
-    let runner_error = error.or(threshold.map(String::from)).filter(|_| run.exit_code != Some(0) && !lacks_browser);
+        .find(|line| tells_of_threshold(line))
+        .map(|line| format!("{}: {line}", Problem::UNMET_THRESHOLD));
+    let runner_error = error.or(threshold).filter(|_| run.exit_code != Some(0) && !lacks_browser);
     Ingested { runner_error, ..ingested(results) }
+}
+
+/// Jest, Vitest, Node, c8 and nyc all say it in nearly the same words.
+fn tells_of_threshold(line: &str) -> bool {
+    ["overage", "threshold"].iter().all(|word| line.contains(word))
+        && ["not met", "does not meet"].iter().any(|words| line.contains(words))
 }
 
 struct Reader<'a> {

@@ -9,11 +9,12 @@ use tamiz_actors::protocol::{Invocation, RunArgs};
 use super::amend::{EVENTS, Part};
 use super::command::Runner;
 use super::discovery::{Origin, TestScript};
+use super::package::{Package, package_manager};
 use super::script::{Action, Edit};
 use super::suite::Suite;
 use super::{Node, steps};
 use crate::adapters::shared::repo::{Repo, entries};
-use crate::adapters::shared::{RunRequest, Scratch, is_on_path, paths, words};
+use crate::adapters::shared::{RunRequest, Scratch, find_on_path, is_on_path, paths, words};
 
 /// A longer script goes into a file, since the system limits the length of an argument.
 const LONGEST_INLINE_SCRIPT: usize = 50_000;
@@ -162,29 +163,38 @@ impl Node {
         mut invocation: Invocation,
         scratch: &Scratch,
     ) -> Result<Invocation> {
-        let folder = repo.absolute(&script.folder);
+        let package = &self.packages[&script.folder];
+        let program = package.shell.as_deref().unwrap_or("sh");
         let text = script.script.text(&mut edits.into_iter(), is_partial);
         let launcher = if uses_plug_and_play(repo, &script.folder) { words(["yarn", "exec"]) } else { Vec::new() };
         let shell = if text.len() > LONGEST_INLINE_SCRIPT || !launcher.is_empty() {
-            words(["sh", &scratch.write("script.sh", &text)?])
+            words([program, &scratch.write("script.sh", &text)?])
         } else {
-            words(["sh", "-c", &text])
+            words([program, "-c", &text])
         };
         let bins = std::env::join_paths(bin_folders(repo, &script.folder)).unwrap_or_default();
         invocation.prepend.extend((!bins.is_empty()).then(|| ("PATH".into(), bins.to_string_lossy().into())));
-        let manifest = &self.packages[&script.folder].manifest;
-        let own = ["name", "version"]
-            .into_iter()
-            .filter_map(|key| Some((format!("npm_package_{key}"), manifest[key].as_str()?.into())));
-        let config = entries(&manifest["config"]).map(|(key, value)| {
-            (format!("npm_package_config_{key}"), value.as_str().map_or_else(|| value.to_string(), String::from))
-        });
-        invocation.env.extend(own.chain(config));
-        invocation
-            .env
-            .extend([("npm_package_json".into(), format!("{folder}/package.json")), ("INIT_CWD".into(), folder)]);
+        invocation.env.extend(script_variables(repo, package));
         Ok(Invocation { argv: [launcher, shell].concat(), cwd: script.folder.clone(), ..invocation })
     }
+}
+
+fn script_variables(repo: &Repo, package: &Package) -> Vec<(String, String)> {
+    let (manifest, folder) = (&package.manifest, repo.absolute(&package.folder));
+    let place = |program: &str| Some(find_on_path(program)?.canonicalize().ok()?.to_string_lossy().into_owned());
+    let known = [
+        ("npm_package_name", manifest["name"].as_str().map(String::from)),
+        ("npm_package_version", manifest["version"].as_str().map(String::from)),
+        ("npm_package_json", Some(format!("{folder}/package.json"))),
+        ("npm_execpath", place(package_manager(repo, &package.folder))),
+        ("npm_node_execpath", place("node")),
+        ("NODE_OPTIONS", package.node_options.clone()),
+        ("INIT_CWD", Some(folder)),
+    ];
+    let config = entries(&manifest["config"]).map(|(key, value)| {
+        (format!("npm_package_config_{key}"), value.as_str().map_or_else(|| value.to_string(), String::from))
+    });
+    known.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).chain(config).collect()
 }
 
 fn other_targets(script: &TestScript) -> Option<String> {
@@ -217,11 +227,4 @@ fn absence(repo: &Repo, suite: &Suite) -> Option<String> {
         "bun" => "bun is not on PATH; install Bun".into(),
         _ => format!("{program} is not installed; run `{} install`", package_manager(repo, folder)),
     })
-}
-
-fn package_manager(repo: &Repo, folder: &str) -> &'static str {
-    let locks = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn"), ("bun.lock", "bun"), ("package-lock.json", "npm")];
-    paths::upwards(folder)
-        .find_map(|above| locks.iter().find(|(lock, _)| repo.has_in(above, lock)))
-        .map_or("npm", |(_, manager)| manager)
 }

@@ -69,11 +69,13 @@ pub struct Reader<'a> {
     pub callers: &'a [(&'a str, &'a str)],
     /// One of them runs under a program that measures coverage.
     pub is_measured: bool,
+    /// The variables that they have set. Another package's script runs apart from them, and has to be given these.
+    pub variables: &'a [Word],
 }
 
 impl<'a> Reader<'a> {
     pub fn new(packages: &'a BTreeMap<String, Package>, package: &'a Package) -> Self {
-        Self { packages, package, callers: &[], is_measured: false }
+        Self { packages, package, callers: &[], is_measured: false, variables: &[] }
     }
 
     /// What `npm run NAME -- ARGUMENTS` does, under `wrappers`.
@@ -116,13 +118,17 @@ impl<'a> Reader<'a> {
     }
 
     fn part(self, command: SimpleCommand) -> Option<Part> {
-        let SimpleCommand { words, range, statement, folder } = command;
+        let SimpleCommand { words, range, statement, folder, exported } = command;
         let program = words.iter().find(|word| word.assignment().is_none())?;
         if BUILTINS.contains(&program.text.as_str()) && range == statement {
             return None;
         }
+        let is_setting = |word: &&Word| word.assignment().is_some() || word.text == "cross-env" || word.text == "env";
+        let set = words.iter().take_while(is_setting).filter(|word| word.assignment().is_some());
+        let variables: Vec<_> = self.variables.iter().chain(&exported).chain(set).cloned().collect();
+        let inner = Reader { variables: &variables, ..self };
         let known = folder.as_ref().and_then(|folder| {
-            let delegation = || Delegation::parse(self, &words, folder).map(Action::Delegation);
+            let delegation = || Delegation::parse(inner, &words, folder).map(Action::Delegation);
             let runner = || {
                 Command::parse(&words, folder).map(|command| {
                     Action::Runner(Command { is_measured: command.is_measured || self.is_measured, ..command })
@@ -132,7 +138,7 @@ impl<'a> Reader<'a> {
                 .is_some_and(|(own, _)| own == self.package.folder);
             delegation()
                 .map(Kind::Action)
-                .or_else(|| self.called(&words, folder).filter(|_| is_own))
+                .or_else(|| inner.called(&words, folder).filter(|_| is_own))
                 .or_else(|| runner().map(Kind::Action))
         });
         let step =
@@ -290,7 +296,8 @@ mod tests {
     fn hooks_calls_and_arguments_keep_their_order_when_a_runner_is_replaced() {
         let script = read(json!({
             "pretest": "printf 'pre '", "posttest": "printf post", "lint": "printf \"$npm_lifecycle_event \"",
-            "test": "npm run -s lint&&WHO='it'\\''s' npm run unit -- --ci", "unit": "jest | cat",
+            "test": "npm run -s lint&&WHO='it'\\''s' npm run unit",
+            "unit": "npm run inner -- --ci | cat", "inner": "jest",
         }));
         assert!(script.runners().all(|command| command.has(&["--ci"])) && script.runners().count() == 1);
         let edits = |runner| vec![Edit::Keep, Edit::Keep, runner, Edit::Keep];

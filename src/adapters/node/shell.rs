@@ -25,6 +25,8 @@ pub struct SimpleCommand {
     pub statement: Range<usize>,
     /// Where `cd` has led, if that is known.
     pub folder: Option<String>,
+    /// The variables that `export` has set before it.
+    pub exported: Vec<Word>,
 }
 
 impl Word {
@@ -49,7 +51,7 @@ pub fn commands(text: &str, folder: &str) -> Option<Vec<SimpleCommand>> {
     let mut parser = Parser::new();
     parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
     let tree = parser.parse(text, None).filter(|tree| !tree.root_node().has_error())?;
-    let mut reader = Reader { text, folder: Some(folder.into()), commands: Vec::new() };
+    let mut reader = Reader { text, folder: Some(folder.into()), exported: Vec::new(), commands: Vec::new() };
     reader.read(tree.root_node(), None);
     Some(reader.commands)
 }
@@ -57,6 +59,7 @@ pub fn commands(text: &str, folder: &str) -> Option<Vec<SimpleCommand>> {
 struct Reader<'a> {
     text: &'a str,
     folder: Option<String>,
+    exported: Vec<Word>,
     commands: Vec<SimpleCommand>,
 }
 
@@ -74,23 +77,28 @@ impl Reader<'_> {
                 self.read(*last, statement.map(|statement| last.start_byte()..statement.end));
             }
             ("subshell", _) => {
-                let outer = self.folder.clone();
+                let outer = (self.folder.clone(), self.exported.clone());
                 children.iter().for_each(|child| self.read(*child, None));
-                self.folder = outer;
+                (self.folder, self.exported) = outer;
+            }
+            ("declaration_command", _) if self.text[node.byte_range()].starts_with("export") => {
+                let words: Vec<_> = children.iter().map(|child| self.word(*child)).collect();
+                self.exported.extend(words.into_iter().filter(|word| word.assignment().is_some()));
             }
             ("command_substitution" | "process_substitution", _) => {}
             _ => children.iter().for_each(|child| self.read(*child, None)),
         }
     }
 
+    fn word(&self, node: Node) -> Word {
+        let raw = &self.text[node.byte_range()];
+        let unquoted = shell_words::split(raw).ok().filter(|words| words.len() == 1).map(|words| words.concat());
+        let is_computed = unquoted.is_none() || is_computed(node);
+        Word { raw: raw.into(), text: unquoted.unwrap_or_else(|| raw.into()), is_computed }
+    }
+
     fn command(&mut self, node: Node, children: &[Node], statement: Option<Range<usize>>) {
-        let word = |node: &Node| {
-            let raw = &self.text[node.byte_range()];
-            let unquoted = shell_words::split(raw).ok().filter(|words| words.len() == 1).map(|words| words.concat());
-            let is_computed = unquoted.is_none() || is_computed(*node);
-            Word { raw: raw.into(), text: unquoted.unwrap_or_else(|| raw.into()), is_computed }
-        };
-        let words: Vec<_> = children.iter().map(word).collect();
+        let words: Vec<_> = children.iter().map(|child| self.word(*child)).collect();
         let (range, folder) = (node.byte_range(), self.folder.clone());
         match &words[..] {
             [program, target]
@@ -101,7 +109,8 @@ impl Reader<'_> {
             [program, ..] if matches!(program.text.as_str(), "cd" | "pushd" | "popd") => self.folder = None,
             _ => {}
         }
-        self.commands.push(SimpleCommand { words, statement: statement.unwrap_or(range.clone()), range, folder });
+        let (statement, exported) = (statement.unwrap_or(range.clone()), self.exported.clone());
+        self.commands.push(SimpleCommand { words, range, statement, folder, exported });
     }
 }
 

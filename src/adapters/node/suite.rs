@@ -75,13 +75,12 @@ impl Suite {
     /// Whether the runner can be made to run some files and no others.
     pub fn can_narrow(&self) -> bool {
         let (command, is_guess) = (&self.command, self.projects.iter().any(|project| project.is_guess));
+        let is_set = |key: &str| self.projects.iter().any(|project| project.settings.get(key).is_some());
         match command.runner {
+            _ if command.has(command.runner.flags_for_whole()) => false,
+            Runner::Ava if is_set("match") => false,
             Runner::Vitest | Runner::Mocha => true,
-            // Jest takes one filter.
-            Runner::Jest => {
-                !command.has(&["--filter"])
-                    && self.projects.iter().all(|project| project.settings.get("filter").is_none())
-            }
+            Runner::Jest => !is_set("filter"),
             Runner::Playwright => {
                 command.ambiguous.is_none() || command.patterns().next().is_none() && command.has(&["--project"])
             }

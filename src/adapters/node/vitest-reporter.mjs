@@ -1,8 +1,8 @@
 // A reporter for Vitest that lists its files, or narrows them and reports each test.
 
-import { realpathSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { resolve } from 'node:path';
+import { parse, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 
 const { settings, emit, isWanted } = createRequire(import.meta.url)('./report.cjs');
@@ -47,6 +47,24 @@ function narrow(project) {
   };
 }
 
+/**
+ * The files to tie to every test. What one project of several loads is among them only if no configuration spells
+ * its name, since reading ties the rest to that project alone.
+ * @param {any} vitest
+ */
+function loads(vitest) {
+  /** @type {(project: any) => string[]} */
+  const setups = ({ config }) => [config.setupFiles, config.globalSetup].flat().filter(Boolean);
+  /** @type {(project: any) => string[]} */
+  const configs = (project) => (project.vite ?? project.server).config.configFileDependencies ?? [];
+  /** @type {any[]} */
+  const projects = vitest.projects;
+  const shared = [vitest, ...(projects.length === 1 ? projects : [])].flatMap((one) => [...setups(one), ...configs(one)]);
+  const texts = [...new Set([vitest, ...projects].flatMap(configs))].map((file) => readFileSync(file, 'utf8'));
+  const isSpelled = (/** @type {string} */ file) => texts.some((text) => text.includes(parse(file).name));
+  return [...shared, ...projects.flatMap(setups).filter((file) => !isSpelled(file))];
+}
+
 /** @param {any} error */
 function describe(error) {
   return [error?.stack || error?.message || String(error), error?.diff].filter(Boolean).join('\n');
@@ -64,7 +82,11 @@ export default class Reporter {
     if (settings.skip.length) {
       vitest.projects.forEach(narrow);
       vitest.config.passWithNoTests = true;
-      for (const coverage of [vitest.config.coverage, vitest.coverageProvider?.options]) delete coverage?.thresholds;
+    }
+    for (const coverage of [vitest.config.coverage, vitest.coverageProvider?.options]) {
+      if (settings.skip.length) delete coverage?.thresholds;
+      // Otherwise a quarantined failure would leave them unchecked.
+      else if (coverage?.thresholds) coverage.reportOnFailure = true;
     }
     const others = settings.namesReporters ? [] : await configuredReporters(vitest);
     vitest.reporters.unshift(...others);
@@ -79,14 +101,7 @@ export default class Reporter {
   /** @param {string[]} collected */
   onPathsCollected(collected) {
     if (!settings.lists) return;
-    const loadedBy = (/** @type {any} */ project) => [
-      project.config.setupFiles,
-      project.config.globalSetup,
-      (project.vite ?? project.server).config.configFileDependencies,
-    ];
-    // What only one project of several loads would tie it to the others' tests.
-    const { projects } = this.vitest;
-    emit({ collected, loads: [this.vitest, ...(projects.length === 1 ? projects : [])].flatMap(loadedBy).flat() });
+    emit({ collected, loads: loads(this.vitest) });
     process.exit(0);
   }
 
