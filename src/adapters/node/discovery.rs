@@ -75,7 +75,8 @@ impl Node {
             let lacks_tests =
                 |suite: &Suite| suite.files.as_ref().is_none_or(|files| files.is_empty() && origin == Origin::Declared);
             let is_opaque = suites.is_empty() && has_steps && script.delegations().next().is_none();
-            let is_whole = is_opaque || package.fault.is_some() || suites.iter().any(lacks_tests);
+            let is_whole =
+                is_opaque || script.only_fails() || package.fault.is_some() || suites.iter().any(lacks_tests);
             let manifest = paths::child(&folder, "package.json");
             let named = format!("{manifest}::{}", script.name);
             let whole =
@@ -217,7 +218,8 @@ struct Chosen {
 fn add_with_delegates(chosen: &mut Vec<Chosen>, one: Chosen) {
     let delegates: Vec<_> = one.script.delegations().flat_map(|delegation| delegation.scripts.clone()).collect();
     chosen.push(one);
-    for (folder, script) in delegates.into_iter().filter(|(_, script)| !script.actions().is_empty()) {
+    let matters = |script: &Script| !script.actions().is_empty() || script.only_fails();
+    for (folder, script) in delegates.into_iter().filter(|(_, script)| matters(script)) {
         add_with_delegates(chosen, Chosen { folder, script, origin: Origin::Declared, is_delegated: true });
     }
 }

@@ -39,8 +39,9 @@ pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
                 .is_some_and(|manifest| entries(manifest).all(|(key, _)| matches!(key, "type" | "sideEffects")));
         // Templates and tests' samples are not meant to parse.
         let is_sample = paths::is_among_tests(path) || ["{{", "{%", "<%"].iter().any(|hole| text.contains(hole));
-        let fault =
-            serde_json::from_str::<serde::de::IgnoredAny>(&text).err().filter(|_| folder.is_empty() || !is_sample);
+        let fault = serde_json::from_str::<BTreeMap<String, serde::de::IgnoredAny>>(&text)
+            .err()
+            .filter(|_| folder.is_empty() || !is_sample);
         let manifest = manifest.unwrap_or_default();
         let is_above = |name: &str| paths::upwards(&folder).any(|above| repo.has_in(above, name));
         let setting = |key: &str| npm_setting(repo, &folder, key);

@@ -210,6 +210,13 @@ impl Script {
         self.parts.iter().flat_map(of_part).collect()
     }
 
+    /// Whether it does nothing but fail, like the placeholder that `npm init` writes.
+    pub fn only_fails(&self) -> bool {
+        let calls_one =
+            |part: &Part| matches!(&part.kind, Kind::Call(call) if call.scripts.iter().any(Self::only_fails));
+        self.actions().is_empty() && (self.text.trim_end().ends_with("exit 1") || self.parts.iter().any(calls_one))
+    }
+
     pub fn runners(&self) -> impl Iterator<Item = &Command> {
         self.actions()
             .into_iter()

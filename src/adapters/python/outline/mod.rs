@@ -12,6 +12,7 @@ use ruff_python_ast::comparable::{
 };
 use ruff_python_ast::visitor::Visitor;
 use ruff_python_ast::{self as ast, Expr, PySourceType, Stmt};
+use ruff_text_size::Ranged;
 
 use super::discovery::EXAMPLE_RUNNERS;
 use super::facts::{embedded_imports, last_name};
@@ -30,7 +31,7 @@ const RUNS_EXAMPLES: &str = "(doctest)";
 
 fn outline(_: &str, text: &str) -> Option<Outline> {
     let parsed = ruff_python_parser::parse_unchecked_source(text, PySourceType::Python);
-    if parsed.has_invalid_syntax() {
+    if parsed.has_invalid_syntax() || declares_another_encoding(text) {
         return None;
     }
     let mut reader = Reader {
@@ -45,12 +46,34 @@ fn outline(_: &str, text: &str) -> Option<Outline> {
         defers_annotations: false,
         is_illegal: false,
     };
-    text.lines()
-        .take(2)
-        .filter(|line| line.starts_with('#') && line.contains("coding") && !line.to_lowercase().contains("utf-8"))
-        .for_each(|line| reader.outline.add_effect(line));
+    // The compiler warns of these wherever they stand, and a project may turn warnings into errors.
+    let cooked =
+        parsed.tokens().iter().filter(|token| token.string_flags().is_some_and(|flags| !flags.is_raw_string()));
+    for literal in cooked.map(|token| &text[token.range()]).filter(|literal| has_unknown_escape(literal)) {
+        reader.outline.add_effect(literal);
+    }
     reader.block(parsed.suite());
     (!reader.is_illegal).then_some(reader.outline)
+}
+
+/// Under any encoding but UTF-8, even a comment can make the file unreadable.
+fn declares_another_encoding(text: &str) -> bool {
+    let comments = text.lines().take(2).filter(|line| line.trim_start().starts_with('#'));
+    comments.filter_map(|line| line.split_once("coding:").or_else(|| line.split_once("coding="))).any(|(_, rest)| {
+        let name = rest.trim_start().split([' ', '\t', ';', ':']).next().unwrap_or_default();
+        !matches!(name.to_lowercase().as_str(), "utf-8" | "utf8" | "utf_8")
+    })
+}
+
+fn has_unknown_escape(literal: &str) -> bool {
+    let mut characters = literal.chars();
+    let known = if literal.starts_with(['b', 'B']) { "" } else { "NuU" };
+    while characters.any(|character| character == '\\') {
+        if characters.next().is_some_and(|next| !"\n\r\\'\"abfnrtvx01234567".contains(next) && !known.contains(next)) {
+            return true;
+        }
+    }
+    false
 }
 
 fn locate(file: &str, specifier: &str) -> Vec<String> {
