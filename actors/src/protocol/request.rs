@@ -52,6 +52,7 @@ pub struct HandshakeParams {
     #[serde(skip_serializing_if = "is_default")]
     pub listing: Option<String>,
     /// Extension: a file with eight bytes for each path of `listing`: the start of its blob id, or zeros if that is unknown.
+    /// Its modification time is when the files were listed, so an id does not hold for a file that is newer.
     /// The host may rewrite both before any `discover`.
     #[serde(skip_serializing_if = "is_default")]
     pub versions: Option<String>,
