@@ -2,6 +2,7 @@
 
 use super::command::program_name;
 use super::package::Package;
+use super::prerequisites::TaskRunner;
 use super::script::{Reader, Script};
 use super::shell::Word;
 use crate::adapters::shared::paths;
@@ -20,6 +21,8 @@ pub struct Delegation {
     pub members: Vec<String>,
     /// The other scripts that it names. Only the task runner knows what must be built before them.
     pub others: Vec<String>,
+    /// `None` unless it can be asked what the tests depend on.
+    pub task_runner: Option<TaskRunner>,
 }
 
 impl Delegation {
@@ -73,6 +76,11 @@ impl Delegation {
             scripts: Vec::new(),
             members: members.iter().map(|member| member.folder.clone()).collect(),
             others: Vec::new(),
+            task_runner: (matches!(program, "turbo" | "nx") && values(&FOLDERS).is_empty()).then(|| TaskRunner {
+                program: program.into(),
+                launch: words[..=at].iter().map(|word| word.raw.as_str()).collect::<Vec<_>>().join(" "),
+                folder: start.folder.clone(),
+            }),
         };
         for name in &names {
             let read = |package: &&Package| {

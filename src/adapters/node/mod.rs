@@ -13,6 +13,7 @@ mod lockfiles;
 mod named;
 mod outline;
 mod package;
+mod prerequisites;
 mod probe;
 mod projects;
 mod recording;

@@ -37,7 +37,7 @@ impl Node {
                 .cloned()
                 .collect()
         };
-        let mut reply = RunArgs { warnings: self.stale_output(repo, &request.params.selected), ..RunArgs::default() };
+        let mut reply = RunArgs::default();
         for script in &self.scripts {
             let (ids, actions) = (chosen(script), script.script.actions());
             let is_delegate = |other: &&TestScript| {
@@ -47,26 +47,56 @@ impl Node {
                     .flat_map(|it| &it.members)
                     .any(|member| paths::contains(member, &other.folder))
             };
-            let has_delegates = self.scripts.iter().filter(is_delegate).any(|other| !chosen(other).is_empty());
-            if ids.is_empty() && !has_delegates {
+            let delegates = self.scripts.iter().filter(is_delegate).filter(|other| !chosen(other).is_empty());
+            let delegates: Vec<_> = delegates.map(|other| other.folder.as_str()).collect();
+            if ids.is_empty() && delegates.is_empty() {
                 continue;
             }
             reply.warnings.extend(other_targets(script));
             // The steps before a delegation may build what the other packages' tests need.
             let delegation = actions.iter().position(|action| matches!(action, Action::Delegation(_))).unwrap_or(0);
             let is_early = |at: usize| at < delegation && actions[at].as_step().is_some();
-            if (0..delegation).any(is_early) {
-                let edits = (0..actions.len()).map(|at| if is_early(at) { Edit::Keep } else { Edit::Skip }).collect();
-                reply.invocations.push(Invocation {
-                    prepares: true,
-                    ..self.start(repo, script, edits, true, Invocation::default(), &request.new_folder()?)?
-                });
-            }
+            reply.invocations.extend(self.preparation(repo, script, &is_early, &delegates, request)?);
             if !ids.is_empty() {
                 reply.invocations.push(self.invocation(repo, script, ids, &is_early, request, &mut reply.warnings)?);
             }
         }
+        // A preparation may build what is stale.
+        if !reply.invocations.iter().any(|invocation| invocation.prepares) {
+            reply.warnings.extend(self.stale_output(repo, &request.params.selected));
+        }
         Ok(reply)
+    }
+
+    /// What the script does before the tests of the packages in `delegates`, if anything.
+    fn preparation(
+        &self,
+        repo: &Repo,
+        script: &TestScript,
+        is_early: &dyn Fn(usize) -> bool,
+        delegates: &[&str],
+        request: &RunRequest,
+    ) -> Result<Option<Invocation>> {
+        let mut edits = Vec::new();
+        for (at, action) in script.script.actions().into_iter().enumerate() {
+            edits.push(match action {
+                Action::Delegation(delegation)
+                    if let Some(runner) = &delegation.task_runner
+                        && !delegates.is_empty()
+                        && !delegation.scripts.is_empty()
+                        && is_installed(repo, &runner.folder, &runner.program) =>
+                {
+                    Edit::Replace(runner.prerequisites(delegation, delegates, &request.new_folder()?)?)
+                }
+                _ if is_early(at) => Edit::Keep,
+                _ => Edit::Skip,
+            });
+        }
+        if edits.iter().all(|edit| matches!(edit, Edit::Skip)) {
+            return Ok(None);
+        }
+        let invocation = Invocation { prepares: true, ..Invocation::default() };
+        self.start(repo, script, edits, true, invocation, &request.new_folder()?).map(Some)
     }
 
     /// `has_run` tells the actions that a preparation sees to.
@@ -214,14 +244,18 @@ fn uses_plug_and_play(repo: &Repo, folder: &str) -> bool {
     paths::upwards(folder).any(|above| repo.root.join(above).join(".pnp.cjs").exists())
 }
 
+fn is_installed(repo: &Repo, folder: &str, program: &str) -> bool {
+    uses_plug_and_play(repo, folder)
+        || bin_folders(repo, folder).iter().any(|bin| bin.join(program).exists())
+        || is_on_path(program)
+}
+
 /// Why the runner cannot start, and how to mend that.
 fn absence(repo: &Repo, suite: &Suite) -> Option<String> {
     let (folder, program) = (&suite.command.folder, &suite.command.program[0].text);
     let is_there = program.contains('/')
         || suite.command.is_wrapped_by(&["npx", "pnpx", "bunx"])
-        || uses_plug_and_play(repo, folder)
-        || bin_folders(repo, folder).iter().any(|bin| bin.join(program).exists())
-        || is_on_path(program);
+        || is_installed(repo, folder, program);
     (!is_there).then(|| match program.as_str() {
         "node" => "node is not on PATH; install Node.js".into(),
         "bun" => "bun is not on PATH; install Bun".into(),

@@ -1,0 +1,32 @@
+//! What a task runner does before a package's tests, such as building the packages that it uses.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::delegation::Delegation;
+use crate::adapters::shared::Scratch;
+
+/// Turborepo or Nx, as a script starts it. Both can print the graph of their tasks.
+#[derive(Debug, Clone)]
+pub struct TaskRunner {
+    pub program: String,
+    /// The shell words up to and with its name, such as `dotenv -- turbo`.
+    pub launch: String,
+    /// The folder of its workspace.
+    pub folder: String,
+}
+
+impl TaskRunner {
+    /// Shell text that has it run all that the tests of the `selected` packages depend on.
+    pub fn prerequisites(&self, delegation: &Delegation, selected: &[&str], scratch: &Scratch) -> Result<String> {
+        let targets = std::collections::BTreeSet::from_iter(delegation.scripts.iter().map(|(_, script)| &script.name));
+        let folders = selected.iter().filter_map(|folder| folder.strip_prefix(&self.folder));
+        let folders: Vec<_> = folders.map(|folder| folder.trim_start_matches('/')).collect();
+        let request = json!({"tool": self.program, "targets": targets, "folders": folders});
+        let files = [
+            scratch.write("prerequisites.cjs", include_str!("prerequisites.cjs"))?,
+            scratch.write("request.json", &request.to_string())?,
+        ];
+        Ok(format!("node {} env {}", shell_words::join(files), self.launch))
+    }
+}
