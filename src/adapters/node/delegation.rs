@@ -76,9 +76,9 @@ impl Delegation {
             scripts: Vec::new(),
             members: members.iter().map(|member| member.folder.clone()).collect(),
             others: Vec::new(),
-            task_runner: (matches!(program, "turbo" | "nx") && values(&FOLDERS).is_empty()).then(|| TaskRunner {
+            task_runner: matches!(program, "turbo" | "nx").then(|| TaskRunner {
                 program: program.into(),
-                launch: words[..=at].iter().map(|word| word.raw.as_str()).collect::<Vec<_>>().join(" "),
+                command: words[..=at + own.len()].iter().map(|word| word.raw.as_str()).collect::<Vec<_>>().join(" "),
                 folder: start.folder.clone(),
             }),
         };

@@ -1,6 +1,6 @@
 //! Which scripts test each package, and which of them runs each file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tamiz_actors::protocol::TestItem;
 
@@ -8,6 +8,7 @@ use super::Node;
 use super::command::{Command, Runner};
 use super::evaluate::Configs;
 use super::package::Package;
+use super::prerequisites::TaskRunner;
 use super::probe::Probe;
 use super::projects::{Finder, config_file};
 use super::script::{Reader, Script};
@@ -44,6 +45,8 @@ pub struct TestScript {
     pub whole: Option<String>,
     /// The id of the step that stands for its other commands.
     pub step: Option<String>,
+    /// By each package's folder, the id of the step that stands for what a task runner does before its tests.
+    pub prerequisites: BTreeMap<String, String>,
 }
 
 impl Node {
@@ -83,8 +86,16 @@ impl Node {
                 is_whole.then(|| unique(&mut ids, if script.name == "test" { manifest } else { named.clone() }));
             let step = (has_steps && !is_opaque && origin == Origin::Declared)
                 .then(|| unique(&mut ids, format!("{named} (steps)")));
+            // A task runner that the project does not install itself may well be absent.
+            let is_declared = |runner: &TaskRunner| package.declares(&runner.program);
+            let prerequisites = script
+                .delegations()
+                .filter(|it| !it.scripts.is_empty() && it.task_runner.as_ref().is_some_and(is_declared))
+                .flat_map(|it| &it.members)
+                .map(|member| (member.clone(), format!("{named} (prerequisites of {member})")))
+                .collect();
             claimed.extend(tests.iter().cloned());
-            scripts.push(TestScript { folder, script, origin, suites, tests, whole, step });
+            scripts.push(TestScript { folder, script, origin, suites, tests, whole, step, prerequisites });
         }
         scripts
     }
@@ -147,6 +158,7 @@ impl Node {
             let (folder, manifest) = (&script.folder, paths::child(&script.folder, "package.json"));
             items.extend(script.whole.iter().map(|id| test_item(id, &manifest, folder)));
             items.extend(script.step.iter().map(|id| step_item(id, &manifest, folder)));
+            items.extend(script.prerequisites.iter().map(|(member, id)| step_item(id, &manifest, member)));
             let is_used = |suite: &&Suite| {
                 script.origin != Origin::Implied
                     || !script.tests.is_empty()

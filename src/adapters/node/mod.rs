@@ -155,7 +155,9 @@ impl Node {
 
     /// Whether anything that runs can fail over a type. Any step of a script may be a compiler.
     fn checks_types(&self) -> bool {
-        self.scripts.iter().any(|script| script.step.is_some() || script.whole.is_some())
+        self.scripts
+            .iter()
+            .any(|script| script.step.is_some() || script.whole.is_some() || !script.prerequisites.is_empty())
             || self.suites().flat_map(|suite| &suite.projects).any(|project| project.checks_types)
     }
 

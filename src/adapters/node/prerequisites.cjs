@@ -1,14 +1,19 @@
 // Has Turborepo or Nx run what the tests of some packages depend on, such as builds, but not the tests themselves.
-// The first argument is a request in JSON, and the others are the command that starts the task runner.
+// The first argument is a request in JSON, and the others are the test script's own command.
 
 const { spawnSync } = require('node:child_process');
 const { readFileSync } = require('node:fs');
+const { basename } = require('node:path');
 
-/** @typedef {{ id: string, name: string, project: string, folder: string, needs: string[] }} Task */
+/** @typedef {{ id: string, name: string, project: string, configuration?: string, folder: string, needs: string[] }} Task */
 
-const [request, program, ...launch] = process.argv.slice(2);
+const [request, program, ...words] = process.argv.slice(2);
 /** @type {{ tool: 'turbo' | 'nx', targets: string[], folders: string[] }} */
 const { tool, targets, folders } = JSON.parse(readFileSync(request, 'utf8'));
+const end = words.findIndex((word) => basename(word).split('@')[0] === tool) + 1;
+const [launch, own] = [words.slice(0, end), words.slice(end)];
+/** These flags of Turborepo change what a task does, where the others choose tasks or shape the output. */
+const SETTINGS = ['--cwd', '--env-mode', '--root-turbo-json'];
 
 /** @param {string[]} args @param {'pipe' | 'inherit'} stdout */
 function start(args, stdout) {
@@ -24,13 +29,20 @@ function start(args, stdout) {
 /** A package manager may print lines of its own around the JSON. @param {string[]} args */
 function ask(args) {
   const output = start(args, 'pipe');
-  return JSON.parse(output.slice(output.search(/^\{/m), output.lastIndexOf('}') + 1));
+  try {
+    return JSON.parse(output.slice(output.search(/^\{/m), output.lastIndexOf('}') + 1));
+  } catch {
+    console.error(`${output}${tool} ${args.join(' ')} printed no task graph.`);
+    process.exit(1);
+  }
 }
 
 /** @returns {Task[]} */
 function taskGraph() {
+  // tamiz has its own view of what is affected, so the graph must have every package.
+  const args = own.filter((word) => word !== '--affected').map((word) => (word === 'affected' ? 'run-many' : word));
   if (tool === 'turbo') {
-    return ask(['run', ...targets, '--dry=json']).tasks.map((/** @type {any} */ task) => ({
+    return ask([...args, '--dry=json']).tasks.map((/** @type {any} */ task) => ({
       id: task.taskId,
       name: task.task,
       project: task.package,
@@ -38,11 +50,12 @@ function taskGraph() {
       needs: task.dependencies,
     }));
   }
-  const graph = ask(['run-many', `--targets=${targets}`, '--graph=stdout']).tasks;
+  const graph = ask([...args, '--graph=stdout']).tasks;
   return Object.values(graph.tasks).map((task) => ({
     id: task.id,
     name: task.target.target,
     project: task.target.project,
+    configuration: task.target.configuration,
     folder: task.projectRoot,
     needs: graph.dependencies[task.id],
   }));
@@ -50,16 +63,28 @@ function taskGraph() {
 
 const tasks = new Map(taskGraph().map((task) => [task.id, task]));
 const isTest = (/** @type {Task} */ task) => targets.includes(task.name);
-const reached = new Set([...tasks.values()].filter((task) => isTest(task) && folders.includes(task.folder)));
-// The task runner itself sees to what these need in turn.
-/** @type {Set<Task>} */
+const tests = new Set([...tasks.values()].filter((task) => isTest(task) && folders.includes(task.folder)));
+/** @type {Set<Task>} What the tests need directly. The task runner itself sees to what these need in turn. */
 const needed = new Set();
-for (const test of reached) {
-  for (const task of test.needs.flatMap((id) => tasks.get(id) ?? [])) (isTest(task) ? reached : needed).add(task);
+// A test that another depends on joins the set, and so the loop comes to its needs too.
+for (const test of tests) {
+  for (const task of test.needs.flatMap((id) => tasks.get(id) ?? [])) (isTest(task) ? tests : needed).add(task);
 }
 
-for (const name of new Set([...needed].map((task) => task.name))) {
-  const named = [...needed].filter((task) => task.name === name);
-  const ofNx = ['run-many', `--targets=${name}`, `--projects=${named.map((task) => task.project)}`];
-  start(tool === 'turbo' ? ['run', ...named.map((task) => task.id)] : ofNx, 'inherit');
+if (tool === 'turbo' && needed.size > 0) {
+  const settings = own.filter((word, at) => SETTINGS.includes(word.split('=')[0]) || SETTINGS.includes(own[at - 1]));
+  start(['run', ...[...needed].map((task) => task.id), ...settings], 'inherit');
+} else {
+  // Nx takes one target and one configuration for many projects.
+  /** @type {Map<string, Task[]>} */
+  const groups = new Map();
+  for (const task of needed) {
+    const key = `${task.name}:${task.configuration}`;
+    groups.set(key, [...(groups.get(key) ?? []), task]);
+  }
+  for (const group of groups.values()) {
+    const [{ name, configuration }] = group;
+    const args = ['run-many', `--targets=${name}`, `--projects=${group.map((task) => task.project)}`];
+    start(configuration ? [...args, `--configuration=${configuration}`] : args, 'inherit');
+  }
 }

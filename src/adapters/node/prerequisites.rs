@@ -1,5 +1,7 @@
 //! What a task runner does before a package's tests, such as building the packages that it uses.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde_json::json;
 
@@ -10,8 +12,8 @@ use crate::adapters::shared::Scratch;
 #[derive(Debug, Clone)]
 pub struct TaskRunner {
     pub program: String,
-    /// The shell words up to and with its name, such as `dotenv -- turbo`.
-    pub launch: String,
+    /// The script's command as shell text, without the arguments that it passes on to the tasks.
+    pub command: String,
     /// The folder of its workspace.
     pub folder: String,
 }
@@ -19,7 +21,7 @@ pub struct TaskRunner {
 impl TaskRunner {
     /// Shell text that has it run all that the tests of the `selected` packages depend on.
     pub fn prerequisites(&self, delegation: &Delegation, selected: &[&str], scratch: &Scratch) -> Result<String> {
-        let targets = std::collections::BTreeSet::from_iter(delegation.scripts.iter().map(|(_, script)| &script.name));
+        let targets = BTreeSet::from_iter(delegation.scripts.iter().map(|(_, script)| &script.name));
         let folders = selected.iter().filter_map(|folder| folder.strip_prefix(&self.folder));
         let folders: Vec<_> = folders.map(|folder| folder.trim_start_matches('/')).collect();
         let request = json!({"tool": self.program, "targets": targets, "folders": folders});
@@ -27,6 +29,7 @@ impl TaskRunner {
             scratch.write("prerequisites.cjs", include_str!("prerequisites.cjs"))?,
             scratch.write("request.json", &request.to_string())?,
         ];
-        Ok(format!("node {} env {}", shell_words::join(files), self.launch))
+        // The command may begin with assignments, which `env` carries out.
+        Ok(format!("node {} env {}", shell_words::join(files), self.command))
     }
 }

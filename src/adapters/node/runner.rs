@@ -48,7 +48,9 @@ impl Node {
                     .any(|member| paths::contains(member, &other.folder))
             };
             let delegates = self.scripts.iter().filter(is_delegate).filter(|other| !chosen(other).is_empty());
-            let delegates: Vec<_> = delegates.map(|other| other.folder.as_str()).collect();
+            let (members, prerequisites): (Vec<_>, Vec<_>) =
+                script.prerequisites.iter().filter(|(_, id)| selected.contains(id)).unzip();
+            let delegates: Vec<_> = delegates.map(|other| &other.folder).chain(members).map(String::as_str).collect();
             if ids.is_empty() && delegates.is_empty() {
                 continue;
             }
@@ -56,7 +58,8 @@ impl Node {
             // The steps before a delegation may build what the other packages' tests need.
             let delegation = actions.iter().position(|action| matches!(action, Action::Delegation(_))).unwrap_or(0);
             let is_early = |at: usize| at < delegation && actions[at].as_step().is_some();
-            reply.invocations.extend(self.preparation(repo, script, &is_early, &delegates, request)?);
+            let tests = prerequisites.into_iter().cloned().collect();
+            reply.invocations.extend(self.preparation(repo, script, &is_early, &delegates, tests, request)?);
             if !ids.is_empty() {
                 reply.invocations.push(self.invocation(repo, script, ids, &is_early, request, &mut reply.warnings)?);
             }
@@ -75,17 +78,20 @@ impl Node {
         script: &TestScript,
         is_early: &dyn Fn(usize) -> bool,
         delegates: &[&str],
+        steps: Vec<String>,
         request: &RunRequest,
     ) -> Result<Option<Invocation>> {
-        let mut edits = Vec::new();
+        let (mut edits, mut unavailable) = (Vec::new(), None);
         for (at, action) in script.script.actions().into_iter().enumerate() {
             edits.push(match action {
                 Action::Delegation(delegation)
                     if let Some(runner) = &delegation.task_runner
                         && !delegates.is_empty()
                         && !delegation.scripts.is_empty()
-                        && is_installed(repo, &runner.folder, &runner.program) =>
+                        && let is_there = is_installed(repo, &runner.folder, &runner.program)
+                        && (is_there || !steps.is_empty()) =>
                 {
+                    unavailable = (!is_there).then(|| not_installed(repo, &runner.folder, &runner.program));
                     Edit::Replace(runner.prerequisites(delegation, delegates, &request.new_folder()?)?)
                 }
                 _ if is_early(at) => Edit::Keep,
@@ -95,7 +101,7 @@ impl Node {
         if edits.iter().all(|edit| matches!(edit, Edit::Skip)) {
             return Ok(None);
         }
-        let invocation = Invocation { prepares: true, ..Invocation::default() };
+        let invocation = Invocation { prepares: true, tests: steps, unavailable, ..Invocation::default() };
         self.start(repo, script, edits, true, invocation, &request.new_folder()?).map(Some)
     }
 
@@ -259,6 +265,10 @@ fn absence(repo: &Repo, suite: &Suite) -> Option<String> {
     (!is_there).then(|| match program.as_str() {
         "node" => "node is not on PATH; install Node.js".into(),
         "bun" => "bun is not on PATH; install Bun".into(),
-        _ => format!("{program} is not installed; run `{} install`", package_manager(repo, folder)),
+        _ => not_installed(repo, folder, program),
     })
+}
+
+fn not_installed(repo: &Repo, folder: &str, program: &str) -> String {
+    format!("{program} is not installed; run `{} install`", package_manager(repo, folder))
 }

@@ -1,6 +1,6 @@
 //! Links tests and steps to what their script and their runner load for them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use super::command::Runner;
 use super::dependencies::Linker;
@@ -40,6 +40,7 @@ impl<'a> Linker<'a, '_> {
             self.add(unit, folder, script_words(self.resolver, &script.script));
         }
         script.step.iter().for_each(|id| self.link_step(script, id));
+        self.link_prerequisites(script);
         let (mut prepared, mut suites) = (Vec::new(), script.suites.iter());
         // The script that delegates to this one may prepare for it too.
         let delegates_here =
@@ -83,6 +84,31 @@ impl<'a> Linker<'a, '_> {
         for (words, folder) in script.script.steps() {
             self.graph.uses_path(step, &paths::child(folder, "package.json"));
             self.add(step, folder, word_targets(self.resolver, folder, words.iter()));
+        }
+    }
+
+    /// A package's prerequisites may read its own files, those of the packages that it declares, and the root's.
+    fn link_prerequisites(&mut self, script: &'a TestScript) {
+        if script.prerequisites.is_empty() {
+            return;
+        }
+        let node = self.node;
+        let packages = node.packages.keys().map(String::as_str).filter(|other| paths::contains(&script.folder, other));
+        let inputs: BTreeMap<_, _> = packages.map(|folder| (folder, self.graph.group())).collect();
+        for (&folder, &input) in &inputs {
+            let texts = self.texts_of(folder);
+            self.graph.edge(input, texts);
+            self.graph.edge(input, inputs[script.folder.as_str()]);
+            let is_other = |file: &&str| !is_source(file) && !paths::is_prose(file) && node.folder_of(file) == folder;
+            self.repo.below(folder).filter(is_other).for_each(|file| self.graph.uses_path(input, file));
+            let declared = node.packages[folder].dependencies();
+            for other in declared.flat_map(|(name, _)| self.resolver.workspace_packages(name)) {
+                inputs.get(other.folder.as_str()).into_iter().for_each(|other| self.graph.edge(input, *other));
+            }
+        }
+        for (member, id) in &script.prerequisites {
+            let step = self.graph.step(id);
+            inputs.get(member.as_str()).into_iter().for_each(|input| self.graph.edge(step, *input));
         }
     }
 
