@@ -5,15 +5,16 @@ const { spawnSync } = require('node:child_process');
 const { readFileSync } = require('node:fs');
 const { basename } = require('node:path');
 
-/** @typedef {{ id: string, name: string, project: string, configuration?: string, folder: string, needs: string[] }} Task */
+/** @typedef {{ id: string, name: string, project: string, folder: string, needs: string[] }} Task */
 
 const [request, program, ...words] = process.argv.slice(2);
 /** @type {{ tool: 'turbo' | 'nx', targets: string[], folders: string[] }} */
 const { tool, targets, folders } = JSON.parse(readFileSync(request, 'utf8'));
 const end = words.findIndex((word) => basename(word).split('@')[0] === tool) + 1;
 const [launch, own] = [words.slice(0, end), words.slice(end)];
-/** These flags of Turborepo change what a task does, where the others choose tasks or shape the output. */
-const SETTINGS = ['--cwd', '--env-mode', '--root-turbo-json'];
+/** These flags change what a task does, where the others choose tasks or shape the output. */
+const SETTINGS = tool === 'turbo' ? ['--cwd', '--env-mode', '--root-turbo-json'] : ['-c', '--configuration'];
+const settings = own.filter((word, at) => SETTINGS.includes(word.split('=')[0]) || SETTINGS.includes(own[at - 1]));
 
 /** @param {string[]} args @param {'pipe' | 'inherit'} stdout */
 function start(args, stdout) {
@@ -50,12 +51,13 @@ function taskGraph() {
       needs: task.dependencies,
     }));
   }
+  // The graph that Nx prints takes no notice of this flag.
+  if (own.some((word) => /^--exclude-?task-?dependencies(=true)?$/i.test(word))) return [];
   const graph = ask([...args, '--graph=stdout']).tasks;
   return Object.values(graph.tasks).map((task) => ({
     id: task.id,
     name: task.target.target,
     project: task.target.project,
-    configuration: task.target.configuration,
     folder: task.projectRoot,
     needs: graph.dependencies[task.id],
   }));
@@ -71,20 +73,11 @@ for (const test of tests) {
   for (const task of test.needs.flatMap((id) => tasks.get(id) ?? [])) (isTest(task) ? tests : needed).add(task);
 }
 
-if (tool === 'turbo' && needed.size > 0) {
-  const settings = own.filter((word, at) => SETTINGS.includes(word.split('=')[0]) || SETTINGS.includes(own[at - 1]));
+if (tool === 'nx') {
+  for (const name of new Set([...needed].map((task) => task.name))) {
+    const projects = [...needed].filter((task) => task.name === name).map((task) => task.project);
+    start(['run-many', `--targets=${name}`, `--projects=${projects}`, ...settings], 'inherit');
+  }
+} else if (needed.size > 0) {
   start(['run', ...[...needed].map((task) => task.id), ...settings], 'inherit');
-} else {
-  // Nx takes one target and one configuration for many projects.
-  /** @type {Map<string, Task[]>} */
-  const groups = new Map();
-  for (const task of needed) {
-    const key = `${task.name}:${task.configuration}`;
-    groups.set(key, [...(groups.get(key) ?? []), task]);
-  }
-  for (const group of groups.values()) {
-    const [{ name, configuration }] = group;
-    const args = ['run-many', `--targets=${name}`, `--projects=${group.map((task) => task.project)}`];
-    start(configuration ? [...args, `--configuration=${configuration}`] : args, 'inherit');
-  }
 }
