@@ -222,7 +222,7 @@ fn a_lock_refuses_another_environment() {
     add_python(&repo);
     repo.tamiz("doctor")
         .exits(1)
-        .says("python:py")
+        .says("pytest in py")
         .says("missing, and needed for test; install the packages of package.json");
     repo.git("rm -rq web py/uv.lock");
     repo.write("py/requirements.txt", "pytest\n");
