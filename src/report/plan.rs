@@ -66,13 +66,20 @@ fn rows<'a>(tests: &[&'a Selected], verbose: bool) -> Vec<Row<'a>> {
     let by_file =
         others.chunk_by(|one, next| one.file == next.file && cause(one) == cause(next)).flat_map(|tests| match tests {
             [test, _, _, ..] if !test.file.is_empty() => {
-                vec![Row { label: format!("{} ({})", clean(&test.file), count(tests.len(), "test")), test }]
+                vec![Row { label: format!("{} ({})", clean(&test.file), tally(tests)), test }]
             }
             _ => each(tests),
         });
     let folded =
-        crowds.values().map(|crowd| Row { label: format!("{} tests; -v lists them", crowd.len()), test: crowd[0] });
+        crowds.values().map(|crowd| Row { label: format!("{}; -v lists them", tally(&crowd)), test: crowd[0] });
     folded.chain(by_file).collect()
+}
+
+/// Steps are counted apart from tests.
+fn tally(work: &[&Selected]) -> String {
+    let steps = work.iter().filter(|test| test.is_step).count();
+    let kinds = [(work.len() - steps, "test"), (steps, "step")].into_iter().filter(|(number, _)| *number > 0);
+    kinds.map(|(number, noun)| count(number, noun)).collect::<Vec<_>>().join(" and ")
 }
 
 /// The first tests with their reasons, or all of them if verbose.
