@@ -70,8 +70,7 @@ fn rows<'a>(tests: &[&'a Selected], verbose: bool) -> Vec<Row<'a>> {
             }
             _ => each(tests),
         });
-    let folded =
-        crowds.values().map(|crowd| Row { label: format!("{}; -v lists them", tally(&crowd)), test: crowd[0] });
+    let folded = crowds.values().map(|crowd| Row { label: format!("{}; -v lists them", tally(crowd)), test: crowd[0] });
     folded.chain(by_file).collect()
 }
 
