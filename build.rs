@@ -6,7 +6,7 @@ use std::{fs, io};
 
 fn main() -> io::Result<()> {
     let mut hasher = DefaultHasher::new();
-    for input in ["src/adapters", "Cargo.lock"] {
+    for input in ["src/adapters", "src/analysis", "src/formats", "src/repo", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
         hash(Path::new(input), &mut hasher)?;
     }

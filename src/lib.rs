@@ -1,28 +1,18 @@
 //! The `tamiz` command. To embed selection in another program, use the `tamiz-actors` crate.
 
 mod adapters;
-mod audit;
-mod base;
-mod check;
+mod analysis;
 mod ci;
 mod cli;
 mod commands;
 mod config;
-mod edits;
-mod environment;
-mod files;
-mod git;
-mod green;
-mod project;
-mod query;
+mod formats;
 mod repeatable;
+mod repo;
 mod report;
-mod saved_plan;
-mod session;
-mod sparse;
-mod state;
 mod store;
 mod telemetry;
+mod workflow;
 
 use std::process::ExitCode;
 
@@ -43,12 +33,12 @@ enum Status {
 pub fn main() -> ExitCode {
     let cli = cli::Cli::parse();
     // SAFETY: No thread has been started yet.
-    unsafe { git::leave_hook(cli.global.directory.as_deref().unwrap_or(".".as_ref())) };
+    unsafe { repo::git::leave_hook(cli.global.directory.as_deref().unwrap_or(".".as_ref())) };
     let console = report::Console::new(&cli.global);
     let telemetry =
         telemetry::Telemetry::start(&console, matches!(cli.command, cli::Command::Run(_) | cli::Command::Watch(_)));
     let status = commands::dispatch(cli, &console).unwrap_or_else(|error| {
-        let status = if error.is::<session::Interrupted>() { Status::Incomplete } else { Status::BadInput };
+        let status = if error.is::<workflow::session::Interrupted>() { Status::Incomplete } else { Status::BadInput };
         console.error(&format!("{error:#}"));
         status
     });

@@ -3,10 +3,12 @@
 mod dotnet;
 mod go;
 mod jvm;
+mod nesting;
 mod node;
 mod python;
 mod rust;
-mod shared;
+mod serve;
+mod syntax;
 mod unknown;
 
 use std::path::Path;
@@ -15,10 +17,9 @@ use anyhow::{Context, Result};
 use tamiz_actors::Adapter;
 use tamiz_actors::protocol::{Signal, Signals};
 
-pub use shared::faults::{Fault, FaultKind};
-pub use shared::paths;
-pub use shared::repo::{Repo, decode_text};
-pub use shared::tools::Needed;
+use crate::repo::{Repo, paths};
+pub use serve::faults::{Fault, FaultKind};
+pub use serve::tools::Needed;
 pub use unknown::unknown_tests;
 
 pub const BUILT_IN: &[BuiltIn] =

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use tamiz_actors::internal::{Patterns, Suite};
 
-use super::paths;
+use crate::repo::paths;
 
 pub fn unknown_tests(files: &[String], suites: &[Suite], exclude: &Patterns) -> Vec<String> {
     let mut by_extension: BTreeMap<&str, Vec<&str>> = BTreeMap::new();

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::variable;
-use crate::files;
+use crate::repo::files;
 
 /// These are set for pull requests and merge queues only.
 const TARGET_BRANCHES: [&str; 12] = [

@@ -1,9 +1,10 @@
 use anyhow::Result;
 
+use crate::Status;
 use crate::cli::AuditArgs;
-use crate::project::Project;
 use crate::report::Console;
-use crate::{Status, audit, session};
+use crate::workflow::project::Project;
+use crate::workflow::{audit, session};
 
 pub fn audit(args: &AuditArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;

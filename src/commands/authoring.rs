@@ -5,9 +5,10 @@ use serde_json::json;
 use tamiz_actors::AdapterSpec;
 use tamiz_actors::internal::{self, Verdict};
 
+use crate::Status;
 use crate::cli::CheckAdapterArgs;
 use crate::report::{self, Console, clean};
-use crate::{Status, project, session};
+use crate::workflow::{project, session};
 
 pub fn check_adapter(args: &CheckAdapterArgs, console: &Console) -> Result<Status> {
     let argv = match &args.command[..] {

@@ -3,13 +3,15 @@ use serde::Serialize;
 use tamiz_actors::internal::{RunOutcome, RunRecord};
 
 use super::{run, write_file};
-use crate::check::row::{Row, Verdict};
-use crate::check::{Check, Focus, targets};
 use crate::cli::{CheckArgs, RunArgs};
-use crate::project::Project;
+use crate::repo::state;
 use crate::report::{self, Console};
-use crate::session::{self, Session};
-use crate::{Status, environment, query, state, telemetry};
+use crate::workflow::check::row::{Row, Verdict};
+use crate::workflow::check::{Check, Focus, targets};
+use crate::workflow::project::Project;
+use crate::workflow::session::{self, Session};
+use crate::workflow::{environment, query};
+use crate::{Status, telemetry};
 
 #[derive(Serialize)]
 struct CheckRecord {

@@ -4,12 +4,13 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use tamiz_actors::{Fallback, Plan, Query, ReasonKind, Selected};
 
+use crate::Status;
 use crate::cli::ExplainArgs;
-use crate::project::Project;
 use crate::report::plan::{against, fallback_text, reason_text, some_of};
 use crate::report::{Console, clean, count};
-use crate::session::{self, Session};
-use crate::{Status, query};
+use crate::workflow::project::Project;
+use crate::workflow::query;
+use crate::workflow::session::{self, Session};
 
 #[derive(Serialize)]
 struct Explanation {

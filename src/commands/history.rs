@@ -3,9 +3,9 @@ use serde_json::json;
 
 use crate::Status;
 use crate::cli::StoreCommand;
-use crate::project::Project;
 use crate::report::{self, Console, count};
 use crate::store::Store;
+use crate::workflow::project::Project;
 
 pub fn stats(console: &Console) -> Result<Status> {
     let mut warnings = Vec::new();

@@ -19,8 +19,9 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 
 use crate::cli::{Cli, Command};
+use crate::repo::state;
 use crate::report::Console;
-use crate::{Status, adapters, repeatable, state};
+use crate::{Status, adapters, repeatable};
 
 pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
     if let Some(directory) = &cli.global.directory {
@@ -59,7 +60,7 @@ fn execute(command: Command, console: &Console) -> Result<Status> {
 /// Reads a plan or a run record; `what` says which, and what writes one.
 fn read_document<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
     let name = path.display();
-    let text = adapters::decode_text(std::fs::read(path).with_context(|| format!("cannot read {name}"))?);
+    let text = crate::repo::files::decode_text(std::fs::read(path).with_context(|| format!("cannot read {name}"))?);
     let document: serde_json::Value = serde_json::from_str(&text).with_context(|| format!("{name} is not {what}"))?;
     if document["schema"].as_u64().is_some_and(|schema| schema > 1) {
         bail!("{name} comes from a newer release of tamiz; use the same release on every machine");

@@ -10,12 +10,14 @@ use super::stale::StaleOutputs;
 use super::{read_plan, read_record, write_file};
 use crate::cli::{MergeArgs, Outputs, RunArgs};
 use crate::config::Config;
-use crate::green::Green;
-use crate::project::Project;
+use crate::repo::state;
 use crate::report::{self, Console, github, html, junit};
-use crate::session::{self, Session};
 use crate::store::{self, Store};
-use crate::{Status, adapters, ci, environment, query, saved_plan, sparse, state, telemetry};
+use crate::workflow::pass_cache::PassCache;
+use crate::workflow::project::Project;
+use crate::workflow::session::{self, Session};
+use crate::workflow::{environment, query, saved_plan, sparse};
+use crate::{Status, adapters, ci, telemetry};
 
 const DEFAULT_KEEP_RUNS: usize = 500;
 
@@ -50,7 +52,7 @@ fn select_and_run(args: &RunArgs, project: &Project, saved: Option<Plan>, consol
                 && args.change.files.is_empty()
                 && args.change.transcript.is_none()
             {
-                green = Green::before_run(&project.root, &query, &listing, &format!("{:?}", options.timeout));
+                green = PassCache::before_run(&project.root, &query, &listing, &format!("{:?}", options.timeout));
             }
             query.wants_environments = green.is_some();
             (

@@ -8,10 +8,11 @@ use tamiz_actors::{Plan, Query};
 use super::stale::StaleOutputs;
 use super::{read_plan, write_file};
 use crate::cli::{MatrixArgs, SelectArgs};
-use crate::project::Project;
 use crate::report::{self, Console};
-use crate::session::{self, Session};
-use crate::{Status, query, telemetry};
+use crate::workflow::project::Project;
+use crate::workflow::query;
+use crate::workflow::session::{self, Session};
+use crate::{Status, telemetry};
 
 pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
     if args.list.is_some() && console.json {

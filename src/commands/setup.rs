@@ -7,11 +7,12 @@ use serde_json::json;
 
 use super::write_file;
 use crate::cli::{ChangeArgs, RunArgs};
-use crate::environment::{self, Environment, LOCK};
-use crate::project::Project;
 use crate::report::{self, Console, clean, count};
-use crate::session::{self, Session};
-use crate::{Status, adapters, config, query};
+use crate::workflow::environment::{self, Environment, LOCK};
+use crate::workflow::project::Project;
+use crate::workflow::query;
+use crate::workflow::session::{self, Session};
+use crate::{Status, adapters, config};
 
 pub fn doctor(console: &Console) -> Result<Status> {
     let project = Project::open()?;

@@ -4,12 +4,14 @@ use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::{read_plan, read_record, write_file};
+use crate::Status;
 use crate::cli::{GraphArgs, Notation, ReportArgs};
-use crate::project::Project;
+use crate::repo::state;
 use crate::report::graph::Graph;
 use crate::report::{Console, clean, html, timeline};
-use crate::session::{self, Session};
-use crate::{Status, query, state};
+use crate::workflow::project::Project;
+use crate::workflow::query;
+use crate::workflow::session::{self, Session};
 
 pub fn report(args: &ReportArgs, console: &Console) -> Result<Status> {
     let record = match &args.record {

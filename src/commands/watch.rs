@@ -12,14 +12,15 @@ use tamiz_actors::{Engine, Query};
 use tokio::sync::mpsc;
 
 use super::run::{conclude, options};
-use crate::adapters::paths;
 use crate::cli::{RunArgs, WatchArgs};
-use crate::git::Listing;
-use crate::green::Green;
-use crate::project::Project;
+use crate::repo::git::Listing;
+use crate::repo::{files, paths};
 use crate::report::{self, Console};
-use crate::session::{self, Interrupt, Interrupted, Session, SharedListing};
-use crate::{Status, config, files, query, telemetry};
+use crate::workflow::pass_cache::PassCache;
+use crate::workflow::project::Project;
+use crate::workflow::query;
+use crate::workflow::session::{self, Interrupt, Interrupted, Session, SharedListing};
+use crate::{Status, config, telemetry};
 
 /// An editor saves in several steps, and git switches branches in many.
 const QUIET: Duration = Duration::from_millis(80);
@@ -53,7 +54,7 @@ pub fn watch(args: WatchArgs, console: &Console) -> Result<Status> {
         }
     })?;
     let mut watch = Watch { project: Project::open()?, args: &run, console, watcher, watched: BTreeSet::new(), events };
-    crate::environment::verify_lock(&watch.project)?;
+    crate::workflow::environment::verify_lock(&watch.project)?;
     loop {
         let mut moment = watch.look()?;
         let session = Session::for_selection(&watch.project, &mut moment.query, &moment.listing, None)?;
@@ -101,7 +102,7 @@ impl Watch<'_> {
         let shaped_by = format!("{:?}", (options.timeout, &self.args.passed_through));
         let reuses = self.project.config.run.reuse != Some(false);
         let mut green =
-            reuses.then(|| Green::before_run(&self.project.root, &query, &moment.listing, &shaped_by)).flatten();
+            reuses.then(|| PassCache::before_run(&self.project.root, &query, &moment.listing, &shaped_by)).flatten();
         (query.wants_environments, query.lists_skipped) = (true, true);
         let plan = session::select_to_run(engine, interrupt, query.clone(), &options).await?;
         if let Some(green) = &mut green {

@@ -174,8 +174,8 @@ impl Config {
 }
 
 fn read(root: &Path, name: &str) -> Result<Option<String>> {
-    match crate::files::read(root.join(name)) {
-        Ok(bytes) => Ok(Some(adapters::decode_text(bytes))),
+    match crate::repo::files::read(root.join(name)) {
+        Ok(bytes) => Ok(Some(crate::repo::files::decode_text(bytes))),
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error).with_context(|| format!("cannot read {name}")),
     }

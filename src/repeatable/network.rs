@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
-use crate::project;
+use crate::workflow::project;
 
 /// The words to put before a runner's command, once a trial has shown that they work here.
 pub fn wrapper() -> Result<Vec<String>> {

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::{Console, Style, clean, count};
-use crate::check::row::{Row, Verdict};
+use crate::workflow::check::row::{Row, Verdict};
 
 const OFFENDERS_SHOWN: usize = 10;
 

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use tamiz_actors::{Plan, SuiteReport};
 
 use super::{Console, Style, clean, count};
-use crate::environment::Environment;
+use crate::workflow::environment::Environment;
 
 const NAMED: usize = 3;
 

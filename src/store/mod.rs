@@ -15,7 +15,7 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 pub use read::{Stats, Verified};
 
-use crate::state;
+use crate::repo::state;
 
 /// Entry N takes the schema from version N to N + 1. A released entry never changes.
 const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];

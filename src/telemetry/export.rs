@@ -18,7 +18,8 @@ use opentelemetry_sdk::trace::{Span, SpanData, SpanExporter as _, SpanProcessor}
 use tamiz_actors::internal::Secrets;
 
 use super::collector::{Collector, Health, Signal};
-use crate::{ci, session};
+use crate::ci;
+use crate::workflow::session;
 
 /// How long the end of a command may wait for the collector.
 const PATIENCE: Duration = Duration::from_millis(1700);

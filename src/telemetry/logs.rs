@@ -9,7 +9,7 @@ use serde_json::json;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use crate::session;
+use crate::workflow::session;
 
 /// Names the trace in lines that are written outside any span.
 static ROOT: OnceLock<SpanContext> = OnceLock::new();

@@ -2,8 +2,8 @@
 
 use tamiz_actors::protocol::Signal;
 
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::tools::{LIZARD, Needed, Tool};
+use crate::adapters::serve::tools::{LIZARD, Needed, Tool};
+use crate::repo::Repo;
 
 const SDK: Tool =
     Tool { name: "dotnet", signal: Signal::Test, probe: &["dotnet", "--version"], how_to_get: "install the .NET SDK" };

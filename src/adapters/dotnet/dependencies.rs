@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::project::Project;
 use super::{ADAPTER, Dotnet};
 use crate::adapters::has_name;
-use crate::adapters::shared::graph::Graph;
-use crate::adapters::shared::lockfile::changed_keys;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::xml::Element;
-use crate::adapters::shared::{Change, paths};
+use crate::adapters::serve::Change;
+use crate::analysis::files::graph::Graph;
+use crate::analysis::files::lockfile::changed_keys;
+use crate::formats::xml::Element;
+use crate::repo::{Repo, paths};
 
 /// Settings that apply to every project below them.
 const SETTINGS: [&str; 5] = ["directory.build.rsp", "nuget.config", "global.json", ".editorconfig", ".globalconfig"];

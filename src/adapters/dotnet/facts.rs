@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
-use crate::adapters::shared::literals::Literals;
-use crate::adapters::shared::names::outline::Outline;
-use crate::adapters::shared::syntax::{Source, children, simple_name};
+use crate::adapters::syntax::{Source, children, simple_name};
+use crate::analysis::files::literals::Literals;
+use crate::analysis::symbols::outline::Outline;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Class {

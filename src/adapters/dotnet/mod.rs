@@ -14,11 +14,11 @@ use anyhow::Result;
 use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
-use super::shared::graph::Graph;
-use super::shared::index::{Extractor, Index};
-use super::shared::names::Syntax;
-use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, paths, server, step_item, suite_item, test_item};
+use super::serve::{Change, Language, Run, RunRequest, server, step_item, suite_item, test_item};
+use crate::analysis::files::graph::Graph;
+use crate::analysis::symbols::Syntax;
+use crate::repo::index::{Extractor, Index};
+use crate::repo::{Repo, paths};
 use discovery::Test;
 use facts::Facts;
 use project::Project;
@@ -97,7 +97,7 @@ impl Language for Dotnet {
     }
 
     fn installed(_: &Repo, _: &str) -> String {
-        super::shared::version_of(&["dotnet", "--version"])
+        super::serve::version_of(&["dotnet", "--version"])
     }
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {

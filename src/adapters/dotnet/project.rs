@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::xml::{self, Element};
+use crate::formats::xml::{self, Element};
+use crate::repo::{Repo, paths};
 
 const TEST_PACKAGES: [&str; 7] =
     ["microsoft.net.test.sdk", "xunit", "xunit.v3", "nunit", "nunit.framework", "mstest", "tunit"];

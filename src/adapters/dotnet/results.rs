@@ -5,9 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use tamiz_actors::protocol::{CaseResult, Edge, Ingested, Outcome};
 
 use super::Dotnet;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::xml::Element;
-use crate::adapters::shared::{Run, ingested};
+use crate::adapters::serve::Run;
+use crate::formats::results::ingested;
+use crate::formats::xml::Element;
+use crate::repo::Repo;
 
 pub fn read(dotnet: &Dotnet, repo: &Repo, run: &Run) -> Ingested {
     let project = run.tests.iter().find_map(|test| dotnet.tests.get(test)).map(|test| &test.project);

@@ -4,8 +4,8 @@ use anyhow::Result;
 use tamiz_actors::protocol::Invocation;
 
 use super::Dotnet;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, invocation, paths, words};
+use crate::adapters::serve::{RunRequest, invocation, words};
+use crate::repo::{Repo, paths};
 
 impl Dotnet {
     pub(super) fn invocation(

@@ -2,8 +2,8 @@
 
 use tamiz_actors::protocol::Signal;
 
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::tools::{LIZARD, Needed, Tool};
+use crate::adapters::serve::tools::{LIZARD, Needed, Tool};
+use crate::repo::Repo;
 
 const GO: Tool = Tool {
     name: "go",

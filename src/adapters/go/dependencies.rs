@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::steps::Kind;
 use super::{Go, module};
-use crate::adapters::shared::graph::{Graph, Node};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Change, literals, paths};
+use crate::adapters::serve::Change;
+use crate::analysis::files::graph::{Graph, Node};
+use crate::analysis::files::literals;
+use crate::repo::{Repo, paths};
 
 const ALSO_COMPILED: [&str; 11] = ["s", "S", "c", "h", "cc", "cpp", "cxx", "hpp", "m", "syso", "swig"];
 

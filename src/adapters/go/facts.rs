@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::shared::literals::{HERE, Literals};
-use crate::adapters::shared::names::outline::Outline;
-use crate::adapters::shared::syntax::{Source, children, descendants};
+use crate::adapters::syntax::{Source, children, descendants};
+use crate::analysis::files::literals::{HERE, Literals};
+use crate::analysis::symbols::outline::Outline;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facts {

@@ -14,11 +14,11 @@ use anyhow::Result;
 use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
-use super::shared::graph::Graph;
-use super::shared::index::{Extractor, Index};
-use super::shared::names::Syntax;
-use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, paths, server, step_item, suite_item, test_item};
+use super::serve::{Change, Language, Run, RunRequest, server, step_item, suite_item, test_item};
+use crate::analysis::files::graph::Graph;
+use crate::analysis::symbols::Syntax;
+use crate::repo::index::{Extractor, Index};
+use crate::repo::{Repo, paths};
 use facts::Facts;
 use module::ModFile;
 use steps::{Kind, Step};
@@ -114,7 +114,7 @@ impl Language for Go {
     }
 
     fn installed(_: &Repo, _: &str) -> String {
-        super::shared::version_of(&["go", "version"])
+        super::serve::version_of(&["go", "version"])
     }
 
     fn results(&self, _: &Repo, run: &Run) -> Ingested {

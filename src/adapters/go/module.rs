@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::adapters::shared::lockfile::changed_keys;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::analysis::files::lockfile::changed_keys;
+use crate::repo::{Repo, paths};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct ModFile {
@@ -97,7 +96,7 @@ fn cached_manifest(module: &str, version: &str) -> Option<ModFile> {
         .chars()
         .map(|c| if c.is_ascii_uppercase() { format!("!{}", c.to_ascii_lowercase()) } else { c.into() })
         .collect();
-    crate::files::read_text(cache.join("cache/download").join(escaped)).ok().map(|text| ModFile::parse(&text))
+    crate::repo::files::read_text(cache.join("cache/download").join(escaped)).ok().map(|text| ModFile::parse(&text))
 }
 
 /// The third-party modules that the file's change concerns. `None` if it concerns all code.

@@ -6,8 +6,10 @@ use serde_json::Value;
 use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
 use super::Go;
-use crate::adapters::shared::excerpt::Excerpt;
-use crate::adapters::shared::{Run, case, ingested, paths};
+use crate::adapters::serve::Run;
+use crate::formats::excerpt::Excerpt;
+use crate::formats::results::{case, ingested};
+use crate::repo::paths;
 
 #[derive(Default)]
 struct Entry {

@@ -7,8 +7,9 @@ use tamiz_actors::protocol::Invocation;
 
 use super::Go;
 use super::steps::Kind;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, coverage, invocation, options, paths, words};
+use crate::adapters::serve::{RunRequest, invocation, options, words};
+use crate::formats::coverage;
+use crate::repo::{Repo, paths};
 
 impl Go {
     /// Whether build constraints might leave the file out. Any `_` in its name may be one.

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Go;
-use crate::adapters::shared::nesting::is_nested;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::adapters::nesting::is_nested;
+use crate::repo::{Repo, paths};
 
 pub struct Step {
     pub kind: Kind,

@@ -2,9 +2,8 @@
 
 use tamiz_actors::protocol::Signal;
 
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::tools::{LIZARD, Needed, Tool};
+use crate::adapters::serve::tools::{LIZARD, Needed, Tool};
+use crate::repo::{Repo, paths};
 
 const JAVA: Tool =
     Tool { name: "java", signal: Signal::Test, probe: &["java", "-version"], how_to_get: "install a JDK" };

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Jvm, Tool, gradle, is_test_set, pom_change, version_catalog};
-use crate::adapters::shared::graph::{Graph, Node};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Change, paths};
+use crate::adapters::serve::Change;
+use crate::analysis::files::graph::{Graph, Node};
+use crate::repo::{Repo, paths};
 
 #[derive(Clone, Copy)]
 struct Parts {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::facts::Class;
 use super::{Jvm, Tool, is_test_set};
-use crate::adapters::shared::paths;
+use crate::repo::paths;
 
 /// Source sets that do not run on this machine's JVM, or hold no tests.
 const NOT_RUN: [&str; 9] =

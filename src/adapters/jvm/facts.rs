@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 use super::tokens;
-use crate::adapters::shared::literals::{Literals, Usage};
-use crate::adapters::shared::names::outline::Outline;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::syntax::{Source, children, descendants, simple_name};
+use crate::adapters::syntax::{Source, children, descendants, simple_name};
+use crate::analysis::files::literals::{Literals, Usage};
+use crate::analysis::symbols::outline::Outline;
+use crate::repo::paths;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Class {

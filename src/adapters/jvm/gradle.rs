@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use super::tokens::{Token, lex, names, statements, texts};
 use super::{Module, Tool, Use, is_test_set};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::repo::{Repo, paths};
 
 pub struct Build {
     pub root: String,

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use globset::GlobMatcher;
 
 use super::{Module, Tool, Use};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::xml::{self, Element};
+use crate::formats::xml::{self, Element};
+use crate::repo::{Repo, paths};
 
 pub const SUREFIRE: &str = "maven-surefire-plugin";
 pub const FAILSAFE: &str = "maven-failsafe-plugin";

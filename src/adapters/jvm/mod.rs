@@ -22,13 +22,12 @@ use anyhow::Result;
 use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
-use super::shared::graph::Graph;
-use super::shared::index::{Extractor, Index};
-use super::shared::names::Syntax;
-use super::shared::repo::Repo;
-use super::shared::{
-    Change, Language, Run, RunRequest, paths, server, step_item, suite_item, test_item, unclaimed_item,
-};
+use super::serve::{Change, Language, Run, RunRequest, server, step_item, suite_item, test_item, unclaimed_item};
+use crate::adapters::serve::setting;
+use crate::analysis::files::graph::Graph;
+use crate::analysis::symbols::Syntax;
+use crate::repo::index::{Extractor, Index};
+use crate::repo::{Repo, paths};
 use discovery::Test;
 use facts::Facts;
 use steps::Step;
@@ -115,7 +114,7 @@ impl Language for Jvm {
         let sources = SOURCES.facts(repo, repo.files().filter(|path| super::has_name(ADAPTER.files, path)));
         let (poms, builds) = (maven::Poms::read(repo), gradle::find_all(repo));
         let mut modules: BTreeMap<_, _> = builds.iter().flat_map(|build| build.modules(repo, &builds)).collect();
-        let (mut rivals, chosen) = (BTreeMap::new(), repo.setting("jvm", "build_tool"));
+        let (mut rivals, chosen) = (BTreeMap::new(), setting(repo, "jvm", "build_tool"));
         for (folder, module) in poms.modules(repo) {
             // Where a project keeps both builds, the one with a wrapper is the one in use.
             let prefers_maven = |other: &Module| match chosen.as_str() {
@@ -156,7 +155,7 @@ impl Language for Jvm {
     }
 
     fn installed(_: &Repo, _: &str) -> String {
-        super::shared::version_of(&["java", "-version"])
+        super::serve::version_of(&["java", "-version"])
     }
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {

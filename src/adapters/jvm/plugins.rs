@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::maven::{FAILSAFE, Poms, SUREFIRE};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::xml::Element;
+use crate::formats::xml::Element;
+use crate::repo::paths;
 
 /// The phases that `mvn test` does not get to.
 pub const LATER_PHASES: [&str; 8] = [

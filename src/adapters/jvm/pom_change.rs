@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::maven::Poms;
-use crate::adapters::shared::lockfile::changed_keys;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::xml::Element;
+use crate::analysis::files::lockfile::changed_keys;
+use crate::formats::xml::Element;
+use crate::repo::{Repo, paths};
 
 /// These say nothing of how the module is built, though a filtered resource can quote them.
 const COSMETIC: [&str; 13] = [

@@ -6,8 +6,10 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
 use super::maven::standing_args;
 use super::{Jvm, Tool};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Run, case, ingested, junit, options, paths};
+use crate::adapters::serve::{Run, options};
+use crate::formats::junit;
+use crate::formats::results::{case, ingested};
+use crate::repo::{Repo, paths};
 
 /// How Surefire and Gradle say that a test JVM did not get to its end.
 const BREAKDOWNS: [(&str, &str); 4] = [

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::gradle::{self, Build};
 use super::tokens::{Token, lex, names, statements, texts};
-use crate::adapters::shared::lockfile::changed_keys;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, entries, parse_toml, strings};
+use crate::analysis::files::lockfile::changed_keys;
+use crate::formats::values::{entries, parse_toml, strings};
+use crate::repo::{Repo, paths};
 
 /// The projects that are affected, each with whether only its tests are. `None` if the file is not the build's.
 pub fn affected<'a>(build: &'a Build, repo: &Repo, path: &str) -> Option<Vec<(&'a str, bool)>> {

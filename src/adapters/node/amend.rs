@@ -7,9 +7,10 @@ use tamiz_actors::protocol::Invocation;
 use super::command::{Amendment, Runner};
 use super::suite::Suite;
 use super::{catalog, recording};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::tools::Needed;
-use crate::adapters::shared::{RunRequest, Scratch, coverage, version_of, words};
+use crate::adapters::serve::tools::Needed;
+use crate::adapters::serve::{RunRequest, Scratch, version_of, words};
+use crate::formats::coverage;
+use crate::repo::Repo;
 
 pub const EVENTS: &str = "events.jsonl";
 pub const TAP: &str = "ava.tap";

@@ -2,10 +2,9 @@
 
 use tamiz_actors::protocol::Signal;
 
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::repo::{entries, parse_json};
-use crate::adapters::shared::tools::{LIZARD, Needed, Tool};
+use crate::adapters::serve::tools::{LIZARD, Needed, Tool};
+use crate::formats::values::{entries, parse_json};
+use crate::repo::{Repo, paths};
 
 const NODE: Tool =
     Tool { name: "node", signal: Signal::Test, probe: &["node", "--version"], how_to_get: "install Node.js" };

@@ -1,7 +1,7 @@
 //! The command that starts a test runner: what can be read of its arguments, and its text with some of them changed.
 
 use super::shell::Word;
-use crate::adapters::shared::paths;
+use crate::repo::paths;
 
 /// Programs that start the command which follows their own arguments.
 const WRAPPERS: [&str; 20] = [

@@ -5,7 +5,7 @@ use super::package::Package;
 use super::prerequisites::TaskRunner;
 use super::script::{Reader, Script};
 use super::shell::Word;
-use crate::adapters::shared::paths;
+use crate::repo::paths;
 
 const TASK_RUNNERS: [&str; 4] = ["turbo", "nx", "lerna", "moon"];
 const MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "bun"];

@@ -9,10 +9,10 @@ use super::named::{BUNDLERS, build_tools, embedded, is_config, is_file_or_data, 
 use super::package::{Package, leaves};
 use super::resolve::{Resolver, Target};
 use super::{Node, is_source, lockfiles};
-use crate::adapters::shared::graph::{self, Graph};
-use crate::adapters::shared::literals::{self, HERE};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Change, paths};
+use crate::adapters::serve::Change;
+use crate::analysis::files::graph::{self, Graph};
+use crate::analysis::files::literals::{self, HERE};
+use crate::repo::{Repo, paths};
 
 pub(super) struct Linker<'a, 'g> {
     pub node: &'a Node,

@@ -13,8 +13,9 @@ use super::probe::Probe;
 use super::projects::{Finder, config_file};
 use super::script::{Reader, Script};
 use super::suite::Suite;
-use crate::adapters::shared::repo::{Repo, entries};
-use crate::adapters::shared::{paths, step_item, suite_item, test_item, unclaimed_item};
+use crate::adapters::serve::{step_item, suite_item, test_item, unclaimed_item};
+use crate::formats::values::entries;
+use crate::repo::{Repo, paths};
 
 /// The scripts that stand in for `test`, if they start a runner.
 const STAND_INS: [&str; 4] = ["test:unit", "test:lib", "test:ci", "test:run"];

@@ -17,9 +17,9 @@ use super::facts::{self, last_name};
 use super::lockfiles::parse_yaml;
 use super::package::{Package, split_specifier};
 use super::probe::Probe;
-use crate::adapters::shared::literals::{HERE, UNKNOWN};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, parse_json};
+use crate::analysis::files::literals::{HERE, UNKNOWN};
+use crate::formats::values::parse_json;
+use crate::repo::{Repo, paths};
 
 const DEEPEST_IMPORT: usize = 4;
 

@@ -13,8 +13,8 @@ use oxc_parser::{ParseOptions, Parser, ParserReturn};
 use oxc_span::SourceType;
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::shared::literals::{self, HERE, Literals, UNKNOWN, Usage};
-use crate::adapters::shared::paths;
+use crate::analysis::files::literals::{self, HERE, Literals, UNKNOWN, Usage};
+use crate::repo::paths;
 
 /// Stands for the name of the file itself, which a step up removes.
 const OWN_FILE: &str = "...";

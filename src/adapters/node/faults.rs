@@ -8,7 +8,7 @@ use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
 
 use super::facts;
-use crate::adapters::shared::faults::{Fault, FaultKind};
+use crate::adapters::serve::faults::{Fault, FaultKind};
 
 pub fn all(path: &str, text: &str) -> Vec<Fault> {
     let (allocator, mut finder) = (Allocator::default(), Finder { text, faults: Vec::new() });

@@ -7,9 +7,10 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use super::Node;
 use super::package::DEPENDENCY_FIELDS;
-use crate::adapters::shared::lockfile::{self, Bump, Lock, Package, Use, changed_keys};
-use crate::adapters::shared::repo::{Repo, entries, parse_json, take};
-use crate::adapters::shared::{Change, paths};
+use crate::adapters::serve::Change;
+use crate::analysis::files::lockfile::{self, Bump, Lock, Package, Use, changed_keys};
+use crate::formats::values::{entries, parse_json, take};
+use crate::repo::{Repo, paths};
 
 const COSMETIC_FIELDS: [&str; 17] = [
     "version",

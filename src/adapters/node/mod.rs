@@ -36,12 +36,12 @@ use anyhow::{Context, Result};
 use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
-use super::shared::graph::Graph;
-use super::shared::index::{Extractor, Index};
-use super::shared::listing::Listing;
-use super::shared::names::{Observed, Syntax};
-use super::shared::repo::Repo;
-use super::shared::{Change, Language, Run, RunRequest, Scratch, paths, server};
+use super::serve::{Change, Language, Run, RunRequest, Scratch, server};
+use crate::analysis::files::graph::Graph;
+use crate::analysis::recordings::Observed;
+use crate::analysis::symbols::Syntax;
+use crate::repo::index::{Extractor, Index};
+use crate::repo::{Listing, Repo, paths};
 use discovery::TestScript;
 use facts::Facts;
 use package::Package;

@@ -9,9 +9,9 @@ use super::resolve::{Resolver, Target};
 use super::script::{Reader, Script};
 use super::shell::Word;
 use super::{Node, is_source};
-use crate::adapters::shared::literals::{HERE, UNKNOWN, Usage};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{entries, items};
+use crate::analysis::files::literals::{HERE, UNKNOWN, Usage};
+use crate::formats::values::{entries, items};
+use crate::repo::paths;
 
 /// Settings whose strings label, choose or redirect files and packages, and load none.
 pub const NOT_LOADED: &[&str] = &[

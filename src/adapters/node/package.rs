@@ -6,8 +6,8 @@ use globset::GlobMatcher;
 use serde_json::Value;
 
 use super::lockfiles::parse_yaml;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, entries, parse_json, strings};
+use crate::formats::values::{entries, parse_json, strings};
+use crate::repo::{Repo, paths};
 
 pub const DEPENDENCY_FIELDS: [&str; 4] =
     ["dependencies", "devDependencies", "peerDependencies", "optionalDependencies"];

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::delegation::Delegation;
-use crate::adapters::shared::Scratch;
+use crate::adapters::serve::Scratch;
 
 /// Turborepo or Nx, as a script starts it. Both can print the graph of their tasks.
 #[derive(Debug, Clone)]

@@ -8,8 +8,8 @@ use super::command::{Command, Runner};
 use super::evaluate::{Configs, merge};
 use super::facts::Facts;
 use super::package::Package;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, entries, items, parse_toml, strings};
+use crate::formats::values::{entries, items, parse_toml, strings};
+use crate::repo::{Repo, paths};
 
 const CONFIG_ENDINGS: [&str; 11] =
     [".ts", ".mts", ".cts", ".js", ".mjs", ".cjs", ".yaml", ".yml", ".jsonc", ".json", ""];
@@ -224,7 +224,7 @@ impl Finder<'_> {
                     Value::Bool(true) => top.settings.clone(),
                     _ => json!({"resolve": top.settings["resolve"]}),
                 };
-                crate::adapters::shared::repo::take(&mut inherited, "test/projects");
+                crate::formats::values::take(&mut inherited, "test/projects");
                 projects.push(self.project(&top.root, None, merge(inherited, member.clone())));
             }
             let Some(Pattern::Glob(glob)) = member.as_str().and_then(|pattern| top.glob(&top.root, pattern)) else {

@@ -6,9 +6,9 @@ use tamiz_actors::protocol::{CaseResult, Outcome};
 
 use super::amend::write_module;
 use super::command::{Amendment, Runner};
-use crate::adapters::shared::names::{Case, Observed, Seen};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Run, Scratch, paths, version_of, words};
+use crate::adapters::serve::{Run, Scratch, version_of, words};
+use crate::analysis::recordings::{Case, Observed, Seen};
+use crate::repo::{Repo, paths};
 
 /// Returns the folder that the recorder writes in, unless the runner cannot have one. `settings` is the text of its
 /// command and configuration.

@@ -11,9 +11,9 @@ use super::package::{Package, leaves, mapped, split_specifier};
 use super::probe::Probe;
 use super::projects::Project;
 use super::tsconfig::{self, Tsconfig};
-use crate::adapters::shared::literals::{HERE, UNKNOWN};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, entries, items, strings};
+use crate::analysis::files::literals::{HERE, UNKNOWN};
+use crate::formats::values::{entries, items, strings};
+use crate::repo::{Repo, paths};
 
 const OUTPUT_FOLDERS: [&str; 9] = ["dist", "build", "lib", "out", "esm", "cjs", "es", "types", "umd"];
 /// Imported in tests without always being declared.

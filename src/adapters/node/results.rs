@@ -9,9 +9,12 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 use super::amend::{EVENTS, JUNIT, TAP};
 use super::command::Runner;
 use super::{Node, tap};
-use crate::adapters::shared::listing::Listing;
-use crate::adapters::shared::repo::{Repo, items, strings};
-use crate::adapters::shared::{Run, case, ingested, json_lines, junit, paths};
+use crate::adapters::serve::Run;
+use crate::formats::junit;
+use crate::formats::reports::json_lines;
+use crate::formats::results::{case, ingested};
+use crate::formats::values::{items, strings};
+use crate::repo::{Listing, Repo, paths};
 
 /// Between the names of a test and of the suites around it.
 const NAME_SEPARATOR: &str = " > ";

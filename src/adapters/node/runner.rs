@@ -13,8 +13,9 @@ use super::package::{Package, package_manager};
 use super::script::{Action, Edit};
 use super::suite::Suite;
 use super::{Node, steps};
-use crate::adapters::shared::repo::{Repo, entries};
-use crate::adapters::shared::{RunRequest, Scratch, find_on_path, is_on_path, paths, words};
+use crate::adapters::serve::{RunRequest, Scratch, find_on_path, is_on_path, words};
+use crate::formats::values::entries;
+use crate::repo::{Repo, paths};
 
 /// A longer script goes into a file, since the system limits the length of an argument.
 const LONGEST_INLINE_SCRIPT: usize = 50_000;

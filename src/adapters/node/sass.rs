@@ -2,10 +2,9 @@
 
 use std::collections::HashMap;
 
-use crate::adapters::shared::graph::Graph;
-use crate::adapters::shared::index::Index;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::analysis::files::graph::Graph;
+use crate::repo::index::Index;
+use crate::repo::{Repo, paths};
 
 const RULES: [&str; 4] = ["@use", "@forward", "@import", "load-css("];
 

@@ -7,8 +7,8 @@ use super::command::{Command, measures_coverage, program_name, wrapper_words};
 use super::delegation::Delegation;
 use super::package::Package;
 use super::shell::{self, SimpleCommand, Word};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::entries;
+use crate::formats::values::entries;
+use crate::repo::paths;
 
 /// Scripts that call each other more deeply than this are left to the package manager.
 const DEEPEST_CALL: usize = 8;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tree_sitter::{Node, Parser};
 
-use crate::adapters::shared::paths;
+use crate::repo::paths;
 
 #[derive(Debug, Clone, Default)]
 pub struct Word {

@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::Node;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::repo::{Repo, paths};
 
 impl Node {
     /// A warning for each such package that the tests may load.

@@ -4,9 +4,8 @@ use super::Node;
 use super::command::{Command, Runner};
 use super::facts::Facts;
 use super::projects::Project;
-use crate::adapters::shared::listing::Listing;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::strings;
+use crate::formats::values::strings;
+use crate::repo::{Listing, paths};
 
 /// Flags that have no bearing on which files are tests.
 const NEUTRAL_FLAGS: [&str; 14] = [

@@ -2,7 +2,8 @@
 
 use tamiz_actors::protocol::{CaseResult, Outcome};
 
-use crate::adapters::shared::{case, paths};
+use crate::formats::results::case;
+use crate::repo::paths;
 
 const SEPARATOR: &str = " › ";
 

@@ -12,10 +12,12 @@ use super::resolve::Target;
 use super::script::Action;
 use super::suite::Suite;
 use super::{is_source, steps};
-use crate::adapters::shared::literals::UNKNOWN;
-use crate::adapters::shared::names::TEST;
-use crate::adapters::shared::repo::parse_json;
-use crate::adapters::shared::{Change, graph, paths};
+use crate::adapters::serve::Change;
+use crate::analysis::files::graph;
+use crate::analysis::files::literals::UNKNOWN;
+use crate::analysis::symbols::TEST;
+use crate::formats::values::parse_json;
+use crate::repo::paths;
 
 /// Their configuration is read in every test run below it.
 const TRANSFORMERS: [&str; 6] = ["babel", "postcss", "svelte", "nuxt", "next", "tailwind"];

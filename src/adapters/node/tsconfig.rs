@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::package::{Package, mapped, split_specifier};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, parse_json, strings};
+use crate::formats::values::{parse_json, strings};
+use crate::repo::{Repo, paths};
 
 #[derive(Default)]
 pub struct Tsconfig {

@@ -6,9 +6,8 @@ use super::Python;
 use super::facts::Facts;
 use super::modules::{Modules, is_standard};
 use super::requirements::{self, BYSTANDERS, Effect};
-use crate::adapters::shared::graph::Graph;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::analysis::files::graph::Graph;
+use crate::repo::{Repo, paths};
 
 /// Common modules whose distributions have other names.
 const DISTRIBUTIONS: [(&str, &str); 10] = [

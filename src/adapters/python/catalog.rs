@@ -4,9 +4,8 @@ use tamiz_actors::protocol::Signal;
 
 use super::pytest_config;
 use super::runner::interpreter;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::tools::{LIZARD, Needed, Tool};
+use crate::adapters::serve::tools::{LIZARD, Needed, Tool};
+use crate::repo::{Repo, paths};
 
 const PYTHON: Tool = Tool {
     name: "python",

@@ -5,19 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use super::Python;
 use super::bumps::Bumps;
 use super::discovery::EXAMPLE_RUNNERS;
 use super::facts::{Facts, Import, OWN_NAME, OWN_PACKAGE};
 use super::listing::PluginTest;
 use super::modules::Modules;
-use super::requirements;
 use super::suites::{Runner, Suite};
-use crate::adapters::shared::graph::{Graph, Node};
-use crate::adapters::shared::literals::{HERE, UNKNOWN};
-use crate::adapters::shared::names::{MEMBER, PARENT, PLUGIN, TEST, submodule};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Change, paths};
+use super::{Python, requirements};
+use crate::adapters::serve::Change;
+use crate::analysis::files::graph::{Graph, Node};
+use crate::analysis::files::literals::{HERE, UNKNOWN};
+use crate::analysis::symbols::{MEMBER, PARENT, PLUGIN, TEST, submodule};
+use crate::repo::{Repo, paths};
 
 /// What a file needs.
 #[derive(Default)]

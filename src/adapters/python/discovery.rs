@@ -8,8 +8,7 @@ use super::Python;
 use super::facts::Facts;
 use super::pytest_config::{self, NamePattern, PytestConfig};
 use super::suites::{self, Runner, Suite};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::repo::{Repo, paths};
 
 pub const EXAMPLE_RUNNERS: [&str; 6] = ["doctest", "xdoctest", "sybil", "mktestdocs", "pytest_examples", "phmdoctest"];
 

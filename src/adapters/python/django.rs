@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Python;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::repo::{Repo, paths};
 
 impl Python {
     /// The folders of the `manage.py` scripts whose tests are not left to pytest.

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::ties::OrderMarks;
 use super::variables::{bound_once, filled_list, has_call, lists_within};
-use crate::adapters::shared::literals::{self, HERE, Literals, UNKNOWN, Usage};
-use crate::adapters::shared::paths;
+use crate::analysis::files::literals::{self, HERE, Literals, UNKNOWN, Usage};
+use crate::repo::paths;
 
 /// In a folded module name, these stand for `__package__` and `__name__`.
 pub const OWN_PACKAGE: &str = "\u{3}";

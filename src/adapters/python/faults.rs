@@ -6,7 +6,7 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::Ranged;
 
-use crate::adapters::shared::faults::{Fault, FaultKind};
+use crate::adapters::serve::faults::{Fault, FaultKind};
 
 pub fn all(_: &str, text: &str) -> Vec<Fault> {
     let mut finder = Finder { text, faults: Vec::new() };

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use super::Python;
 use super::suites::Runner;
-use crate::adapters::shared::listing::Listing;
-use crate::adapters::shared::repo::{Repo, strings};
-use crate::adapters::shared::{Run, json_lines, paths};
+use crate::adapters::serve::Run;
+use crate::formats::reports::json_lines;
+use crate::formats::values::strings;
+use crate::repo::{Listing, Repo, paths};
 
 /// In a listing, this parts a file from the package whose collector makes tests of it. A test module has none.
 const COLLECTED_BY: char = '\0';

@@ -3,8 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::Python;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::repo::{Repo, paths};
 
 pub struct Modules<'a> {
     repo: &'a Repo,

@@ -7,8 +7,8 @@ use serde_json::json;
 use tamiz_actors::protocol::{Invocation, MeasureParams, Measured, MeasuredItem};
 
 use super::{Python, catalog};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Run, Scratch, measure, paths};
+use crate::adapters::serve::{Run, Scratch, measure};
+use crate::repo::{Repo, paths};
 
 pub fn measure(
     python: &Python,

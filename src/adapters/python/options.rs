@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::pytest_config::{PytestConfig, parse_ini, values_of};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, parse_toml};
+use crate::formats::values::parse_toml;
+use crate::repo::{Repo, paths};
 
 /// The starts of the options with which every run writes to the same place.
 const WRITING_OPTIONS: [&str; 7] = ["--basetemp", "--cov", "--html", "--json", "--junit", "--report", "--log-file"];

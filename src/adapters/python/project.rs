@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::pytest_config::parse_ini;
 use super::requirements;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, entries, parse_toml, strings};
+use crate::formats::values::{entries, parse_toml, strings};
+use crate::repo::{Repo, paths};
 
 #[derive(Default)]
 pub struct Project {

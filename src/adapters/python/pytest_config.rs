@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use globset::{Glob, GlobMatcher};
 use serde_json::{Value, json};
 
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, parse_toml, strings};
+use crate::formats::values::{parse_toml, strings};
+use crate::repo::{Repo, paths};
 
 /// In pytest's order of precedence.
 pub const FILE_NAMES: [&str; 7] =

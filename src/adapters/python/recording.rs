@@ -7,9 +7,11 @@ use serde::Deserialize;
 use tamiz_actors::protocol::{CaseResult, Outcome};
 
 use super::runner::interpreter;
-use crate::adapters::shared::names::{Case, Observed, Seen};
-use crate::adapters::shared::repo::{Repo, strings};
-use crate::adapters::shared::{Run, find_on_path, json_lines};
+use crate::adapters::serve::{Run, find_on_path};
+use crate::analysis::recordings::{Case, Observed, Seen};
+use crate::formats::reports::json_lines;
+use crate::formats::values::strings;
+use crate::repo::Repo;
 
 #[derive(Deserialize)]
 struct Process {
@@ -64,7 +66,7 @@ pub fn installed(repo: &Repo, folder: &str) -> String {
     let entries =
         |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect::<Vec<_>>();
     let prefix = python.ancestors().nth(2).unwrap_or(Path::new("/"));
-    let settings = crate::files::read_text(prefix.join("pyvenv.cfg")).unwrap_or_default();
+    let settings = crate::repo::files::read_text(prefix.join("pyvenv.cfg")).unwrap_or_default();
     let mut prefixes = vec![prefix.to_owned()];
     if settings.is_empty() || settings.contains("site-packages = true") {
         let user = std::env::var_os("HOME").map(|home| PathBuf::from(home).join(".local"));

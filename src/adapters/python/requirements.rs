@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::pytest_config::{self, parse_ini};
-use crate::adapters::shared::lockfile::{self, Lock, Package, changed_keys};
-use crate::adapters::shared::repo::{Repo, entries, items, parse_json, parse_toml, take};
-use crate::adapters::shared::{Change, paths};
+use crate::adapters::serve::Change;
+use crate::analysis::files::lockfile::{self, Lock, Package, changed_keys};
+use crate::formats::values::{entries, items, parse_json, parse_toml, take};
+use crate::repo::{Repo, paths};
 
 /// Tools that read code without taking part in its tests.
 pub const BYSTANDERS: [&str; 13] = [

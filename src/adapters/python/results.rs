@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
 use super::Python;
-use crate::adapters::shared::repo::strings;
-use crate::adapters::shared::{Run, ingested, json_lines, paths};
+use crate::adapters::serve::Run;
+use crate::formats::reports::json_lines;
+use crate::formats::results::ingested;
+use crate::formats::values::strings;
+use crate::repo::paths;
 
 /// Each text is short already, but a case can have any number of subtests.
 const LONGEST_MESSAGE: usize = 64 << 10;

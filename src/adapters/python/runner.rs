@@ -11,8 +11,9 @@ use tamiz_actors::protocol::Invocation;
 use super::options::Options;
 use super::suites::{Runner, Suite};
 use super::{Python, catalog};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, Scratch, coverage, is_on_path, paths, words};
+use crate::adapters::serve::{RunRequest, Scratch, is_on_path, words};
+use crate::formats::coverage;
+use crate::repo::{Repo, paths};
 
 const HELPERS: [(&str, &str); 7] = [
     ("tamiz_report.py", include_str!("tamiz_report.py")),

@@ -4,8 +4,9 @@ use tamiz_actors::protocol::TestItem;
 
 use super::Python;
 use super::pytest_config::{self, PytestConfig};
-use crate::adapters::shared::repo::{Repo, items, parse_toml};
-use crate::adapters::shared::{paths, step_item, suite_item};
+use crate::adapters::serve::{step_item, suite_item};
+use crate::formats::values::{items, parse_toml};
+use crate::repo::{Repo, paths};
 
 /// Distributions that make tests of files as soon as they are installed, with no option that shows it.
 const COLLECTING_PLUGINS: [&str; 8] = [

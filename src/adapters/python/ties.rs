@@ -8,8 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Python;
 use super::facts::last_name;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::repo::{Repo, paths};
 
 /// What a file's marks for pytest-dependency, pytest-depends, pytest-order and pytest-ordering say.
 #[derive(Debug, Default, Serialize, Deserialize)]

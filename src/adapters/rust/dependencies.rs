@@ -8,9 +8,10 @@ use super::facts::Role;
 use super::lockfile::{self, Reach};
 use super::package::{self, Package};
 use super::steps::Step;
-use crate::adapters::shared::graph::{Graph, Node};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Change, literals, paths};
+use crate::adapters::serve::Change;
+use crate::analysis::files::graph::{Graph, Node};
+use crate::analysis::files::literals;
+use crate::repo::{Repo, paths};
 
 /// What all targets of a package stand on.
 #[derive(Clone, Copy)]

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::facts::{Facts, Module, PACKAGE_FOLDER, Role};
 use super::package::Package;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, items};
+use crate::formats::values::items;
+use crate::repo::{Repo, paths};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {

@@ -3,8 +3,8 @@
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::shared::literals::{self, Literals, UNKNOWN, Usage};
-use crate::adapters::shared::names::outline::Outline;
+use crate::analysis::files::literals::{self, Literals, UNKNOWN, Usage};
+use crate::analysis::symbols::outline::Outline;
 
 /// Starts an included path that begins at the package's folder.
 pub const PACKAGE_FOLDER: &str = "\u{3}";

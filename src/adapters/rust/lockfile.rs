@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::Rust;
 use super::package::{self, DEPENDENCY_TABLES, Kind, Package};
-use crate::adapters::shared::lockfile::{self, Lock, Use, changed_keys};
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, entries, items, parse_toml, strings, take};
+use crate::analysis::files::lockfile::{self, Lock, Use, changed_keys};
+use crate::formats::values::{entries, items, parse_toml, strings, take};
+use crate::repo::{Repo, paths};
 
 const COSMETIC_FIELDS: [&str; 9] = [
     "documentation",

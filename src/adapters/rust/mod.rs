@@ -19,13 +19,13 @@ use anyhow::Result;
 use tamiz_actors::protocol::{Ingested, MeasureParams, Measured, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
-use super::shared::graph::Graph;
-use super::shared::index::{Extractor, Index};
-use super::shared::names::Syntax;
-use super::shared::repo::Repo;
-use super::shared::{
-    Change, Language, Run, RunRequest, Scratch, paths, server, step_item, suite_item, test_item, unclaimed_item,
+use super::serve::{
+    Change, Language, Run, RunRequest, Scratch, server, step_item, suite_item, test_item, unclaimed_item,
 };
+use crate::analysis::files::graph::Graph;
+use crate::analysis::symbols::Syntax;
+use crate::repo::index::{Extractor, Index};
+use crate::repo::{Repo, paths};
 use discovery::{Target, Unit};
 use facts::Facts;
 use package::Package;
@@ -138,7 +138,7 @@ impl Language for Rust {
     }
 
     fn installed(_: &Repo, _: &str) -> String {
-        super::shared::version_of(&["rustc", "--version"])
+        super::serve::version_of(&["rustc", "--version"])
     }
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {

@@ -5,8 +5,9 @@ use serde_json::Value;
 use tamiz_actors::protocol::{Invocation, MeasureParams, Measured, MeasuredItem};
 
 use super::{Rust, catalog};
-use crate::adapters::shared::repo::{Repo, items};
-use crate::adapters::shared::{Run, Scratch, measure, paths, words};
+use crate::adapters::serve::{Run, Scratch, measure, words};
+use crate::formats::values::items;
+use crate::repo::{Repo, paths};
 
 /// Its exit statuses when all mutants were caught, some were missed, and some timed out.
 const FINISHED: [i32; 3] = [0, 2, 3];

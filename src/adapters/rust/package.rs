@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::{Repo, entries, parse_toml, strings};
+use crate::adapters::serve::setting;
+use crate::formats::values::{entries, parse_toml, strings};
+use crate::repo::{Repo, paths};
 
 pub const VENDOR_MARK: &str = ".cargo-checksum.json";
 
@@ -111,7 +112,7 @@ pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
     for package in packages.values_mut().filter(|package| !members.contains(&package.folder)) {
         package.workspace = None;
     }
-    let takes_all = repo.setting("rust", "all_packages") == true;
+    let takes_all = setting(repo, "rust", "all_packages") == true;
     for package in packages.values_mut() {
         package.is_tested =
             package.workspace.as_ref().is_some_and(|root| takes_all || is_default(&package.folder, root, &manifests));

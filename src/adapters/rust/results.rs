@@ -7,9 +7,11 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
 
 use super::Rust;
 use super::discovery::{Kind, doc_id};
-use crate::adapters::shared::excerpt::Excerpt;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{Run, case, ingested, junit, paths};
+use crate::adapters::serve::Run;
+use crate::formats::excerpt::Excerpt;
+use crate::formats::junit;
+use crate::formats::results::{case, ingested};
+use crate::repo::{Repo, paths};
 
 /// What one test program printed.
 #[derive(Default)]

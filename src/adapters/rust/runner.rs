@@ -9,8 +9,9 @@ use tamiz_actors::protocol::Invocation;
 use super::Rust;
 use super::discovery::{Kind, Target};
 use super::steps::Step;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, Scratch, coverage, invocation, is_on_path, options, paths, words};
+use crate::adapters::serve::{RunRequest, Scratch, invocation, is_on_path, options, words};
+use crate::formats::coverage;
+use crate::repo::{Repo, paths};
 
 /// Cargo cannot pick one package's target within a workspace build, so it starts each test
 /// program through this script, which lets only the listed ones run.
@@ -252,5 +253,5 @@ fn cargo_config(repo: &Repo, workspace: &str) -> String {
         .map(|folder| folder.join(".cargo"))
         .chain(home)
         .flat_map(|folder| [folder.join("config.toml"), folder.join("config")]);
-    files.filter_map(|file| crate::files::read_text(file).ok()).collect()
+    files.filter_map(|file| crate::repo::files::read_text(file).ok()).collect()
 }

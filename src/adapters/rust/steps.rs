@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Rust;
 use super::discovery::Kind;
-use crate::adapters::shared::nesting::is_nested;
-use crate::adapters::shared::paths;
-use crate::adapters::shared::repo::Repo;
+use crate::adapters::nesting::is_nested;
+use crate::repo::{Repo, paths};
 
 pub enum Step {
     /// Has Cargo read the manifests of the workspace in this folder.

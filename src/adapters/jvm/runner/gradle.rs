@@ -9,8 +9,8 @@ use tamiz_actors::protocol::Invocation;
 use super::Selection;
 use crate::adapters::jvm::gradle::scripts;
 use crate::adapters::jvm::tokens::names;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{self, RunRequest, words};
+use crate::adapters::serve::{self, RunRequest, words};
+use crate::repo::Repo;
 
 pub(super) fn invocation(
     selection: &Selection,
@@ -49,6 +49,6 @@ pub(super) fn invocation(
         reports: vec![folder.path("reports")],
         lock: Some(format!("jvm {root}")),
         env: [("TAMIZ_GRADLE_PROJECTS".into(), projects)].into(),
-        ..shared::invocation(argv, root, selection.ids.iter().cloned().collect())
+        ..serve::invocation(argv, root, selection.ids.iter().cloned().collect())
     })
 }

@@ -9,8 +9,8 @@ use super::Selection;
 use crate::adapters::jvm::Tool;
 use crate::adapters::jvm::maven::{FAILSAFE, standing_args};
 use crate::adapters::jvm::plugins::LATER_PHASES;
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{self, RunRequest, options, paths, words};
+use crate::adapters::serve::{self, RunRequest, options, words};
+use crate::repo::{Repo, paths};
 
 const JACOCO: &str = "org.jacoco:jacoco-maven-plugin:0.8.13";
 
@@ -32,7 +32,7 @@ pub(super) fn invocation(
         reports,
         lock: Some(format!("jvm {root}")),
         parallel: false,
-        ..shared::invocation(argv, root, selection.ids.iter().cloned().collect())
+        ..serve::invocation(argv, root, selection.ids.iter().cloned().collect())
     };
     if selected.is_empty() {
         let args = request.params.args.iter().filter(|arg| !LATER_PHASES.contains(&arg.as_str()));

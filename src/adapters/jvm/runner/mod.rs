@@ -13,8 +13,9 @@ use tamiz_actors::protocol::RunArgs;
 
 use super::discovery::Test;
 use super::{Jvm, Tool};
-use crate::adapters::shared::repo::Repo;
-use crate::adapters::shared::{RunRequest, paths, words};
+use crate::adapters::serve::setting;
+use crate::adapters::serve::{RunRequest, words};
+use crate::repo::{Repo, paths};
 
 /// The selected tests and steps of one build.
 struct Selection<'a> {
@@ -31,7 +32,7 @@ impl Jvm {
         };
         let mut reply = RunArgs::default();
         for ((tool, root), ids) in request.by(build_of) {
-            if let Some(rival) = self.rivals.get(root).filter(|_| repo.setting("jvm", "build_tool").is_null()) {
+            if let Some(rival) = self.rivals.get(root).filter(|_| setting(repo, "jvm", "build_tool").is_null()) {
                 reply.warnings.push(format!(
                     "{} has two builds, and {} runs its tests; for the other, set `build_tool = \"{}\"` under [adapters.jvm] in tamiz.toml",
                     if root.is_empty() { "the project" } else { root },

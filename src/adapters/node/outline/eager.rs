@@ -4,7 +4,7 @@ use oxc_ast::ast::{Expression, ObjectPropertyKind};
 use oxc_ast_visit::Visit;
 
 use super::{Reader, code_of, member_path};
-use crate::adapters::shared::names::outline::{Reference, TOP, Use};
+use crate::analysis::symbols::outline::{Reference, TOP, Use};
 
 /// These neither call nor hand on what they are given.
 const ONLY_HOLDING: [&str; 7] = ["Set", "Map", "WeakMap", "WeakSet", "Symbol", "Object.freeze", "Object.create"];

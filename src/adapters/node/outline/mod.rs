@@ -16,9 +16,9 @@ use oxc_codegen::{Codegen, CodegenOptions, Context, Gen};
 use oxc_semantic::{ScopeFlags, SemanticBuilder};
 
 use super::facts;
-use crate::adapters::shared::names::Syntax;
-use crate::adapters::shared::names::outline::{Definition, ITSELF, Kind, Outline, Reference, TOP, Use, mix};
-use crate::adapters::shared::paths;
+use crate::analysis::symbols::Syntax;
+use crate::analysis::symbols::outline::{Definition, ITSELF, Kind, Outline, Reference, TOP, Use, mix};
+use crate::repo::paths;
 use uses::{Uses, member_path};
 
 pub const SYNTAX: Syntax = Syntax {

@@ -6,7 +6,7 @@ use oxc_ast::ast::{
 };
 
 use super::{EXPORTED, Reader, code};
-use crate::adapters::shared::names::outline::{Kind, Reference, Use, mix};
+use crate::analysis::symbols::outline::{Kind, Reference, Use, mix};
 
 /// What `module.exports` is set to, when that is not a plain object.
 pub const ALL_EXPORTS: &str = "export =";

@@ -8,7 +8,7 @@ use oxc_ast::ast::{
 use oxc_ast_visit::{Visit, walk};
 
 use crate::adapters::node::facts::last_name;
-use crate::adapters::shared::names::outline::{ITSELF, Reference, Use};
+use crate::analysis::symbols::outline::{ITSELF, Reference, Use};
 
 #[derive(Default)]
 pub struct Uses {

@@ -7,7 +7,7 @@ use ruff_python_ast::{self as ast, Expr, Operator};
 use super::uses::dotted_path;
 use super::{Reader, traits};
 use crate::adapters::python::facts::last_name;
-use crate::adapters::shared::names::outline::{Arguments, Handoff, Reference, Subject, TOP, Use, mix};
+use crate::analysis::symbols::outline::{Arguments, Handoff, Reference, Subject, TOP, Use, mix};
 
 /// These neither call nor keep the functions and classes that they are given.
 const ONLY_READING: [&str; 16] = [

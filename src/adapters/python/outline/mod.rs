@@ -17,11 +17,11 @@ use ruff_text_size::Ranged;
 use super::discovery::EXAMPLE_RUNNERS;
 use super::facts::{embedded_imports, last_name};
 use super::modules;
-use crate::adapters::shared::names::Syntax;
-use crate::adapters::shared::names::outline::{
+use crate::analysis::symbols::Syntax;
+use crate::analysis::symbols::outline::{
     ANY, Base, Definition, ITSELF, Kind, Lines, Outline, READS_DOCS, Reference, Role, Subject, TOP, Use, mix,
 };
-use crate::adapters::shared::paths;
+use crate::repo::paths;
 use uses::{Uses, bindings, dotted_path};
 
 pub const SYNTAX: Syntax =

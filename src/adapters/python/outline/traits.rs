@@ -9,7 +9,7 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 use super::uses::{bindings, dotted_path};
 use crate::adapters::python::facts::last_name;
 use crate::adapters::python::modules::is_standard;
-use crate::adapters::shared::names::outline::{Definition, Memory, Role, Signature};
+use crate::analysis::symbols::outline::{Definition, Memory, Role, Signature};
 
 const WRAPPING: &str = "property setter getter deleter staticmethod classmethod abstractmethod abstractproperty overload override \
     final cached_property contextmanager asynccontextmanager lru_cache cache dataclass total_ordering runtime_checkable fixture \

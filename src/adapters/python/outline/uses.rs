@@ -10,7 +10,7 @@ use super::{RUNS_EXAMPLES, traits};
 use crate::adapters::python::dependencies::{dotted_label, loaded_label};
 use crate::adapters::python::discovery::EXAMPLE_RUNNERS;
 use crate::adapters::python::facts::{self, Import, embedded_imports, is_dotted_name, last_name};
-use crate::adapters::shared::names::outline::{ANY, ANY_FIXTURE, Definition, ITSELF, READS_DOCS, Reference, Use};
+use crate::analysis::symbols::outline::{ANY, ANY_FIXTURE, Definition, ITSELF, READS_DOCS, Reference, Use};
 
 /// These take an object and then the name of one of its attributes.
 const TAKES_ATTRIBUTE: [&str; 7] = ["getattr", "hasattr", "setattr", "delattr", "object", "spy", "getattr_static"];

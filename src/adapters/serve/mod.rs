@@ -1,0 +1,20 @@
+//! Serves a language as an adapter. A language supplies facts; this code turns them into the protocol's answers.
+
+pub mod faults;
+mod items;
+mod language;
+mod listing;
+pub mod measure;
+pub mod options;
+mod plain_host;
+mod programs;
+mod run;
+mod selection;
+pub mod server;
+mod snapshot;
+pub mod tools;
+
+pub use items::{step_item, suite_item, test_item, unclaimed_item};
+pub use language::{Change, Language, setting};
+pub use programs::{find_on_path, invocation, is_on_path, version_of, words};
+pub use run::{Run, RunRequest, Scratch};

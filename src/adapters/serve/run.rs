@@ -1,0 +1,88 @@
+//! A request to run tests, and what that run left.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use tamiz_actors::protocol::{CaseResult, Outcome, RunArgsParams};
+
+use crate::formats::console;
+use crate::formats::results::case;
+
+pub struct RunRequest {
+    pub params: RunArgsParams,
+    pub scratch: PathBuf,
+}
+
+impl RunRequest {
+    /// The selected tests, gathered by whatever `key` gives for each known one.
+    pub fn by<K: Ord>(&self, key: impl Fn(&str) -> Option<K>) -> BTreeMap<K, Vec<String>> {
+        let mut groups: BTreeMap<K, Vec<String>> = BTreeMap::new();
+        for id in &self.params.selected {
+            if let Some(key) = key(id) {
+                groups.entry(key).or_default().push(id.clone());
+            }
+        }
+        groups
+    }
+
+    /// How many workers the runner must keep to, if that is fewer than it would take by itself.
+    pub fn worker_limit(&self) -> Option<usize> {
+        self.params
+            .workers
+            .filter(|workers| *workers < std::thread::available_parallelism().map_or(usize::MAX, usize::from))
+    }
+
+    /// A new folder for one invocation's helpers and reports.
+    pub fn new_folder(&self) -> Result<Scratch> {
+        let folder = tempfile::tempdir_in(&self.scratch)
+            .with_context(|| format!("cannot write in {}", self.scratch.display()))?;
+        Ok(Scratch(folder.keep()))
+    }
+}
+
+pub struct Scratch(pub(super) PathBuf);
+
+impl Scratch {
+    pub fn path(&self, name: &str) -> String {
+        self.0.join(name).to_string_lossy().into()
+    }
+
+    /// A new folder for a recorder's files.
+    pub fn recordings(&self) -> Result<String> {
+        std::fs::create_dir(self.0.join("recorded")).with_context(|| format!("cannot write in {}", self.path("")))?;
+        Ok(self.path("recorded"))
+    }
+
+    pub fn write(&self, name: &str, content: &str) -> Result<String> {
+        std::fs::write(self.0.join(name), content).with_context(|| format!("cannot write {}", self.path(name)))?;
+        Ok(self.path(name))
+    }
+}
+
+/// What one invocation left behind.
+pub struct Run {
+    pub tests: Vec<String>,
+    /// The end of the console output. `console_lines` has all of it.
+    pub console: String,
+    pub(super) console_file: PathBuf,
+    /// Each report's path and content.
+    pub reports: Vec<(String, String)>,
+    pub exit_code: Option<i32>,
+    /// Each report file that could not be read, with the reason.
+    pub(super) unread: Vec<(String, String)>,
+}
+
+impl Run {
+    /// The whole console output, line by line. It may be larger than memory, so keep only a bounded part.
+    pub fn console_lines(&self) -> impl Iterator<Item = String> + use<> {
+        console::lines(&self.console_file)
+    }
+
+    /// Gives each test that has no result a skipped one, where the runner is known to have passed it over.
+    pub fn skip_rest(&self, results: &mut Vec<CaseResult>, was_passed_over: impl Fn(&str) -> bool) {
+        let reported: BTreeSet<_> = results.iter().filter_map(|result| result.node_id.clone()).collect();
+        let rest = self.tests.iter().filter(|test| !reported.contains(*test) && was_passed_over(test));
+        results.extend(rest.map(|test| case(test, "", Outcome::Skipped)));
+    }
+}

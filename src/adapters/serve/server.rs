@@ -1,0 +1,258 @@
+//! Serves a language as an adapter.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use tamiz_actors::internal::cap_messages;
+use tamiz_actors::protocol::{
+    CaseResult, Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed,
+    MeasureParams, Measured, Outcome, Role, RunArgs, RunArgsParams, Signal, StaticDeps, StaticDepsParams, TestItem,
+};
+use tamiz_actors::{Adapter, AdapterResult};
+
+use super::snapshot::Snapshot;
+use super::{Change, Language, Run, RunRequest, Scratch, listing, measure, plain_host, selection};
+use crate::adapters::BuiltIn;
+use crate::analysis::recordings;
+use crate::formats::{console, coverage, reports};
+use crate::repo::{Repo, files, paths};
+
+pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
+    Box::new(Server::<L> { name, context: HandshakeParams::default(), repo: None, language: None, snapshot: None })
+}
+
+struct Server<L> {
+    name: &'static str,
+    context: HandshakeParams,
+    repo: Option<Repo>,
+    /// Loaded only when no snapshot will do.
+    language: Option<L>,
+    /// With the graph of the latest change, for the questions that follow it up.
+    snapshot: Option<Snapshot>,
+}
+
+impl<L: Language> Server<L> {
+    fn repo(&mut self) -> Result<Repo> {
+        let open = || {
+            let mut repo = Repo::open(&self.context)?;
+            repo.listings = listing::answers(self.context.answers.as_deref(), self.name).into();
+            anyhow::Ok(repo)
+        };
+        let repo = self.repo.take().map_or_else(open, Ok)?;
+        Ok(self.repo.insert(repo).clone())
+    }
+
+    fn loaded(&mut self) -> Result<(Repo, &L)> {
+        let repo = self.repo()?;
+        let language = self.language.get_or_insert_with(|| tracing::info_span!("load").in_scope(|| L::load(&repo)));
+        Ok((repo, language))
+    }
+
+    fn snapshot_for(&mut self, params: &StaticDepsParams) -> Result<Snapshot> {
+        let (name, repo) = (self.name, self.repo()?.comparing_with(&params.before));
+        let files: BTreeSet<_> =
+            params.changed_files.iter().filter(|path| !repo.has(path) || L::heeds(&repo, path)).cloned().collect();
+        let change = Change {
+            declared_inert: params.declared_inert.iter().filter(|path| files.contains(*path)).cloned().collect(),
+            files,
+        };
+        let serving = |mut snapshot: Snapshot| snapshot.serves(&repo, &change).then_some(snapshot);
+        match self
+            .snapshot
+            .take()
+            .and_then(serving)
+            .or_else(|| Snapshot::load::<L>(name, &repo, &change).and_then(serving))
+        {
+            Some(snapshot) => Ok(snapshot),
+            None => Ok(Snapshot::link(name, &repo, self.loaded()?.1, &change)),
+        }
+    }
+
+    fn read_run(&mut self, run: FinishedRun) -> Result<Ingested> {
+        let mut run = read_files(run);
+        let of_coverage: Vec<_> = run.reports.extract_if(.., |(path, _)| coverage::is_report(path)).collect();
+        let (repo, language) = self.loaded()?;
+        let mut ingested = language.results(&repo, &run);
+        ingested.coverage = coverage::read(&repo, &of_coverage, run.tests.first().map_or("", String::as_str));
+        if let Some(observed) = L::observed(&run, &ingested.per_test_results) {
+            let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
+            let installed = |folder: &str| selection::environment::<L>(&repo, [folder]);
+            ingested.recording = recordings::record(&repo, &snapshot.graph, &L::SYNTAX, &observed, &installed);
+            self.snapshot = Some(snapshot);
+        }
+        account_for_unreadable(&run, &mut ingested);
+        cap_messages(&mut ingested.per_test_results);
+        ingested.console.iter_mut().for_each(console::keep_tail);
+        Ok(ingested)
+    }
+}
+
+fn read_files(run: FinishedRun) -> Run {
+    let (mut reports, mut unread) = (Vec::new(), Vec::new());
+    for path in run.reports {
+        let text = reports::read(&path).inspect_err(|cause| unread.push((path.clone(), cause.clone())));
+        reports.push((path, text.unwrap_or_default()));
+    }
+    let console_file = PathBuf::from(run.console);
+    let console = console::tail(&console_file);
+    Run { console, console_file, tests: run.tests, reports, exit_code: run.exit_code, unread }
+}
+
+/// A failure may stand in the part of a report that cannot be read, so such a run never passes.
+fn account_for_unreadable(run: &Run, ingested: &mut Ingested) {
+    let of_results = run.reports.iter().filter(|(path, _)| reports::holds_results(path));
+    let unparsed = of_results.filter_map(|(path, text)| Some((path.clone(), reports::fault(path, text)?)));
+    let mut faults = run.unread.iter().filter(|(path, _)| reports::holds_results(path)).cloned().chain(unparsed);
+    let Some((path, cause)) = faults.next() else { return };
+    let name = paths::name(&path);
+    let message = format!("the report {name} cannot be read ({cause}), so results may be lost");
+    match run.exit_code {
+        Some(0) => ingested.per_test_results.push(CaseResult {
+            test_id: name.into(),
+            outcome: Outcome::Missing,
+            error_text: Some(message),
+            ..CaseResult::default()
+        }),
+        Some(_) => _ = ingested.runner_error.get_or_insert(message),
+        // The runner was ended, which explains the report and is told by the host.
+        None => {}
+    }
+}
+
+impl<L: Language> Adapter for Server<L> {
+    fn handshake(&mut self, params: HandshakeParams) -> AdapterResult<Handshake> {
+        self.context = params;
+        let mut handshake = Handshake::new(self.name, env!("CARGO_PKG_VERSION"));
+        handshake.capabilities.cross_language = true;
+        handshake.capabilities.signals = crate::adapters::find(self.name).map(BuiltIn::signals).unwrap_or_default();
+        Ok(handshake)
+    }
+
+    /// Every selection begins here, and the files may have changed since the last.
+    fn discover(&mut self) -> AdapterResult<Vec<TestItem>> {
+        (self.repo, self.language) = (None, None);
+        let (name, repo) = (self.name, self.repo()?);
+        let unusual = Change { files: [String::new()].into(), ..Change::default() };
+        let stored = || [Change::default(), unusual].iter().find_map(|change| Snapshot::load::<L>(name, &repo, change));
+        self.snapshot = self.snapshot.take().filter(|snapshot| snapshot.holds::<L>(&repo)).or_else(stored);
+        let mut tests = match &self.snapshot {
+            Some(snapshot) => snapshot.tests(),
+            None => self.loaded()?.1.tests(),
+        };
+        // This stays out of the snapshot, which outlives the environment.
+        if let Some(name) = L::OPTION_VARIABLES.iter().find(|name| std::env::var_os(name).is_some()) {
+            for suite in tests.iter_mut().filter(|test| test.role == Role::Suite) {
+                suite.doubt.get_or_insert_with(|| format!("{name} is set"));
+            }
+        }
+        tests.retain(|test| self.context.roles || test.role == Role::Test);
+        Ok(tests)
+    }
+
+    fn static_deps(&mut self, params: StaticDepsParams) -> AdapterResult<StaticDeps> {
+        let snapshot = match self.snapshot.take_if(|_| params.changed_files.is_empty() && !params.affected.is_empty()) {
+            Some(snapshot) => snapshot,
+            None => self.snapshot_for(&params)?,
+        };
+        let mut deps = selection::answer::<L>(&self.repo()?.comparing_with(&params.before), &snapshot, &params);
+        if !self.context.roles {
+            let steps: BTreeSet<_> =
+                snapshot.tests().into_iter().filter(|test| test.role == Role::Step).map(|step| step.node_id).collect();
+            deps.edges.retain(|edge| !steps.contains(&edge.from));
+            deps.candidates.retain(|id| !steps.contains(id));
+        }
+        self.snapshot = Some(snapshot);
+        Ok(deps)
+    }
+
+    fn fingerprint(&mut self, files: Vec<String>) -> AdapterResult<Vec<Fingerprint>> {
+        let hash = |file: String| {
+            let fingerprint = files::hash(&file).ok()?.to_hex().to_string();
+            Some(Fingerprint { file, fingerprint, symbol: None })
+        };
+        Ok(files.into_iter().filter_map(hash).collect())
+    }
+
+    fn list(&mut self, mut params: ListParams) -> AdapterResult<Listed> {
+        let snapshot = self.snapshot.take().map_or_else(|| self.snapshot_for(&StaticDepsParams::default()), Ok)?;
+        let (repo, language) = self.loaded()?;
+        let (suite, run) = (params.suite.clone(), params.run.take().map(read_files));
+        let folder = snapshot.tests().into_iter().find(|item| item.node_id == suite).and_then(|item| item.component);
+        let installed = L::installed(&repo, folder.as_deref().filter(|folder| *folder != ".").unwrap_or_default());
+        let key = listing::key(&repo, &snapshot.graph, &params, &language.listing_inputs(&repo, &suite), &installed);
+        let mut reply = Listed::default();
+        let answer = match &run {
+            Some(run) => {
+                let answer = language.listing(&repo, &suite, run);
+                listing::remember(&repo, &suite, key, &answer);
+                reply.warnings.extend(answer.tests.is_none().then(|| listing::warning(&suite, run)));
+                Some(answer)
+            }
+            None => listing::cached(&repo, &suite, key),
+        };
+        match answer {
+            Some(answer) => listing::add_answer(self.context.answers.as_deref(), self.name, &suite, answer)?,
+            None => {
+                reply.invocation =
+                    Some(language.listing_command(&repo, &suite, &params.args, &Scratch(params.scratch.into()))?)
+            }
+        }
+        self.snapshot = Some(snapshot);
+        Ok(reply)
+    }
+
+    fn run_args(&mut self, params: RunArgsParams) -> AdapterResult<RunArgs> {
+        let name = self.name;
+        let (repo, language) = self.loaded()?;
+        let repo = &repo;
+        let is_plain_host = params.scratch.is_none();
+        let scratch = params
+            .scratch
+            .as_ref()
+            .map_or_else(|| plain_host::scratch(repo, name), |folder| Ok(PathBuf::from(folder)))?;
+        let request = RunRequest { params, scratch };
+        let mut reply = language.run_args(repo, &request)?;
+        if reply.invocations.is_empty() {
+            return Err("none of the selected tests is known; select again".into());
+        }
+        if is_plain_host {
+            plain_host::add_command(repo, &request, &mut reply)?;
+        }
+        Ok(reply)
+    }
+
+    fn measure(&mut self, mut params: MeasureParams) -> AdapterResult<Measured> {
+        let (folder, run) = (Scratch(params.scratch.clone().into()), params.run.take().map(read_files));
+        let measured = match params.signal {
+            Signal::Complexity => measure::complexity(&params, &folder, run.as_ref()),
+            Signal::Deps => {
+                let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
+                Ok(measure::imports(&params, &self.snapshot.insert(snapshot).graph))
+            }
+            _ => self.loaded().and_then(|(repo, language)| language.mutation(&repo, &params, &folder, run.as_ref())),
+        };
+        // A tool's failure is not the adapter's, and a restart would not mend it.
+        Ok(measured.unwrap_or_else(|error| Measured { error: Some(format!("{error:#}")), ..Measured::default() }))
+    }
+
+    fn ingest(&mut self, params: IngestParams) -> AdapterResult<Ingested> {
+        if let Some(run) = params.run {
+            return Ok(self.read_run(run)?);
+        }
+        let mut all = crate::formats::results::ingested(plain_host::junit_results(&params.run_output));
+        let mut runs = plain_host::finished_runs(&params.run_output);
+        if runs.is_empty() && params.trx_path.is_some() {
+            runs.push(FinishedRun {
+                reports: params.trx_path.into_iter().chain(params.cobertura_path).collect(),
+                ..FinishedRun::default()
+            });
+        }
+        for run in runs {
+            let part = self.read_run(run)?;
+            all.per_test_results.extend(part.per_test_results);
+            all.runtime_edges.extend(part.runtime_edges);
+        }
+        Ok(all)
+    }
+}

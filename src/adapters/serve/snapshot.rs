@@ -1,0 +1,135 @@
+//! A language's tests and graph, kept for as long as all that they were made from stays the same.
+//!
+//! That is the list of files, the facts of each source, and the content of whatever else was read. Most edits to a
+//! function leave its file's facts as they were, so a warm run parses the edited files and no others.
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use tamiz_actors::protocol::{Role, TestItem};
+
+use super::{Change, Language};
+use crate::analysis::files::assets;
+use crate::analysis::files::file_graph::FileGraph;
+use crate::analysis::files::graph::Graph;
+use crate::repo::{Inputs, Listings, Repo, cache, paths};
+
+#[derive(Serialize, Deserialize)]
+pub struct Snapshot {
+    listing: u64,
+    listings: Listings,
+    versions: Vec<[u8; 8]>,
+    inputs: Inputs,
+    /// A fingerprint of the changes that shaped the graph.
+    change: u64,
+    /// For each test: its id, kind, file, component and group, each ended by NUL.
+    tests: String,
+    /// The entries that are no tests, as JSON.
+    others: String,
+    pub components: Vec<String>,
+    pub graph: FileGraph,
+}
+
+/// The graph of an ordinary change has a file of its own, so that an unusual one does not displace it. Nor does the
+/// graph that follows the runners' lists.
+fn file_name(language: &str, repo: &Repo, change: &Change) -> String {
+    let changed = if change.files.is_empty() { "" } else { "-changed" };
+    format!("{language}-graph{changed}{}", if repo.listings.is_empty() { "" } else { "-listed" })
+}
+
+fn fingerprint(repo: &Repo, change: &Change) -> u64 {
+    let versions: Vec<_> =
+        change.iter().map(|path| (path, repo.version(path), change.declared_inert.contains(path))).collect();
+    if versions.is_empty() { 0 } else { cache::digest(format!("{versions:?} {}", repo.basis()).as_bytes()) }
+}
+
+impl Snapshot {
+    #[tracing::instrument(skip_all)]
+    pub fn link<L: Language>(name: &str, repo: &Repo, language: &L, change: &Change) -> Self {
+        let with_deleted = repo.with_files(change.iter().filter(|path| !repo.has(path)));
+        let mut graph = Graph::new(&with_deleted, &language.components());
+        language.link(&with_deleted, change, &mut graph);
+        assets::link(repo, &mut graph);
+        // Source that was not read may use any file.
+        for path in repo.inputs().too_large.iter().filter(|path| paths::is_code(path)) {
+            let user = graph.file(path);
+            with_deleted.files().filter(|used| used != path).for_each(|used| graph.uses_file(user, used));
+        }
+        let fields = |test: TestItem| {
+            [
+                test.node_id,
+                test.suite_kind,
+                test.file,
+                test.component.unwrap_or_default(),
+                test.group.unwrap_or_default(),
+            ]
+        };
+        let (tests, others): (Vec<_>, Vec<_>) = language.tests().into_iter().partition(|test| test.role == Role::Test);
+        let snapshot = Self {
+            listings: (*repo.listings).clone(),
+            others: serde_json::to_string(&others).unwrap_or_default(),
+            listing: repo.listing_digest(),
+            versions: repo.versions().map(u64::to_le_bytes).collect(),
+            inputs: repo.inputs(),
+            change: fingerprint(repo, change),
+            tests: tests.into_iter().flat_map(fields).map(|field| field.replace('\0', "") + "\0").collect(),
+            components: language.components().into_iter().map(|folder| paths::or_dot(folder).into()).collect(),
+            graph: graph.into(),
+        };
+        cache::write(&repo.root, &file_name(name, repo, change), &snapshot);
+        snapshot
+    }
+
+    /// One whose tests are true, although its graph may be for another change.
+    #[tracing::instrument(skip_all)]
+    pub fn load<L: Language>(name: &str, repo: &Repo, change: &Change) -> Option<Self> {
+        postcard::from_bytes::<Self>(&cache::read(&repo.root, &file_name(name, repo, change))?)
+            .ok()
+            .filter(|snapshot| snapshot.holds::<L>(repo))
+    }
+
+    pub fn holds<L: Language>(&self, repo: &Repo) -> bool {
+        if self.listing != repo.listing_digest() || self.listings != *repo.listings {
+            return false;
+        }
+        let versions = repo.files().zip(repo.versions()).zip(&self.versions).zip(0..);
+        let edited: Vec<_> = versions
+            .filter(|(((_, now), then), _)| now.to_le_bytes() != **then)
+            .map(|(((path, _), _), at)| (path, at))
+            .collect();
+        let has_same_facts = |(path, at): &(&str, u32)| {
+            L::INDEXES.iter().chain([&assets::INDEX]).all(|index| {
+                let known = self
+                    .inputs
+                    .facts
+                    .get(index.name())
+                    .and_then(|all| Some(all[all.binary_search_by_key(at, |(place, _)| *place).ok()?].1));
+                known.is_none_or(|known| {
+                    repo.read_unnoted(path).is_some_and(|text| index.digest(path, &text).to_le_bytes() == known)
+                })
+            })
+        };
+        self.inputs.read.iter().all(|(path, version)| repo.version(path) == *version)
+            && edited.par_iter().all(has_same_facts)
+    }
+
+    /// Readies the graph for this change, if it was linked for the same.
+    pub fn serves(&mut self, repo: &Repo, change: &Change) -> bool {
+        self.graph.mentions.repo = repo.with_files(change.iter().filter(|path| !repo.has(path)));
+        self.change == fingerprint(repo, change)
+    }
+
+    pub fn tests(&self) -> Vec<TestItem> {
+        let fields: Vec<_> = self.tests.split_terminator('\0').collect();
+        let optional = |field: &str| Some(field.to_owned()).filter(|field| !field.is_empty());
+        let test = |[id, kind, file, component, group]: &[&str; 5]| TestItem {
+            node_id: (*id).into(),
+            suite_kind: (*kind).into(),
+            file: (*file).into(),
+            component: optional(component),
+            group: optional(group),
+            ..TestItem::default()
+        };
+        let others: Vec<_> = serde_json::from_str(&self.others).unwrap_or_default();
+        fields.as_chunks().0.iter().map(test).chain(others).collect()
+    }
+}

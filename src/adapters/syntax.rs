@@ -1,0 +1,187 @@
+//! What the languages that tree-sitter parses share: walking a tree, and reading its literals.
+
+use tree_sitter::{Node, Parser, Tree};
+
+use crate::analysis::files::literals::{self, Literals, UNKNOWN, Usage};
+use crate::analysis::symbols::outline::Outline;
+
+pub struct Source<'a> {
+    text: &'a str,
+    tree: Tree,
+}
+
+impl<'a> Source<'a> {
+    pub fn parse(language: impl Into<tree_sitter::Language>, text: &'a str) -> Option<Self> {
+        let mut parser = Parser::new();
+        parser.set_language(&language.into()).ok()?;
+        Some(Self { text, tree: parser.parse(text, None)? })
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.tree.root_node()
+    }
+
+    pub fn text(&self, node: Node) -> &'a str {
+        self.text.get(node.byte_range()).unwrap_or_default()
+    }
+
+    pub fn field(&self, node: Node, name: &str) -> &'a str {
+        node.child_by_field_name(name).map_or("", |child| self.text(child))
+    }
+
+    /// The file as its tokens, with only the comments that `has_meaning` picks. `None` if it does not parse.
+    pub fn undivided(&self, has_meaning: impl Fn(&str) -> bool) -> Option<Outline> {
+        let (mut tokens, mut pending) = (Vec::new(), vec![self.root()]);
+        while let Some(node) = pending.pop() {
+            let (kind, text) = (node.kind(), self.text(node));
+            if kind.contains("comment") {
+                tokens.extend(has_meaning(text).then_some((0, 0, text.trim_end())));
+            } else if node.child_count() == 0
+                || kind.contains("string")
+                || kind.contains("literal")
+                || kind.starts_with("preproc")
+            {
+                tokens.extend((!text.trim().is_empty()).then_some((node.kind_id(), 0, text)));
+            } else {
+                // Where line breaks end statements, the same tokens can make another tree.
+                let parts: Vec<_> = node.children(&mut node.walk()).collect();
+                tokens.push((
+                    node.kind_id(),
+                    parts.iter().filter(|part| part.is_named() && !part.is_extra()).count(),
+                    "",
+                ));
+                pending.extend(parts.into_iter().rev());
+            }
+        }
+        (!self.root().has_error()).then(|| Outline::undivided(tokens))
+    }
+
+    /// `start` is put before each literal, in a language whose relative paths have a known origin.
+    pub fn literals(&self, start: &str, spawns: bool) -> Literals {
+        let mut reader = Reader { source: self, start, literals: Literals::default() };
+        reader.literals.spawns = spawns;
+        reader.read(self.root(), Usage::Plain);
+        for comment in
+            descendants(self.root()).filter(|node| node.kind() == "comment" && self.text(*node).contains("#include"))
+        {
+            crate::analysis::files::assets::add_file_names(self.text(comment), &mut reader.literals);
+        }
+        reader.literals.finish(self.text(self.root()))
+    }
+}
+
+pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
+    node.named_children(&mut node.walk()).collect()
+}
+
+/// The node and all below it, in the order of the text.
+pub fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    let mut pending = vec![node];
+    std::iter::from_fn(move || {
+        let next = pending.pop()?;
+        pending.extend(children(next).into_iter().rev());
+        Some(next)
+    })
+}
+
+/// The last name of something like `a.b.C<D>`.
+pub fn simple_name(text: &str) -> &str {
+    text.split(['<', '(']).next().unwrap_or_default().rsplit(['.', ' ', '@', ':']).next().unwrap_or_default().trim()
+}
+
+struct Reader<'a> {
+    source: &'a Source<'a>,
+    start: &'a str,
+    literals: Literals,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, node: Node, usage: Usage) -> String {
+        let text = self.fold(node, usage);
+        let usage = if is_call(node) && text.contains('/') { Usage::Path } else { usage };
+        let is_relative = !self.start.is_empty()
+            && usage != Usage::Command
+            && !self.literals.spawns
+            && !text.starts_with(['*', '/'])
+            && !text.contains("://");
+        self.literals.add(&if is_relative { format!("{}/{text}", self.start) } else { text.clone() }, usage);
+        text
+    }
+
+    /// The value of an expression as far as it can be known. Whatever is not part of that is read.
+    fn fold(&mut self, node: Node, usage: Usage) -> String {
+        let (kind, parts) = (node.kind(), children(node));
+        match &parts[..] {
+            _ if kind.starts_with("import") => UNKNOWN.into(),
+            [] if kind.ends_with("string_literal") => self.source.text(node).trim_matches(['@', '"', '`']).into(),
+            [] => {
+                if kind.ends_with("identifier") {
+                    literals::opaque(self.source.text(node))
+                } else {
+                    UNKNOWN.into()
+                }
+            }
+            _ if kind.ends_with("string_literal") || kind == "interpolated_string_expression" => {
+                parts.iter().map(|part| self.string_part(*part)).collect()
+            }
+            [only] if matches!(kind, "argument" | "value_argument") => self.fold(*only, usage),
+            [left, right] if kind == "binary_expression" && self.source.field(node, "operator") == "+" => {
+                self.fold(*left, usage) + &self.fold(*right, usage)
+            }
+            _ if is_call(node)
+                && let Some(list) =
+                    parts.iter().find(|part| matches!(part.kind(), "argument_list" | "value_arguments")) =>
+            {
+                self.fold_call(node, *list)
+            }
+            _ => {
+                let usage = if kind.contains("block") || kind.contains("lambda") { Usage::Plain } else { usage };
+                parts.iter().for_each(|part| drop(self.read(*part, usage)));
+                UNKNOWN.into()
+            }
+        }
+    }
+
+    fn string_part(&mut self, part: Node) -> String {
+        match part.kind() {
+            "interpolation" => {
+                self.read(part, Usage::Plain);
+                UNKNOWN.into()
+            }
+            "escape_sequence" => if self.source.text(part) == "\\\\" { "/" } else { " " }.into(),
+            kind if kind.contains("content") || kind.contains("fragment") => self.source.text(part).into(),
+            _ => String::new(),
+        }
+    }
+
+    fn fold_call(&mut self, call: Node, list: Node) -> String {
+        let callee = self
+            .source
+            .text
+            .get(call.start_byte()..list.start_byte())
+            .unwrap_or_default()
+            .trim_start_matches("new ")
+            .trim();
+        let name = callee.rsplit(['.', ' ']).next().unwrap_or_default();
+        let arguments = children(list).into_iter().filter(|argument| !argument.kind().contains("comment"));
+        let joins = ["filepath.Join", "path.Join", "Paths.get", "Path.of", "Path.Combine", "Path.Join"]
+            .iter()
+            .any(|known| callee.ends_with(known));
+        if joins || matches!(name, "File" | "Path") {
+            return arguments.map(|argument| self.fold(argument, Usage::Path) + "/").collect();
+        }
+        for part in children(call).into_iter().filter(|part| *part != list) {
+            self.read(part, Usage::Plain);
+        }
+        let usage = if name == "resolve" { Usage::Path } else { literals::usage_of(name) };
+        arguments.for_each(|argument| drop(self.read(argument, usage)));
+        literals::opaque(name)
+    }
+}
+
+fn is_call(node: Node) -> bool {
+    matches!(
+        node.kind(),
+        "call_expression" | "method_invocation" | "invocation_expression" | "object_creation_expression"
+    )
+}

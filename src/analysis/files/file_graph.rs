@@ -1,0 +1,173 @@
+//! The finished graph, in a few flat arrays that are quick to save and to load.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::graph::{Graph, Node, label};
+use super::mentions::Mentions;
+
+/// One list for each node.
+#[derive(Serialize, Deserialize)]
+struct Lists<T> {
+    ends: Vec<u32>,
+    items: Vec<T>,
+}
+
+fn span(ends: &[u32], index: usize) -> Range<usize> {
+    index.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[index] as usize
+}
+
+impl<T> Lists<T> {
+    fn new(lists: impl Iterator<Item = Vec<T>>) -> Self {
+        let mut items = Vec::new();
+        let ends = lists.map(|list| {
+            items.extend(list);
+            items.len() as u32
+        });
+        Self { ends: ends.collect(), items }
+    }
+
+    fn of(&self, node: Node) -> &[T] {
+        &self.items[span(&self.ends, node.index())]
+    }
+}
+
+/// Any number of strings for each node, each ended by NUL.
+#[derive(Serialize, Deserialize)]
+struct Texts {
+    ends: Vec<u32>,
+    text: String,
+}
+
+impl Texts {
+    fn new(lists: impl Iterator<Item = impl IntoIterator<Item = String>>) -> Self {
+        let mut text = String::new();
+        let ends = lists.map(|list| {
+            list.into_iter().for_each(|item| text.extend([&item.replace('\0', ""), "\0"]));
+            text.len() as u32
+        });
+        Self { ends: ends.collect(), text }
+    }
+
+    fn of(&self, node: Node) -> &str {
+        &self.text[span(&self.ends, node.index())]
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FileGraph {
+    paths: Texts,
+    /// The nodes that are files, sorted by path.
+    files: Vec<Node>,
+    analysed: Vec<bool>,
+    users: Lists<Node>,
+    importers: Lists<Node>,
+    /// Sorted by label.
+    imports: Lists<(u32, Node)>,
+    tests: Texts,
+    steps: Texts,
+    programs: Texts,
+    pub mentions: Mentions,
+    pub members: Vec<(String, Node)>,
+    pub unparsed: BTreeSet<String>,
+}
+
+impl From<Graph> for FileGraph {
+    fn from(graph: Graph) -> Self {
+        let Graph { mut nodes, files, mut mentions, members, unparsed } = graph;
+        let mut files = Vec::from_iter(files);
+        files.sort_unstable();
+        mentions.finish();
+        nodes.iter_mut().for_each(|node| node.imports.sort_unstable());
+        Self {
+            files: files.into_iter().map(|(_, node)| node).collect(),
+            analysed: nodes.iter().map(|node| node.is_analysed).collect(),
+            paths: Texts::new(nodes.iter_mut().map(|node| node.path.take())),
+            users: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.users))),
+            importers: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.importers))),
+            imports: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.imports))),
+            tests: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.tests))),
+            steps: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.steps))),
+            programs: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.programs))),
+            mentions,
+            members,
+            unparsed: unparsed.into_iter().collect(),
+        }
+    }
+}
+
+impl FileGraph {
+    pub fn len(&self) -> usize {
+        self.analysed.len()
+    }
+
+    pub fn find(&self, path: &str) -> Option<Node> {
+        self.files.binary_search_by(|node| self.path(*node).cmp(&Some(path))).ok().map(|at| self.files[at])
+    }
+
+    pub fn path(&self, node: Node) -> Option<&str> {
+        self.paths.of(node).strip_suffix('\0')
+    }
+
+    pub fn is_analysed(&self, node: Node) -> bool {
+        self.analysed[node.index()]
+    }
+
+    pub fn tests(&self, node: Node) -> impl Iterator<Item = &str> {
+        self.tests.of(node).split_terminator('\0')
+    }
+
+    pub fn steps(&self, node: Node) -> impl Iterator<Item = &str> {
+        self.steps.of(node).split_terminator('\0')
+    }
+
+    pub fn programs(&self, node: Node) -> impl Iterator<Item = &str> {
+        self.programs.of(node).split_terminator('\0')
+    }
+
+    /// What depends on it other than by importing or naming it.
+    pub fn direct_users(&self, node: Node) -> impl Iterator<Item = Node> {
+        self.users.of(node).iter().copied()
+    }
+
+    pub fn importers(&self, node: Node) -> impl Iterator<Item = Node> {
+        self.importers.of(node).iter().copied()
+    }
+
+    pub fn imports(&self, node: Node) -> impl Iterator<Item = (u32, Node)> {
+        self.imports.of(node).iter().copied()
+    }
+
+    pub fn imported(&self, node: Node, specifier: &str) -> impl Iterator<Item = Node> + use<'_> {
+        let (all, wanted) = (self.imports.of(node), label(specifier));
+        all[all.partition_point(|(label, _)| *label < wanted)..]
+            .iter()
+            .take_while(move |(label, _)| *label == wanted)
+            .map(|(_, used)| *used)
+    }
+
+    /// The nodes, and all that depend on them by imports.
+    pub fn with_importers(&self, start: impl Iterator<Item = Node>) -> HashSet<Node> {
+        closure(start, |node| self.importers(node))
+    }
+
+    /// The nodes, and all that they import, however indirectly.
+    pub fn with_imports(&self, start: impl Iterator<Item = Node>) -> HashSet<Node> {
+        closure(start, |node| self.imports(node).map(|(_, used)| used))
+    }
+}
+
+fn closure<Next: Iterator<Item = Node>>(
+    start: impl Iterator<Item = Node>,
+    next: impl Fn(Node) -> Next,
+) -> HashSet<Node> {
+    let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(start));
+    while let Some(node) = pending.pop() {
+        if seen.insert(node) {
+            pending.extend(next(node));
+        }
+    }
+    seen
+}

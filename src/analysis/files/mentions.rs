@@ -1,0 +1,323 @@
+//! Finds the code whose string literals name a given file, a folder above it, or a program.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use std::sync::{Mutex, PoisonError};
+
+use serde::{Deserialize, Serialize};
+
+use super::graph::Node;
+use super::literals::{self, HERE, Literals, Usage};
+use crate::repo::{Repo, paths};
+
+const WILDCARDS: [char; 6] = ['*', '?', '[', '{', '%', '$'];
+
+/// The kind of file that a literal stands in.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum Context {
+    Code,
+    /// Code that lists folders, in which a mere word may be one.
+    Lister,
+    /// It was not parsed, so its words can only suggest a file.
+    Hearsay,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Mention {
+    user: Node,
+    /// The folder of the file that holds the literal.
+    origin: String,
+    /// The leading names that are spelled out, without `..`. Empty if there are none.
+    head: String,
+    /// How the rest of a matching path starts and ends, if the literal has a computed part.
+    rest: Option<(String, String)>,
+    context: Context,
+    is_surely_a_path: bool,
+    /// It ends in a slash, so it is a prefix of something, or a folder of data.
+    is_open_ended: bool,
+    /// It searches folders, where another literal with a computed part only names one file.
+    is_search: bool,
+    /// `head` starts at the root, and can start nowhere else.
+    is_placed: bool,
+}
+
+pub struct Hit {
+    pub user: Node,
+    /// The literal can hardly mean another file, so it accounts for this one.
+    pub is_firm: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Mentions {
+    #[serde(skip)]
+    pub repo: Repo,
+    /// Every file and folder name in the repository. Most literals are none of them.
+    names: HashSet<String>,
+    components: BTreeSet<String>,
+    by_last_name: HashMap<String, Vec<Mention>>,
+    headless: Vec<Mention>,
+    /// Paths from the root, with whether each covers code too.
+    exact: HashMap<String, Vec<(Node, bool)>>,
+    commands: HashMap<String, Vec<Node>>,
+    #[serde(skip)]
+    data_folders: Mutex<HashMap<String, bool>>,
+}
+
+impl Mentions {
+    pub fn new(repo: &Repo, components: &[&str]) -> Self {
+        let names: HashSet<_> = repo.files().flat_map(|path| path.split('/')).collect();
+        let components = components.iter().map(|folder| (*folder).into()).collect();
+        Self { repo: repo.clone(), names: names.into_iter().map(String::from).collect(), components, ..Self::default() }
+    }
+
+    /// Frees what only adding needs.
+    pub fn finish(&mut self) {
+        self.names = HashSet::new();
+    }
+
+    pub fn add_exact(&mut self, user: Node, path: &str) {
+        self.exact.entry(path.into()).or_default().push((user, true));
+    }
+
+    pub fn add(&mut self, user: Node, origin: &str, literals: &Literals) {
+        let context = if literals.lists { Context::Lister } else { Context::Code };
+        for (usage, text) in literals.iter() {
+            let name = paths::name(text.trim_end_matches('/'));
+            let is_built = text.split('/').any(|step| matches!(step, "target" | "build" | "bin"));
+            if literals::is_only_steps(text) {
+                let bases = [origin, self.component_of(origin).unwrap_or_default()]
+                    .into_iter()
+                    .filter(|_| usage == Usage::Command);
+                bases
+                    .filter_map(|base| paths::join(base, text))
+                    .for_each(|folder| self.add_starter(user, &literals::folder_program(&folder)));
+            } else if usage == Usage::Command || is_built {
+                self.add_starter(user, name);
+            }
+            self.add_path(user, origin, text, usage, context);
+            // Compiled JavaScript is not in the repository, but its source is.
+            if let Some((package, output)) = text.split_once("dist/").filter(|_| text.ends_with("js")) {
+                self.add_path(
+                    user,
+                    origin,
+                    &format!("{package}src/{}.*", output.rsplit_once('.').map_or(output, |(stem, _)| stem)),
+                    usage,
+                    context,
+                );
+            }
+        }
+    }
+
+    pub fn add_includes(&mut self, user: Node, origin: &str, literals: &Literals) {
+        literals.iter().for_each(|(usage, text)| self.add_path(user, origin, text, usage, Context::Hearsay));
+    }
+
+    pub fn add_starter(&mut self, user: Node, command: &str) {
+        // As in `app.main:app` and `app-1.0.jar`.
+        let name = command.split(':').next().unwrap_or(command).trim_end_matches(".exe");
+        let version =
+            name.match_indices('-').map(|(at, _)| at).find(|at| !name[at + 1..].starts_with(char::is_alphabetic));
+        let name =
+            version.filter(|_| name.ends_with(".jar")).map_or_else(|| name.into(), |at| format!("{}.jar", &name[..at]));
+        self.commands.entry(name).or_default().push(user);
+    }
+
+    fn add_path(&mut self, user: Node, origin: &str, text: &str, usage: Usage, context: Context) {
+        let is_dots = |part: &str| part.chars().all(|c| c == '.' || c == '*') || part == HERE;
+        if text.split('/').all(is_dots) {
+            // Only a computed name below a known folder is left: data in that folder may be read.
+            let folder = text.strip_prefix(HERE).and_then(|rest| paths::join(origin, rest.split_once('*')?.0));
+            return folder.into_iter().for_each(|folder| self.exact.entry(folder).or_default().push((user, false)));
+        }
+        if !text.contains(['/', '*', '?', '[', '{', '%']) && !self.names.contains(text) {
+            return;
+        }
+        let mut parts: Vec<&str> = Vec::new();
+        for part in text.split('/').skip_while(|part| is_dots(part) || (part.starts_with('$') && !part.contains('.'))) {
+            match part {
+                "" | "." => {}
+                ".." => drop(parts.pop()),
+                _ => parts.push(part),
+            }
+        }
+        let is_spelled_out = |part: &&&str| !part.contains(WILDCARDS) || self.names.contains(**part);
+        let (head, tail) = parts.split_at(parts.iter().take_while(is_spelled_out).count());
+        let rest = tail.first().zip(tail.last()).map(|(first, last)| {
+            // After `%`, one more letter belongs to the placeholder.
+            let end = last.rsplit(['*', '?', ']', '}']).next().unwrap_or_default();
+            // As in `*.entity{.ts,.js}`, where what precedes the choice is all there is to go by.
+            let end = if end.is_empty() {
+                last.rsplit('*').next().and_then(|piece| piece.split_once('{')).map_or("", |(start, _)| start)
+            } else {
+                end
+            };
+            let end = end.rsplit_once(['%', '$']).map_or(end, |(_, end)| end.trim_start_matches(char::is_alphanumeric));
+            (first.split(WILDCARDS).next().unwrap_or_default().to_owned(), end.to_owned())
+        });
+        // "/api/users" is far more often a route than a folder, and "api/" a prefix.
+        let has_steps = text.trim_start_matches(HERE).trim_matches('/').contains('/');
+        let is_surely_a_path = usage == Usage::Path || (has_steps && !text.starts_with('/'));
+        let is_search = usage == Usage::Path && (text.starts_with(HERE) || text.contains("**/"));
+        let steps_up = text
+            .strip_prefix(HERE)
+            .map(|rest| rest.split('/').take_while(|part| is_dots(part)).collect::<Vec<_>>().join("/"));
+        let placed = steps_up
+            .filter(|steps| !steps.contains('*') && !head.is_empty())
+            .and_then(|steps| paths::join(origin, &format!("{steps}/{}", head.join("/"))));
+        let placed = placed.filter(|path| self.repo.has(path) || self.repo.is_folder(path));
+        let mention = Mention {
+            user,
+            origin: origin.into(),
+            is_placed: placed.is_some(),
+            head: placed.unwrap_or_else(|| head.join("/")),
+            rest,
+            is_surely_a_path,
+            is_open_ended: text.ends_with('/'),
+            is_search,
+            context,
+        };
+        match (head.last(), &mention.rest) {
+            (Some(name), _) if self.names.contains(*name) => {
+                self.by_last_name.entry((*name).into()).or_default().push(mention)
+            }
+            (None, Some((_, end))) if is_surely_a_path && end.contains('.') => self.headless.push(mention),
+            _ => {}
+        }
+    }
+
+    pub fn starters(&self, program: &str) -> impl Iterator<Item = Node> {
+        self.commands.get(program).into_iter().flatten().copied()
+    }
+
+    pub fn all_starters(&self) -> BTreeSet<Node> {
+        self.commands.values().flatten().copied().collect()
+    }
+
+    pub fn component_of<'a>(&self, folder: &'a str) -> Option<&'a str> {
+        paths::upwards(folder).find(|folder| self.components.contains(*folder))
+    }
+
+    pub fn hits(&self, path: &str) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for prefix in paths::upwards(path) {
+            let covering = self.exact.get(prefix).into_iter().flatten();
+            let is_data = || !paths::is_code(path) && !paths::is_about_the_project(path);
+            hits.extend(covering.filter(|(_, any)| *any || is_data()).map(|&(user, is_firm)| Hit { user, is_firm }));
+            for mention in self.by_last_name.get(paths::name(prefix)).into_iter().flatten() {
+                hits.extend(self.firmness(mention, prefix, path).map(|is_firm| Hit { user: mention.user, is_firm }));
+            }
+        }
+        let may_mean = |mention: &&Mention| {
+            mention.fits(paths::name(path))
+                && if paths::is_code(path) && !paths::is_fixture(path) {
+                    mention.is_search && paths::contains(self.component_of(&mention.origin).unwrap_or_default(), path)
+                } else {
+                    self.is_near(mention, path)
+                }
+        };
+        let globbing = self.headless.iter().filter(may_mean);
+        hits.extend(globbing.map(|mention| Hit { user: mention.user, is_firm: mention.origin == paths::parent(path) }));
+        hits
+    }
+
+    /// `None` if the mention does not mean `prefix`, which is `path` or a folder above it.
+    fn firmness(&self, mention: &Mention, prefix: &str, path: &str) -> Option<bool> {
+        let anchor = prefix.strip_suffix(&mention.head).filter(|anchor| anchor.is_empty() || !mention.is_placed)?;
+        let anchor = if anchor.is_empty() { anchor } else { anchor.strip_suffix('/')? };
+        // Code finds its files from its own folder, its package or the root: all lie above it.
+        let is_anchored = paths::contains(anchor, &mention.origin);
+        let is_specific = mention.head.contains('/');
+        if prefix == path {
+            let is_plausible =
+                is_anchored || is_specific || (mention.head.contains('.') && self.is_near(mention, path));
+            return (mention.rest.is_none() && is_plausible)
+                .then_some(is_anchored && mention.context != Context::Hearsay);
+        }
+        if mention.context == Context::Hearsay
+            || !mention.fits(paths::within(prefix, path)?)
+            || !(is_anchored || is_specific)
+        {
+            return None;
+        }
+        // A package spells its own name to find its data, and that of its tests to tell them apart; it reads the code of neither.
+        let is_own_name = !is_specific && !mention.is_placed && paths::contains(prefix, &mention.origin);
+        let is_among_tests = |folder: &str| paths::is_among_tests(&format!("{folder}/"));
+        let is_code = paths::is_code(path) && !paths::is_fixture(path);
+        if ((is_own_name && is_code) || is_among_tests(prefix))
+            && mention.rest.is_none()
+            && !is_among_tests(&mention.origin)
+            && !mention.origin.is_empty()
+        {
+            return None;
+        }
+        let is_data = self.is_data_folder(prefix);
+        let is_own_data = is_data && self.component_of(paths::parent(prefix)) == self.component_of(&mention.origin);
+        let has_ending = mention.rest.as_ref().is_some_and(|(_, end)| !end.is_empty());
+        let is_path = mention.is_surely_a_path || has_ending || (mention.is_open_ended && !paths::is_code(path));
+        let may_be_listed = mention.context == Context::Lister && is_anchored && !paths::is_code(path);
+        (is_path || is_own_data || may_be_listed).then_some(is_path && is_anchored && (is_data || has_ending))
+    }
+
+    /// Whether the file is in the mention's own package, or in none beside it.
+    fn is_near(&self, mention: &Mention, path: &str) -> bool {
+        self.component_of(paths::parent(path)).is_none_or(|component| paths::contains(component, &mention.origin))
+    }
+
+    fn is_data_folder(&self, folder: &str) -> bool {
+        let holds_no_code = || self.repo.below(folder).all(|path| !paths::is_code(path) || paths::is_fixture(path));
+        *self
+            .data_folders
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .entry(folder.into())
+            .or_insert_with(holds_no_code)
+    }
+}
+
+impl Mention {
+    fn fits(&self, rest: &str) -> bool {
+        self.rest.as_ref().is_none_or(|(start, end)| {
+            rest.starts_with(start) && (rest.ends_with(end) || rest.contains(&format!("{end}.")))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How a literal in `app/tests/` relates to `path`: not at all, loosely or firmly.
+    fn relation(text: &str, usage: Usage, path: &str) -> Option<bool> {
+        let repo = Repo::of(&[
+            "app/src/main.py",
+            "app/tests/data/a.json",
+            "app/docs/[id].md",
+            "other/x/a.json",
+            "spec/v1/b.txt",
+        ]);
+        let mut mentions = Mentions::new(&repo, &["app", "other"]);
+        mentions.add_path(Node(0), "app/tests", text, usage, Context::Code);
+        mentions.hits(path).iter().map(|hit| hit.is_firm).max()
+    }
+
+    #[test]
+    fn literals_name_files_folders_and_patterns() {
+        let cases = [
+            ("../../spec/v1/b.txt", Usage::Plain, "spec/v1/b.txt", Some(true)),
+            ("*/spec", Usage::Path, "spec/v1/b.txt", Some(true)),
+            ("spec/%s/b.txt", Usage::Plain, "spec/v1/b.txt", Some(true)),
+            ("spec/*.json", Usage::Path, "spec/v1/b.txt", None),
+            ("docs/[id].md", Usage::Plain, "app/docs/[id].md", Some(true)),
+            ("a.json", Usage::Plain, "app/tests/data/a.json", Some(false)),
+            ("a.json", Usage::Plain, "other/x/a.json", None),
+            ("**/*.md", Usage::Path, "app/docs/[id].md", Some(false)),
+            ("data", Usage::Plain, "app/tests/data/a.json", Some(false)),
+            ("src", Usage::Plain, "app/src/main.py", None),
+            ("src", Usage::Path, "app/src/main.py", Some(false)),
+            ("\u{1}/*", Usage::Path, "app/tests/data/a.json", Some(false)),
+        ];
+        for (text, usage, path, expected) in cases {
+            assert_eq!(relation(text, usage, path), expected, "{text} and {path}");
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Facts about files, extracted in parallel and cached by version.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::ErrorKind;
+
+use rayon::prelude::*;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Repo, cache};
+
+/// One kind of fact. `extract` must depend on nothing but the path and the text.
+pub struct Index<F> {
+    pub name: &'static str,
+    pub extract: fn(&str, &str) -> F,
+}
+
+/// An index, whatever its facts are.
+pub trait Extractor: Sync {
+    fn name(&self) -> &'static str;
+
+    /// A fingerprint of a file's facts.
+    fn digest(&self, path: &str, text: &str) -> u64;
+}
+
+impl<F: Serialize> Extractor for Index<F> {
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn digest(&self, path: &str, text: &str) -> u64 {
+        cache::digest(&postcard::to_stdvec(&(self.extract)(path, text)).unwrap_or_default())
+    }
+}
+
+impl<F: Serialize + DeserializeOwned + Send> Index<F> {
+    /// Files that are absent are left out. One that is too large to read has the facts of an empty one.
+    #[tracing::instrument(skip_all, fields(index = self.name))]
+    pub fn facts<'a>(&self, repo: &Repo, paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, F> {
+        let stored = cache::read(&repo.root, self.name).unwrap_or_default();
+        let cached: HashMap<&str, (u64, &[u8])> = postcard::from_bytes(&stored).unwrap_or_default();
+        let refresh = |path: &'a str| {
+            let version = repo.version(path)?;
+            if let Some((_, bytes)) = cached.get(path).filter(|(known, _)| *known == version)
+                && let Ok(facts) = postcard::from_bytes(bytes)
+            {
+                return Some((path, version, facts, None));
+            }
+            let (version, text) = match repo.read_versioned(path) {
+                (version, Ok(text)) => (version?, text),
+                // No file has version 0, so these facts are never taken from the cache.
+                (_, Err(error)) if error.kind() == ErrorKind::FileTooLarge => {
+                    repo.note_too_large(path);
+                    (0, String::new())
+                }
+                (version, Err(_)) => {
+                    repo.note_read(path, version);
+                    return None;
+                }
+            };
+            let facts = (self.extract)(path, &text);
+            let bytes = postcard::to_stdvec(&facts).unwrap_or_default();
+            Some((path, version, facts, Some(bytes)))
+        };
+        let fresh: Vec<_> = Vec::from_iter(paths).into_par_iter().filter_map(refresh).collect();
+        let encoded: Vec<_> = fresh
+            .iter()
+            .map(|(path, version, _, bytes)| (*path, (*version, bytes.as_deref().unwrap_or_else(|| cached[path].1))))
+            .collect();
+        repo.note_facts(
+            self.name,
+            encoded.iter().map(|(path, (version, bytes))| (*path, *version, cache::digest(bytes))),
+        );
+        // Rewriting a large cache costs more than reading a few files again.
+        let outdated =
+            fresh.iter().filter(|(.., bytes)| bytes.is_some()).count() + cached.len().saturating_sub(fresh.len());
+        if outdated > fresh.len() / 200 {
+            cache::write(&repo.root, self.name, &encoded);
+        }
+        fresh.into_iter().map(|(path, _, facts, _)| (path.to_owned(), facts)).collect()
+    }
+}

@@ -1,0 +1,102 @@
+//! The project that a command works on: its root, its configuration and its adapters.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use tamiz_actors::internal::{Patterns, Suite};
+use tamiz_actors::{AdapterSpec, Subprocess};
+
+use crate::adapters::{self, BuiltIn};
+use crate::config::{self, AdapterConfig, Config};
+use crate::repo::git::{self, Git};
+
+/// A first parse of a very large repository takes longer than any other adapter's answer should.
+const BUILT_IN_TIMEOUT: Duration = Duration::from_secs(300);
+const BUILT_IN_MAX_LINE: usize = 1 << 30;
+
+pub struct Project {
+    pub root: PathBuf,
+    pub top_level: PathBuf,
+    pub cwd: PathBuf,
+    pub git: Git,
+    pub config: Config,
+}
+
+impl Project {
+    /// The root is the nearest folder with a configuration, else the outermost one with a
+    /// package manifest, else the top of the work tree.
+    pub fn open() -> Result<Self> {
+        let cwd =
+            std::env::current_dir().and_then(|cwd| cwd.canonicalize()).context("cannot read the current folder")?;
+        let top_level = Git::at(&cwd).top_level()?;
+        let inside = || cwd.ancestors().take_while(|folder| folder.starts_with(&top_level));
+        let configured = inside().find(|folder| config::FILE_NAMES.iter().any(|name| folder.join(name).exists()));
+        let root = configured
+            .or_else(|| inside().filter(|folder| adapters::has_manifest(folder)).last())
+            .unwrap_or(&top_level)
+            .to_owned();
+        Ok(Self { config: Config::load(&root)?, git: Git::at(&root), root, top_level, cwd })
+    }
+
+    /// The root's path within the work tree, ending in `/` unless it is empty.
+    pub fn prefix(&self) -> String {
+        let inside = self.root.strip_prefix(&self.top_level).unwrap_or(Path::new(""));
+        inside.iter().map(|part| format!("{}/", part.to_string_lossy())).collect()
+    }
+
+    /// The configured adapters, and the built-in ones that `is_needed` picks.
+    pub fn adapters(&self, is_needed: impl Fn(&BuiltIn) -> bool) -> Result<Vec<(Suite, AdapterSpec)>> {
+        let external =
+            self.config.adapters.iter().filter(|(_, config)| config.command.is_some()).map(|(name, _)| name.as_str());
+        let mut names: Vec<_> = adapters::BUILT_IN
+            .iter()
+            .filter(|built_in| is_needed(built_in))
+            .map(|built_in| built_in.name)
+            .chain(external)
+            .collect();
+        names.sort_unstable();
+        names.dedup();
+        let configured =
+            names.into_iter().map(|name| (name, self.config.adapters.get(name).cloned().unwrap_or_default()));
+        configured
+            .filter(|(_, config)| config.enabled != Some(false))
+            .map(|(name, config)| adapter(name, config))
+            .collect()
+    }
+}
+
+fn adapter(name: &str, config: AdapterConfig) -> Result<(Suite, AdapterSpec)> {
+    let usual_files = adapters::find(name).map_or(&["**"][..], |built_in| built_in.files);
+    let suite = Suite {
+        name: name.into(),
+        files: config
+            .files
+            .map_or_else(|| Patterns::new(usual_files.iter().copied()), Ok)
+            .map_err(|error| anyhow!(error))?,
+        direct_imports_only: config.direct_imports_only,
+        has_fallback_command: config.fallback_command.is_some(),
+        built_in: config.command.is_none(),
+    };
+    let process = match config.command {
+        Some(words) => subprocess(words.0),
+        None => subprocess(vec![own_executable()?, "adapter".into(), name.into()])
+            .max_line(BUILT_IN_MAX_LINE)
+            .allow_env(["GIT_*", "TAMIZ_LOG"])
+            .allow_env(git::VARIABLES),
+    };
+    let mut spec = AdapterSpec::from_suite(suite.clone(), process.allow_env(config.pass_env).into());
+    if let Some(timeout) = config.timeout.map(|span| span.0).or(suite.built_in.then_some(BUILT_IN_TIMEOUT)) {
+        spec = spec.timeout(timeout);
+    }
+    Ok((suite, spec))
+}
+
+/// Any adapter may be written in any language, so each gets the variables that locate toolchains.
+pub fn subprocess(argv: Vec<String>) -> Subprocess {
+    Subprocess::new(argv).allow_env(adapters::toolchain_variables())
+}
+
+pub fn own_executable() -> Result<String> {
+    Ok(std::env::current_exe().context("cannot find tamiz's own executable")?.to_string_lossy().into())
+}
