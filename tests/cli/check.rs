@@ -162,7 +162,7 @@ fn mutation_keeps_to_the_changed_lines() {
 }
 
 #[test]
-#[ignore = "cargo-mutants must be compiled; use scripts/test -- --include-ignored"]
+#[ignore = "cargo-mutants must be compiled; use tests/run -- --include-ignored"]
 fn mutation_of_rust_passes_and_fails() {
     needs!("cargo mutants --version");
     let repo = Repo::new(&[(".gitignore", "Cargo.lock\ntarget\ntamiz.toml\n")]);

@@ -41,7 +41,7 @@ fn the_reference_and_the_schemas_are_current() {
         }
         assert!(
             std::fs::read_to_string(in_project(&path)).unwrap() == text,
-            "{path} is outdated; run `UPDATE=1 scripts/test manual`"
+            "{path} is outdated; run `UPDATE=1 tests/run manual`"
         );
     }
 }

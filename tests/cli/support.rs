@@ -28,7 +28,7 @@ pub fn is_available(command: &str) -> bool {
         .output()
         .is_ok_and(|output| output.status.success());
     if !works {
-        assert!(std::env::var("CI").as_deref() != Ok("true"), "`{command}` fails; scripts/test installs what it can");
+        assert!(std::env::var("CI").as_deref() != Ok("true"), "`{command}` fails; tests/run installs what it can");
         // Past the harness, which hides what a passing test prints.
         let _ = writeln!(
             std::io::stderr(),

@@ -19,7 +19,7 @@ fn python_project(name: &str, config: &str) -> Repo {
 }
 
 #[test]
-#[ignore = "testaruda must be compiled; use scripts/test -- --include-ignored"]
+#[ignore = "testaruda must be compiled; use tests/run -- --include-ignored"]
 fn its_python_adapter_selects_runs_and_ingests() {
     needs!(TESTARUDA, PYTEST);
     let repo = python_project("tamiz.toml", "[adapters.python]\ncommand = 'testaruda-adapter-python'\n");
@@ -31,7 +31,7 @@ fn its_python_adapter_selects_runs_and_ingests() {
 }
 
 #[test]
-#[ignore = "testaruda must be compiled; use scripts/test -- --include-ignored"]
+#[ignore = "testaruda must be compiled; use tests/run -- --include-ignored"]
 fn its_rust_adapter_selects_runs_and_ingests() {
     needs!(TESTARUDA);
     let repo = Repo::new(&[
@@ -47,7 +47,7 @@ fn its_rust_adapter_selects_runs_and_ingests() {
 }
 
 #[test]
-#[ignore = "testaruda must be compiled; use scripts/test -- --include-ignored"]
+#[ignore = "testaruda must be compiled; use tests/run -- --include-ignored"]
 fn it_selects_through_a_built_in_adapter() {
     needs!(TESTARUDA, PYTEST);
     let repo = python_project("README.md", "");

@@ -28,7 +28,7 @@ fn check(path: &Path) -> Result<Completion, Failed> {
     let case: Case = common::read(path)?;
     if let Some(tool) = runners::missing(&case.runners, case.before.keys()) {
         if std::env::var("CI").as_deref() == Ok("true") {
-            return Err(format!("{tool} is missing; scripts/test installs what it can").into());
+            return Err(format!("{tool} is missing; tests/run installs what it can").into());
         }
         eprintln!("SKIPPED {}: {tool} is missing", path.display());
         return Ok(Completion::ignored_with(format!("{tool} is missing")));

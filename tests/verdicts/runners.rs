@@ -1,4 +1,4 @@
-//! The runners that cases use: the sets that `scripts/tools.sh` installs from `tests/runners`, and toolchains on PATH.
+//! The runners that cases use: the sets that `tests/tools.sh` installs from `tests/runners`, and toolchains on PATH.
 
 use std::path::{Path, PathBuf};
 
