@@ -1,6 +1,7 @@
 //! Manifests as JSON values.
 
 use serde_json::Value;
+use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::repo::paths;
 
@@ -12,6 +13,25 @@ pub fn parse_toml(text: &str) -> Option<Value> {
 /// Also accepts comments and trailing commas.
 pub fn parse_json(text: &str) -> Option<Value> {
     serde_json::from_str(text).ok().or_else(|| jsonc_parser::parse_to_serde_value(text, &Default::default()).ok())
+}
+
+pub fn parse_yaml(text: &str) -> Option<Value> {
+    fn convert(yaml: &Yaml) -> Value {
+        match yaml {
+            Yaml::String(text) | Yaml::Real(text) => text.as_str().into(),
+            Yaml::Integer(number) => number.to_string().into(),
+            Yaml::Boolean(flag) => (*flag).into(),
+            Yaml::Array(items) => items.iter().map(convert).collect(),
+            Yaml::Hash(fields) => Value::Object(
+                fields
+                    .iter()
+                    .map(|(key, value)| (convert(key).as_str().unwrap_or_default().into(), convert(value)))
+                    .collect(),
+            ),
+            _ => Value::Null,
+        }
+    }
+    YamlLoader::load_from_str(text).ok()?.last().map(convert)
 }
 
 /// A string, or the strings of an array.

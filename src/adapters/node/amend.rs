@@ -5,6 +5,7 @@ use serde_json::json;
 use tamiz_actors::protocol::Invocation;
 
 use super::command::{Amendment, Runner};
+use super::scratch::write_module;
 use super::suite::Suite;
 use super::{catalog, recording};
 use crate::adapters::serve::tools::Needed;
@@ -52,12 +53,6 @@ fn helper(repo: &Repo, suite: &Suite, skip: Option<&[&str]>, folder: &Scratch) -
     write_module(folder, "settings.json", &settings.to_string())?;
     write_module(folder, "report.cjs", include_str!("report.cjs"))?;
     write_module(folder, name, source)
-}
-
-/// Vite refuses to compile a file outside the project, but leaves one under `node_modules` to Node.
-pub fn write_module(folder: &Scratch, name: &str, source: &str) -> Result<String> {
-    std::fs::create_dir_all(folder.path("node_modules"))?;
-    folder.write(&format!("node_modules/{name}"), source)
 }
 
 fn without_watching(runner: Runner) -> Amendment {

@@ -14,11 +14,11 @@ use oxc_ast_visit::{Visit, walk};
 use serde_json::{Map, Value, json};
 
 use super::facts::{self, last_name};
-use super::lockfiles::parse_yaml;
 use super::package::{Package, split_specifier};
 use super::probe::Probe;
 use crate::analysis::files::literals::{HERE, UNKNOWN};
 use crate::formats::values::parse_json;
+use crate::formats::values::parse_yaml;
 use crate::repo::{Repo, paths};
 
 const DEEPEST_IMPORT: usize = 4;

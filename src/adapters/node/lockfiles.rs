@@ -3,13 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use yaml_rust2::{Yaml, YamlLoader};
 
 use super::Node;
 use super::package::DEPENDENCY_FIELDS;
 use crate::adapters::serve::Change;
 use crate::analysis::files::lockfile::{self, Bump, Lock, Package, Use, changed_keys};
-use crate::formats::values::{entries, parse_json, take};
+use crate::formats::values::{entries, parse_json, parse_yaml, take};
 use crate::repo::{Repo, paths};
 
 const COSMETIC_FIELDS: [&str; 17] = [
@@ -178,25 +177,6 @@ fn manifest_bump(repo: &Repo, path: &str) -> Option<Bump> {
     let (before, after) = repo.before_and_after(path, split).filter(|(before, after)| before.0 == after.0)?;
     let names = changed_keys(&before.1, &after.1);
     Some(Bump { uses: names.iter().map(|name| (String::new(), name.clone())).collect(), names })
-}
-
-pub fn parse_yaml(text: &str) -> Option<Value> {
-    fn convert(yaml: &Yaml) -> Value {
-        match yaml {
-            Yaml::String(text) | Yaml::Real(text) => text.as_str().into(),
-            Yaml::Integer(number) => number.to_string().into(),
-            Yaml::Boolean(flag) => (*flag).into(),
-            Yaml::Array(items) => items.iter().map(convert).collect(),
-            Yaml::Hash(fields) => Value::Object(
-                fields
-                    .iter()
-                    .map(|(key, value)| (convert(key).as_str().unwrap_or_default().into(), convert(value)))
-                    .collect(),
-            ),
-            _ => Value::Null,
-        }
-    }
-    YamlLoader::load_from_str(text).ok()?.last().map(convert)
 }
 
 fn dependencies_of(entry: &Value) -> impl Iterator<Item = (&str, &Value)> {

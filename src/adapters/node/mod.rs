@@ -3,7 +3,6 @@
 mod amend;
 mod catalog;
 mod command;
-mod delegation;
 mod dependencies;
 mod discovery;
 mod evaluate;
@@ -21,6 +20,7 @@ mod resolve;
 mod results;
 mod runner;
 mod sass;
+mod scratch;
 mod script;
 mod shell;
 mod stale;

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use globset::GlobMatcher;
 use serde_json::Value;
 
-use super::lockfiles::parse_yaml;
-use crate::formats::values::{entries, parse_json, strings};
+use crate::formats::values::{entries, parse_json, parse_yaml, strings};
 use crate::repo::{Repo, paths};
 
 pub const DEPENDENCY_FIELDS: [&str; 4] =

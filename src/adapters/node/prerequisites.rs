@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use serde_json::json;
 
-use super::delegation::Delegation;
 use crate::adapters::serve::Scratch;
 
 /// Turborepo or Nx, as a script starts it. Both can print the graph of their tasks.
@@ -19,9 +18,8 @@ pub struct TaskRunner {
 }
 
 impl TaskRunner {
-    /// Shell text that has it run all that the tests of the `selected` packages depend on.
-    pub fn prerequisites(&self, delegation: &Delegation, selected: &[&str], scratch: &Scratch) -> Result<String> {
-        let targets = BTreeSet::from_iter(delegation.scripts.iter().map(|(_, script)| &script.name));
+    /// Shell text that has it run all that the `targets` of the `selected` packages depend on.
+    pub fn prerequisites(&self, targets: &BTreeSet<&str>, selected: &[&str], scratch: &Scratch) -> Result<String> {
         let folders = selected.iter().filter_map(|folder| folder.strip_prefix(&self.folder));
         let folders: Vec<_> = folders.map(|folder| folder.trim_start_matches('/')).collect();
         let request = json!({"tool": self.program, "targets": targets, "folders": folders});

@@ -4,8 +4,8 @@ use anyhow::Result;
 use serde::Deserialize;
 use tamiz_actors::protocol::{CaseResult, Outcome};
 
-use super::amend::write_module;
 use super::command::{Amendment, Runner};
+use super::scratch::write_module;
 use crate::adapters::serve::{Run, Scratch, version_of, words};
 use crate::analysis::recordings::{Case, Observed, Seen};
 use crate::repo::{Repo, paths};

@@ -93,7 +93,8 @@ impl Node {
                         && (is_there || !steps.is_empty()) =>
                 {
                     unavailable = (!is_there).then(|| not_installed(repo, &runner.folder, &runner.program));
-                    Edit::Replace(runner.prerequisites(delegation, delegates, &request.new_folder()?)?)
+                    let targets = delegation.scripts.iter().map(|(_, script)| script.name.as_str()).collect();
+                    Edit::Replace(runner.prerequisites(&targets, delegates, &request.new_folder()?)?)
                 }
                 _ if is_early(at) => Edit::Keep,
                 _ => Edit::Skip,

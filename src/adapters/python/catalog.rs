@@ -2,8 +2,8 @@
 
 use tamiz_actors::protocol::Signal;
 
+use super::interpreter::interpreter;
 use super::pytest_config;
-use super::runner::interpreter;
 use crate::adapters::serve::tools::{LIZARD, Needed, Tool};
 use crate::repo::{Repo, paths};
 

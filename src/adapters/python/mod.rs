@@ -7,6 +7,7 @@ mod discovery;
 mod django;
 mod facts;
 mod faults;
+mod interpreter;
 mod listing;
 mod modules;
 mod mutation;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use tamiz_actors::protocol::{CaseResult, Outcome};
 
-use super::runner::interpreter;
+use super::interpreter::interpreter;
 use crate::adapters::serve::{Run, find_on_path};
 use crate::analysis::recordings::{Case, Observed, Seen};
 use crate::formats::reports::json_lines;

@@ -1,4 +1,4 @@
-//! Finds the project's own Python, and starts a suite's runner in it.
+//! Starts a suite's runner in the project's own Python.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::{Command, Stdio};
@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 use tamiz_actors::protocol::Invocation;
 
+use super::interpreter::interpreter;
 use super::options::Options;
 use super::suites::{Runner, Suite};
 use super::{Python, catalog};
@@ -68,29 +69,6 @@ impl Probes {
             .unwrap_or_else(PoisonError::into_inner)
             .entry([interpreter, &[cwd.into(), module.into()]].concat())
             .or_insert_with(probe)
-    }
-}
-
-pub(super) fn interpreter(repo: &Repo, cwd: &str) -> Option<Vec<String>> {
-    let active = std::env::var("VIRTUAL_ENV").ok().filter(|folder| !folder.is_empty());
-    let local =
-        paths::upwards(cwd).flat_map(|folder| [".venv", "venv"].map(|name| repo.absolute(&paths::child(folder, name))));
-    if let Some(python) = active
-        .into_iter()
-        .chain(local)
-        .map(|folder| format!("{folder}/bin/python"))
-        .find(|python| std::path::Path::new(python).exists())
-    {
-        return Some(vec![python]);
-    }
-    let manages =
-        |tool: &str| paths::upwards(cwd).any(|folder| repo.has_in(folder, &format!("{tool}.lock"))) && is_on_path(tool);
-    if manages("uv") {
-        Some(words(["uv", "run", "--frozen", "python"]))
-    } else if manages("poetry") {
-        Some(words(["poetry", "run", "python"]))
-    } else {
-        ["python3", "python"].into_iter().find(|name| is_on_path(name)).map(|name| words([name]))
     }
 }
 

@@ -1,14 +1,16 @@
 //! A package's script, divided into runners, other scripts and the steps around them.
 
+mod delegation;
+
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::command::{Command, measures_coverage, program_name, wrapper_words};
-use super::delegation::Delegation;
 use super::package::Package;
 use super::shell::{self, SimpleCommand, Word};
 use crate::formats::values::entries;
 use crate::repo::paths;
+use delegation::Delegation;
 
 /// Scripts that call each other more deeply than this are left to the package manager.
 const DEEPEST_CALL: usize = 8;

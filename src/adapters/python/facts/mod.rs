@@ -1,5 +1,7 @@
 //! What one file says, from its text alone.
 
+mod order_marks;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use ruff_python_ast::token::TokenKind;
@@ -7,10 +9,10 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Operator, PySourceType, Stmt};
 use serde::{Deserialize, Serialize};
 
-use super::ties::OrderMarks;
 use super::variables::{bound_once, filled_list, has_call, lists_within};
 use crate::analysis::files::literals::{self, HERE, Literals, UNKNOWN, Usage};
 use crate::repo::paths;
+use order_marks::OrderMarks;
 
 /// In a folded module name, these stand for `__package__` and `__name__`.
 pub const OWN_PACKAGE: &str = "\u{3}";

@@ -1,10 +1,10 @@
 //! Commands that run the scripts of other packages, such as `pnpm -r test` and `nx run-many -t test:lib`.
 
-use super::command::program_name;
-use super::package::Package;
-use super::prerequisites::TaskRunner;
-use super::script::{Reader, Script};
-use super::shell::Word;
+use super::{Reader, Script};
+use crate::adapters::node::command::program_name;
+use crate::adapters::node::package::Package;
+use crate::adapters::node::prerequisites::TaskRunner;
+use crate::adapters::node::shell::Word;
 use crate::repo::paths;
 
 const TASK_RUNNERS: [&str; 4] = ["turbo", "nx", "lerna", "moon"];
