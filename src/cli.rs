@@ -138,7 +138,7 @@ pub enum Generated {
     Fish,
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct ChangeArgs {
     /// Compare with the merge base of REV and HEAD [default: the pull request's base, else the default branch]
     #[arg(long, value_name = "REV")]
@@ -191,7 +191,7 @@ pub enum Listing {
     Components,
 }
 
-#[derive(Args, Default)]
+#[derive(Args)]
 pub struct RunArgs {
     #[command(flatten)]
     pub change: ChangeArgs,

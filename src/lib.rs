@@ -38,7 +38,7 @@ pub fn main() -> ExitCode {
     let telemetry =
         telemetry::Telemetry::start(&console, matches!(cli.command, cli::Command::Run(_) | cli::Command::Watch(_)));
     let status = commands::dispatch(cli, &console).unwrap_or_else(|error| {
-        let status = if error.is::<workflow::session::Interrupted>() { Status::Incomplete } else { Status::BadInput };
+        let status = if error.is::<workflow::interrupt::Interrupted>() { Status::Incomplete } else { Status::BadInput };
         console.error(&format!("{error:#}"));
         status
     });

@@ -1,14 +1,16 @@
+//! `audit`.
+
 use anyhow::Result;
 
 use crate::Status;
 use crate::cli::AuditArgs;
 use crate::report::Console;
+use crate::workflow::audit;
 use crate::workflow::project::Project;
-use crate::workflow::{audit, session};
 
 pub fn audit(args: &AuditArgs, console: &Console) -> Result<Status> {
-    let project = Project::open()?;
-    let findings = session::interruptible(async |interrupt| audit::audit(&project, args, interrupt, console).await)?;
+    let request = audit::Request { faults: args.faults, seed: args.seed, files: args.files.clone() };
+    let findings = audit::audit(&Project::open()?, &request, console)?;
     console.result(&findings, || findings.text())?;
     Ok(match (findings.misses.is_empty(), findings.caught) {
         (false, _) => Status::Failed,

@@ -2,25 +2,15 @@
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use tamiz_actors::AdapterSpec;
 use tamiz_actors::internal::{self, Verdict};
 
 use crate::Status;
 use crate::cli::CheckAdapterArgs;
 use crate::report::{self, Console, clean};
-use crate::workflow::{project, session};
+use crate::workflow::check_adapter;
 
 pub fn check_adapter(args: &CheckAdapterArgs, console: &Console) -> Result<Status> {
-    let argv = match &args.command[..] {
-        [line] if !std::path::Path::new(line).exists() => shell_words::split(line)?,
-        words => words.to_vec(),
-    };
-    let spec = AdapterSpec::new(&argv.join(" "), &[], project::subprocess(argv))?.timeout(args.timeout);
-    let root = std::env::current_dir()?.canonicalize()?;
-    let mut findings =
-        session::supervised(async |interrupt| interrupt.unless(internal::check_adapter(&spec, &root)).await)?;
-    let secrets = session::secrets();
-    findings.iter_mut().for_each(|finding| finding.explanation = secrets.redact(&finding.explanation));
+    let findings = check_adapter::check_adapter(&args.command, args.timeout)?;
     let line = |finding: &internal::Finding| {
         let verdict = match finding.verdict {
             Verdict::Conforms => "ok",

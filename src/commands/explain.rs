@@ -1,82 +1,21 @@
+//! `explain`.
+
 use std::fmt::Write;
 
-use anyhow::{Result, bail};
-use serde::Serialize;
-use tamiz_actors::{Fallback, Plan, Query, ReasonKind, Selected};
+use anyhow::Result;
+use tamiz_actors::{Plan, Selected};
 
+use super::flags;
 use crate::Status;
 use crate::cli::ExplainArgs;
 use crate::report::plan::{against, fallback_text, reason_text, some_of};
 use crate::report::{Console, clean, count};
+use crate::workflow::explain::{self, ExplainedTest, Explanation};
 use crate::workflow::project::Project;
-use crate::workflow::query;
-use crate::workflow::session::{self, Session};
-
-#[derive(Serialize)]
-struct Explanation {
-    schema: u32,
-    subject: String,
-    base: Option<String>,
-    changed: Vec<String>,
-    /// The tests that the subject names. Those that are not selected have no reasons.
-    tests: Vec<ExplainedTest>,
-    /// What a change to the subject alone would select.
-    reaches: Vec<Selected>,
-    fallbacks: Vec<Fallback>,
-    inert: bool,
-}
-
-#[derive(Serialize)]
-struct ExplainedTest {
-    #[serde(flatten)]
-    test: Selected,
-    selected: bool,
-}
 
 pub fn explain(args: &ExplainArgs, console: &Console) -> Result<Status> {
-    let project = Project::open()?;
-    let (mut query, listing) = query::gather(&project, &args.change, &[])?;
-    let session = Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?;
-    let path = query::from_root(&project, &args.subject).ok();
-    let path = path.filter(|path| listing.files.binary_search(path).is_ok() || query.changed.contains(path));
-    let mut what_if = Query::changed(path.clone());
-    what_if.absent = query.absent.intersection(&what_if.changed).cloned().collect();
-    what_if.rules = query.rules.clone();
-    what_if.rules.always_run = Default::default();
-    what_if.history.edges.clone_from(&query.history.edges);
-    what_if.history.recordings.clone_from(&query.history.recordings);
-    // A shadow plan lists the tests that are skipped, too.
-    query.shadow = true;
-    let (actual, what_if) = session.run(console, async |engine, interrupt| {
-        Ok((session::select(engine, interrupt, query).await?, session::select(engine, interrupt, what_if).await?))
-    })?;
-
-    let is_named = |test: &&Selected| {
-        path.as_ref() == Some(&test.file)
-            || args.subject.strip_prefix(&test.id).is_some_and(|rest| rest.is_empty() || rest.starts_with("::"))
-    };
-    let explained = |test: &Selected| {
-        let mut test = test.clone();
-        test.reasons.retain(|reason| reason.kind != ReasonKind::Shadow);
-        ExplainedTest { selected: !test.reasons.is_empty(), test }
-    };
-    let tests: Vec<_> = actual.selected.iter().filter(is_named).map(explained).collect();
-    if tests.is_empty() && path.is_none() {
-        bail!(
-            "{} is neither a test nor a file of the project; `tamiz select --all --list tests` lists the tests",
-            args.subject
-        );
-    }
-    let explanation = Explanation {
-        schema: 1,
-        subject: path.unwrap_or_else(|| args.subject.clone()),
-        base: actual.base.clone(),
-        changed: actual.changed.clone(),
-        fallbacks: if tests.is_empty() { what_if.fallbacks } else { actual.fallbacks.clone() },
-        tests,
-        inert: !what_if.inert.is_empty(),
-        reaches: what_if.selected,
-    };
+    let (explanation, actual) =
+        explain::explain(&Project::open()?, &args.subject, &flags::change(&args.change), console)?;
     console.result(&explanation, || text(&explanation, &actual, console.verbose))?;
     Ok(Status::Success)
 }

@@ -1,11 +1,14 @@
-//! One module for each command, or family of commands.
+//! One module for each command, or family of commands: flags in, workflow, report out.
 
 mod audit;
 mod authoring;
 mod check;
 mod explain;
+mod flags;
 mod generate;
 mod history;
+mod observer;
+mod outputs;
 mod run;
 mod select;
 mod setup;
@@ -13,13 +16,9 @@ mod stale;
 mod view;
 mod watch;
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail};
-use serde::de::DeserializeOwned;
+use anyhow::{Context, Result};
 
 use crate::cli::{Cli, Command};
-use crate::repo::state;
 use crate::report::Console;
 use crate::{Status, adapters, repeatable};
 
@@ -42,7 +41,7 @@ fn execute(command: Command, console: &Console) -> Result<Status> {
         Command::Report(args) => view::report(&args, console),
         Command::Graph(args) => view::graph(&args, console),
         Command::Audit(args) => audit::audit(&args, console),
-        Command::Watch(args) => watch::watch(args, console),
+        Command::Watch(args) => watch::watch(&args, console),
         Command::Check(args) => check::check(&args, console),
         Command::Doctor => setup::doctor(console),
         Command::Lock => setup::lock(console),
@@ -55,27 +54,4 @@ fn execute(command: Command, console: &Console) -> Result<Status> {
         Command::Adapter { name } => adapters::serve(&name).map(|()| Status::Success),
         Command::Isolate { command } => repeatable::network::isolate(&command).map(|()| Status::Success),
     }
-}
-
-/// Reads a plan or a run record; `what` says which, and what writes one.
-fn read_document<T: DeserializeOwned>(path: &Path, what: &str) -> Result<T> {
-    let name = path.display();
-    let text = crate::repo::files::decode_text(std::fs::read(path).with_context(|| format!("cannot read {name}"))?);
-    let document: serde_json::Value = serde_json::from_str(&text).with_context(|| format!("{name} is not {what}"))?;
-    if document["schema"].as_u64().is_some_and(|schema| schema > 1) {
-        bail!("{name} comes from a newer release of tamiz; use the same release on every machine");
-    }
-    serde_json::from_value(document).with_context(|| format!("{name} is not {what}"))
-}
-
-fn read_plan(path: &Path) -> Result<tamiz_actors::Plan> {
-    read_document(path, "a plan, as `tamiz select --output` writes it")
-}
-
-fn read_record(path: &Path) -> Result<tamiz_actors::internal::RunRecord> {
-    read_document(path, "a run record, as `tamiz run --output` writes it")
-}
-
-fn write_file(path: &Path, content: &str) -> Result<()> {
-    state::replace(path, content.as_bytes()).with_context(|| format!("cannot write {}", path.display()))
 }

@@ -1,17 +1,17 @@
-use std::path::Path;
+//! `select`, and `matrix`, which divides a saved plan.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, bail};
 use serde_json::json;
-use tamiz_actors::internal::{Transcript, shards_for};
-use tamiz_actors::{Plan, Query};
+use tamiz_actors::Plan;
+use tamiz_actors::internal::shards_for;
 
+use super::flags;
 use super::stale::StaleOutputs;
-use super::{read_plan, write_file};
 use crate::cli::{MatrixArgs, SelectArgs};
 use crate::report::{self, Console};
+use crate::workflow::documents::{read_plan, write_file};
 use crate::workflow::project::Project;
-use crate::workflow::query;
-use crate::workflow::session::{self, Session};
+use crate::workflow::select::Selection;
 use crate::{Status, telemetry};
 
 pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
@@ -19,21 +19,17 @@ pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
         bail!("--list prints plain lines; leave out either it or --format json");
     }
     if let Some(path) = &args.replay {
-        let (session, query) = replay(path)?;
-        return answer(args, session, query, console);
+        return show(args, Selection::of_transcript(path)?.plan(console)?, console);
     }
     let project = Project::open()?;
     telemetry::traced("select", &project, &Default::default(), || {
-        let (mut query, listing) = query::gather(&project, &args.change, &[&args.output])?;
+        let selection = Selection::of_change(&project, &flags::change(&args.change), &args.output)?;
         StaleOutputs::new([&args.output], None).remove();
-        query.lists_skipped = args.output.is_some();
-        let session = Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?;
-        answer(args, session, query, console)
+        show(args, selection.plan(console)?, console)
     })
 }
 
-fn answer(args: &SelectArgs, session: Session, query: Query, console: &Console) -> Result<Status> {
-    let plan = session.run(console, async |engine, interrupt| session::select(engine, interrupt, query).await)?;
+fn show(args: &SelectArgs, plan: Plan, console: &Console) -> Result<Status> {
     plan.warnings.iter().for_each(|warning| console.warning(warning));
     if let Some(path) = &args.output {
         write_file(path, &report::json(&plan)?)?;
@@ -48,13 +44,6 @@ fn answer(args: &SelectArgs, session: Session, query: Query, console: &Console) 
         None => console.result(&plan, || report::plan::text(&plan, console))?,
     }
     Ok(if args.exit_code { exit_code(&plan, args.change.all) } else { Status::Success })
-}
-
-fn replay(path: &Path) -> Result<(Session, Query)> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let transcript = Transcript::parse(&text)
-        .map_err(|error| anyhow!("{} is not a transcript, as --transcript writes it: {error}", path.display()))?;
-    Ok((Session::new(&transcript.root, transcript.adapters), transcript.query))
 }
 
 fn exit_code(plan: &Plan, all: bool) -> Status {

@@ -1,30 +1,17 @@
 //! Commands that look at a project's tools and write its settings.
 
-use std::collections::BTreeSet;
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::json;
 
-use super::write_file;
-use crate::cli::{ChangeArgs, RunArgs};
 use crate::report::{self, Console, clean, count};
-use crate::workflow::environment::{self, Environment, LOCK};
+use crate::workflow::environment::{self, LOCK};
 use crate::workflow::project::Project;
-use crate::workflow::query;
-use crate::workflow::session::{self, Session};
-use crate::{Status, adapters, config};
+use crate::workflow::{doctor, init};
+use crate::{Status, adapters};
 
 pub fn doctor(console: &Console) -> Result<Status> {
     let project = Project::open()?;
-    let found = Environment::probe(&project)?;
-    let (mut query, listing) = query::gather(&project, &ChangeArgs { all: true, ..ChangeArgs::default() }, &[])?;
-    let mut options = super::run::options(&RunArgs::default(), &project.config)?;
-    project.config.repeatable.apply(&mut options)?;
-    let session = Session::for_selection(&project, &mut query, &listing, None)?;
-    let warnings = std::mem::take(&mut query.warnings);
-    let plan = session
-        .run(console, async |engine, interrupt| session::select_to_run(engine, interrupt, query, &options).await)?;
-    warnings.iter().for_each(|warning| console.warning(warning));
+    let (found, plan) = doctor::examine(&project, console)?;
     let mut document = json!(found);
     (document["suites"], document["unclaimed"]) = (json!(plan.suites), json!(plan.unclaimed));
     console.result(&document, || {
@@ -36,15 +23,7 @@ pub fn doctor(console: &Console) -> Result<Status> {
 }
 
 pub fn lock(console: &Console) -> Result<Status> {
-    let project = Project::open()?;
-    let found = Environment::probe(&project)?;
-    for (target, tool) in found.missing() {
-        console.warning(&format!(
-            "{} is missing for {}, and is locked as absent; {}",
-            tool.name, target.target, tool.how_to_get
-        ));
-    }
-    write_file(&project.root.join(LOCK), &found.lock_text()?)?;
+    let found = environment::write_lock(&Project::open()?, console)?;
     console.result(&found, || {
         format!(
             "Wrote {LOCK}, for {} and {}.\n",
@@ -56,28 +35,7 @@ pub fn lock(console: &Console) -> Result<Status> {
 }
 
 pub fn init(console: &Console) -> Result<Status> {
-    let project = Project::open()?;
-    if let Some(name) = config::FILE_NAMES.iter().find(|name| project.root.join(name).exists()) {
-        bail!("{name} exists already, and is left as it is; edit it, or move it away first");
-    }
-    let found: BTreeSet<_> = Environment::probe(&project)?.targets.into_iter().map(|target| target.adapter).collect();
-    let supporting = |signal: &str| {
-        json!(Vec::from_iter(
-            found
-                .iter()
-                .filter(|name| adapters::find(name).is_some_and(|built_in| built_in.signals().contains_key(signal)))
-        ))
-        .to_string()
-    };
-    let text = include_str!("../config/template.toml")
-        .replace(
-            "{found}",
-            &if found.is_empty() { "none".into() } else { Vec::from_iter(found.iter().cloned()).join(", ") },
-        )
-        .replace("{coverage}", &supporting("coverage"))
-        .replace("{deps}", &supporting("deps"));
-    let path = project.root.join(config::FILE_NAMES[0]);
-    write_file(&path, &text)?;
+    let path = init::init(&Project::open()?)?;
     console.result(&json!({"schema": 1, "path": path.to_string_lossy()}), || {
         format!("Wrote {}.\n", clean(&path.to_string_lossy()))
     })?;

@@ -1,28 +1,23 @@
 //! Commands that show a run or a plan in another form.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::json;
 
-use super::{read_plan, read_record, write_file};
+use super::flags;
 use crate::Status;
 use crate::cli::{GraphArgs, Notation, ReportArgs};
 use crate::repo::state;
 use crate::report::graph::Graph;
 use crate::report::{Console, clean, html, timeline};
+use crate::workflow::documents::{read_plan, read_record, write_file};
+use crate::workflow::history;
 use crate::workflow::project::Project;
-use crate::workflow::query;
-use crate::workflow::session::{self, Session};
+use crate::workflow::select::Selection;
 
 pub fn report(args: &ReportArgs, console: &Console) -> Result<Status> {
     let record = match &args.record {
         Some(path) => read_record(path)?,
-        None => {
-            let path = state::folder(&Project::open()?.root).join(state::LAST_RUN);
-            if !path.exists() {
-                bail!("there is no run to report here; use `tamiz run` first, or name a run record");
-            }
-            read_record(&path)?
-        }
+        None => history::last_run(&Project::open()?)?,
     };
     let page = match &args.output {
         Some(path) => path.clone(),
@@ -46,12 +41,7 @@ pub fn report(args: &ReportArgs, console: &Console) -> Result<Status> {
 pub fn graph(args: &GraphArgs, console: &Console) -> Result<Status> {
     let plan = match &args.plan {
         Some(path) => read_plan(path)?,
-        None => {
-            let project = Project::open()?;
-            let (mut query, listing) = query::gather(&project, &args.change, &[])?;
-            let session = Session::for_selection(&project, &mut query, &listing, args.change.transcript.as_deref())?;
-            session.run(console, async |engine, interrupt| session::select(engine, interrupt, query).await)?
-        }
+        None => Selection::of_change(&Project::open()?, &flags::change(&args.change), &None)?.plan(console)?,
     };
     plan.warnings.iter().for_each(|warning| console.warning(warning));
     let graph = Graph::of(&plan);

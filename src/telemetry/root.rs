@@ -9,8 +9,8 @@ use tracing_opentelemetry::OpenTelemetrySpanExt;
 
 use super::{cases, context, logs, metrics};
 use crate::report::plan::fallback_text;
+use crate::workflow::interrupt::Interrupted;
 use crate::workflow::project::Project;
-use crate::workflow::session::Interrupted;
 use crate::{Status, ci};
 
 /// Each attribute, with the variables in which engines give it.

@@ -7,8 +7,10 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tamiz_actors::protocol::Signal;
 
-use super::check::targets::{self, Target};
+use super::documents::write_file;
+use super::observer::Observer;
 use super::project::Project;
+use super::targets::{self, Target};
 use crate::adapters;
 use crate::repo::{Repo, paths};
 
@@ -112,7 +114,7 @@ impl Environment {
         }
     }
 
-    pub fn lock_text(&self) -> Result<String> {
+    fn lock_text(&self) -> Result<String> {
         Ok(format!(
             "# Written by `tamiz lock`. A run with other tools or lockfiles is refused.\n{}",
             toml::to_string(&self.lock())?
@@ -129,6 +131,19 @@ impl Lock {
             .chain(self.lockfiles.iter().map(|(path, digest)| (path.clone(), format!("digest {digest:.12}"))))
             .collect()
     }
+}
+
+/// Pins the tools and lockfiles that are here now.
+pub fn write_lock(project: &Project, observer: &impl Observer) -> Result<Environment> {
+    let found = Environment::probe(project)?;
+    for (target, tool) in found.missing() {
+        observer.warning(&format!(
+            "{} is missing for {}, and is locked as absent; {}",
+            tool.name, target.target, tool.how_to_get
+        ));
+    }
+    write_file(&project.root.join(LOCK), &found.lock_text()?)?;
+    Ok(found)
 }
 
 /// Without a lock this costs one failed `open`.

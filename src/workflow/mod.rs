@@ -1,13 +1,27 @@
 //! What each command does, without flags and without printing.
 
 pub mod audit;
-pub mod base;
+mod base;
 pub mod check;
-pub mod edits;
+pub mod check_adapter;
+pub mod doctor;
+pub mod documents;
+mod edits;
 pub mod environment;
-pub mod pass_cache;
+pub mod explain;
+pub mod history;
+pub mod init;
+pub mod interrupt;
+pub mod merge;
+pub mod observer;
+pub mod options;
+mod pass_cache;
 pub mod project;
 pub mod query;
+pub mod run;
 pub mod saved_plan;
+pub mod select;
 pub mod session;
-pub mod sparse;
+mod sparse;
+mod targets;
+pub mod watch;

@@ -12,22 +12,35 @@ use super::base::{self, Base};
 use super::project::Project;
 use super::{edits, sparse};
 use crate::adapters;
-use crate::cli::ChangeArgs;
 use crate::config::Level;
 use crate::repo::git::{Git, Listing};
 use crate::repo::paths;
 use crate::store::{self, Store};
 
+/// Which change to select for, and how.
+#[derive(Default)]
+pub struct Change {
+    pub base: Option<String>,
+    pub head: Option<String>,
+    /// With a base, these limit the change; without one, they are taken as changed.
+    pub files: Vec<String>,
+    pub all: bool,
+    pub shadow: bool,
+    pub level: Option<Level>,
+    /// Where to record the exchanges with the adapters.
+    pub transcript: Option<PathBuf>,
+}
+
 /// `outputs` are files that this command writes, and so are no part of the change.
 #[tracing::instrument(name = "changes", skip_all, fields(otel.name = "detect changes"))]
-pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]) -> Result<(Query, Listing)> {
+pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) -> Result<(Query, Listing)> {
     let mut query = Query::default();
     query.rules = project.config.selection_rules()?;
     query.warnings.clone_from(&project.config.warnings);
-    (query.all, query.shadow) = (args.all, args.shadow);
+    (query.all, query.shadow) = (change.all, change.shadow);
     let (listing, tracked, restaged) = std::thread::scope(|scope| {
         let listing = scope.spawn(|| project.git.listing());
-        let tracked = tracked_change(project, args, &mut query);
+        let tracked = tracked_change(project, change, &mut query);
         // A file that is the same as in the base both here and in the index is the same as in the index.
         let restaged =
             query.base.as_ref().map_or_else(|| project.git.unstaged(), |base| project.git.staged_since(base));
@@ -39,18 +52,18 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
         paths.extend(listing.hidden_edits.iter().map(|path| format!("{prefix}{path}")));
     }
     listing.forget_versions(tracked.iter().flatten().chain(&restaged?).filter_map(|path| path.strip_prefix(&prefix)));
-    let is_written = is_written(&[outputs, &[&args.transcript]].concat());
+    let is_written = is_written(&[outputs, &[&change.transcript]].concat());
     listing.untracked.retain(|path| !is_written(&project.root.join(path)));
     let is_commit = edited.is_empty() && listing.untracked.iter().all(|path| query.rules.is_inert(path));
     query.edits = query.head.is_some().then(|| edits::fingerprint(project, edited, &listing));
 
-    let named = named_files(project, &args.files, &listing)?;
+    let named = named_files(project, &change.files, &listing)?;
     match tracked {
         Some(tracked) => {
             let (inside, outside): (Vec<_>, Vec<_>) = tracked.into_iter().partition(|path| path.starts_with(&prefix));
             query.changed =
                 inside.iter().map(|path| path[prefix.len()..].into()).chain(listing.untracked.clone()).collect();
-            if args.files.is_empty() {
+            if change.files.is_empty() {
                 weigh_outside_changes(project, outside, &mut query)?;
             } else {
                 query.changed.retain(|path| named.iter().any(|name| paths::contains(name, path)));
@@ -66,12 +79,12 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
                 .collect();
         }
     }
-    let level = args.level.unwrap_or(project.config.level);
+    let level = change.level.unwrap_or(project.config.level);
     query.by_name = query.base.is_some() && level > Level::File;
     follow_symlinks(project, &listing, &mut query.changed);
     let is_absent = |path: &&String| !project.root.join(path).is_file() && !listing.sparse.contains(*path);
     query.absent = query.changed.iter().filter(is_absent).cloned().collect();
-    if args.base.is_none() {
+    if change.base.is_none() {
         let unknown = named.iter().filter(|name| query.absent.contains(*name) && !listing.submodules.contains(name));
         query.warnings.extend(unknown.map(|name| format!("{name} does not exist, so it is taken as deleted")));
     }
@@ -82,7 +95,7 @@ pub fn gather(project: &Project, args: &ChangeArgs, outputs: &[&Option<PathBuf>]
     query.verifies = query.head.is_some()
         && is_commit
         && !listing.is_partial
-        && (skips_nothing || (is_base_verified && args.files.is_empty()));
+        && (skips_nothing || (is_base_verified && change.files.is_empty()));
     Ok((query, listing))
 }
 
@@ -95,25 +108,25 @@ struct Tracked {
     is_base_verified: bool,
 }
 
-fn tracked_change(project: &Project, args: &ChangeArgs, query: &mut Query) -> Result<Tracked> {
+fn tracked_change(project: &Project, change: &Change, query: &mut Query) -> Result<Tracked> {
     let git = &project.git;
     query.head = git.commit("HEAD");
-    if let Some(head) = &args.head
+    if let Some(head) = &change.head
         && git.commit(head).is_none_or(|commit| Some(commit) != query.head)
     {
         bail!(
             "--head {head} is not the commit that is checked out; tamiz reads the working tree, so check it out first"
         );
     }
-    if args.files.is_empty() || args.base.is_some() {
-        match base::choose(project, args.base.as_deref(), query.head.as_deref(), &mut query.warnings)? {
+    if change.files.is_empty() || change.base.is_some() {
+        match base::choose(project, change.base.as_deref(), query.head.as_deref(), &mut query.warnings)? {
             Base::Found { commit, name, is_verified } => {
                 let changed = git.changed_since(&commit)?;
                 let edited = git.edited(query.head.as_ref().unwrap_or(&commit), &commit, &changed)?;
                 (query.base, query.base_name) = (Some(commit), Some(name));
                 return Ok(Tracked { changed: Some(changed), edited, is_base_verified: is_verified });
             }
-            Base::Unknown(reason) => query.doubts.extend((!args.all).then_some(reason)),
+            Base::Unknown(reason) => query.doubts.extend((!change.all).then_some(reason)),
         }
     }
     let edited = query.head.as_ref().map(|head| git.changed_since(head)).transpose()?.unwrap_or_default();

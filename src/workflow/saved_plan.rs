@@ -7,12 +7,24 @@ use anyhow::{Error, Result, anyhow, bail};
 use serde::Deserialize;
 use tamiz_actors::{Engine, Plan, Query, ReasonKind};
 
+use super::documents::read_plan;
 use super::project::Project;
 use super::{edits, query};
 use crate::repo::git::Listing;
 use crate::repo::{files, paths};
+use crate::store::{self, Store};
 
-pub fn check_commit(plan: &Plan, path: &Path, project: &Project) -> Result<()> {
+/// Reads a plan that is to run here.
+pub fn read(path: &Path, project: &Project) -> Result<Plan> {
+    let plan = read_plan(path)?;
+    check_commit(&plan, path, project)?;
+    match Store::with_existing(&project.root, &mut Vec::new(), |_| Ok(())) {
+        Err(error) if error.is::<store::Newer>() => Err(error),
+        _ => Ok(plan),
+    }
+}
+
+fn check_commit(plan: &Plan, path: &Path, project: &Project) -> Result<()> {
     let head = project.git.commit("HEAD");
     if plan.head != head {
         let name = |commit: &Option<String>| commit.clone().unwrap_or_else(|| "none".into());

@@ -11,13 +11,13 @@ use tamiz_actors::Plan;
 use tamiz_actors::internal::{Patterns, RunOutcome, RunRecord, TestResult};
 use tamiz_actors::protocol::Outcome;
 
+use super::interrupt::{Interrupt, interruptible};
+use super::observer::Observer;
 use super::project::Project;
-use super::session::Interrupt;
 use crate::adapters::{self, Fault};
-use crate::cli::AuditArgs;
 use crate::config::Level;
 use crate::repo::paths;
-use crate::report::{Console, clean, count};
+use crate::report::{clean, count};
 pub use findings::Findings;
 use scratch::Scratch;
 
@@ -25,14 +25,31 @@ const LEVELS: [Level; 3] = [Level::File, Level::Name, Level::Recorded];
 /// Most faults in code that no test runs are never caught, so the search must end somewhere.
 const TRIES_FOR_EACH: usize = 5;
 
+pub struct Request {
+    /// The audit goes on until the tests have caught this many.
+    pub faults: usize,
+    pub seed: u64,
+    /// Globs of the files to seed faults in; if empty, all source but tests, examples and scripts.
+    pub files: Vec<String>,
+}
+
 struct Site {
     path: String,
     fault: Fault,
 }
 
-pub async fn audit(project: &Project, args: &AuditArgs, interrupt: &Interrupt, console: &Console) -> Result<Findings> {
+pub fn audit(project: &Project, args: &Request, observer: &impl Observer) -> Result<Findings> {
+    interruptible(async |interrupt| seed_faults(project, args, interrupt, observer).await)
+}
+
+async fn seed_faults(
+    project: &Project,
+    args: &Request,
+    interrupt: &Interrupt,
+    observer: &impl Observer,
+) -> Result<Findings> {
     let scratch = Scratch::of(project)?;
-    console.progress("Running and recording the whole suite in a copy");
+    observer.progress("Running and recording the whole suite in a copy");
     let baseline: RunRecord = scratch.tamiz(&["run", "--all", "--record"], interrupt).await?;
     if !baseline.results.iter().any(|result| result.outcome == Outcome::Passed) {
         let cause = baseline.problems.first().map_or("no test passed", |problem| &problem.message);
@@ -42,7 +59,7 @@ pub async fn audit(project: &Project, args: &AuditArgs, interrupt: &Interrupt, c
     let broken: BTreeSet<_> =
         baseline.results.iter().filter(|result| result.outcome > Outcome::Passed).map(|result| &result.id).collect();
     if !broken.is_empty() {
-        console.warning(&format!(
+        observer.warning(&format!(
             "{} failed with no fault; their files are selected every time",
             count(broken.len(), "case")
         ));
@@ -73,13 +90,13 @@ pub async fn audit(project: &Project, args: &AuditArgs, interrupt: &Interrupt, c
         let failures: Vec<_> =
             run.results.iter().filter(is_new_failure).filter(|_| run.outcome == RunOutcome::Failed).collect();
         let verdict = findings.add(&place, &site.fault, &failures, &plans);
-        console.progress(&clean(&format!("[{}/{}] {place}: {verdict}", findings.caught, args.faults)));
+        observer.progress(&clean(&format!("[{}/{}] {place}: {verdict}", findings.caught, args.faults)));
     }
     Ok(findings)
 }
 
 /// In an order that the seed decides, taking each kind of fault in turn.
-fn sites(project: &Project, scratch: &Scratch, plan: &Plan, args: &AuditArgs) -> Result<Vec<Site>> {
+fn sites(project: &Project, scratch: &Scratch, plan: &Plan, args: &Request) -> Result<Vec<Site>> {
     let wanted = Patterns::new(args.files.iter().map(String::as_str)).map_err(anyhow::Error::msg)?;
     let tests: BTreeSet<_> = plan.selected.iter().map(|test| test.file.as_str()).collect();
     let is_product = |path: &str| {

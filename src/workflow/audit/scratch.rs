@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 
 use crate::repo::git::Git;
 use crate::repo::state;
+use crate::workflow::interrupt::{Interrupt, Interrupted};
 use crate::workflow::project::{Project, own_executable};
-use crate::workflow::session::{Interrupt, Interrupted};
 
 const LEFT_OUT: [&str; 4] = [".git", ".tamiz", "__pycache__", ".tox"];
 

@@ -1,0 +1,18 @@
+//! Joins the records of a plan's shards into one run.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+use tamiz_actors::Plan;
+use tamiz_actors::internal::{self, RunRecord};
+
+use super::documents::read_record;
+use super::history::{self, Finished};
+use super::project::Project;
+
+pub fn merge(project: &Project, plan: &Plan, paths: &[PathBuf]) -> Result<Finished> {
+    let read = |path: &PathBuf| Ok((path.display().to_string(), read_record(path)?));
+    let records: Vec<(String, RunRecord)> = paths.iter().map(read).collect::<Result<_>>()?;
+    let merged = internal::merge(plan, &records).map_err(|error| anyhow!(error))?;
+    history::keep_parts(project, merged, &Vec::from_iter(records.iter().map(|(_, record)| record)))
+}
