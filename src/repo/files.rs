@@ -35,6 +35,13 @@ pub fn read_up_to(path: impl AsRef<Path>, limit: u64) -> io::Result<Vec<u8>> {
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }
 }
 
+/// The first bytes of a regular file: more than any kernel reads of a `#!` line.
+pub fn read_start(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    const START: usize = 1024;
+    let mut bytes = Vec::with_capacity(START);
+    open(path)?.take(START as u64).read_to_end(&mut bytes).map(|_| bytes)
+}
+
 pub fn read_text(path: impl AsRef<Path>) -> io::Result<String> {
     read(path).map(decode_text)
 }

@@ -1,7 +1,7 @@
 //! Facts about files, extracted in parallel and cached by version.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use rayon::prelude::*;
 use serde::Serialize;
@@ -15,12 +15,15 @@ pub struct Index<F> {
     pub extract: fn(&str, &str) -> F,
 }
 
+/// An index whose facts depend only on how a file starts, so that the rest is not read.
+pub struct StartIndex<F>(pub Index<F>);
+
 /// An index, whatever its facts are.
 pub trait Extractor: Sync {
     fn name(&self) -> &'static str;
 
-    /// A fingerprint of a file's facts.
-    fn digest(&self, path: &str, text: &str) -> u64;
+    /// A fingerprint of a file's facts. `None` if it cannot be read.
+    fn digest(&self, repo: &Repo, path: &str) -> Option<u64>;
 }
 
 impl<F: Serialize> Extractor for Index<F> {
@@ -28,15 +31,42 @@ impl<F: Serialize> Extractor for Index<F> {
         self.name
     }
 
-    fn digest(&self, path: &str, text: &str) -> u64 {
-        cache::digest(&postcard::to_stdvec(&(self.extract)(path, text)).unwrap_or_default())
+    fn digest(&self, repo: &Repo, path: &str) -> Option<u64> {
+        Some(digest(&(self.extract)(path, &repo.read_unnoted(path)?)))
     }
 }
 
+impl<F: Serialize> Extractor for StartIndex<F> {
+    fn name(&self) -> &'static str {
+        self.0.name
+    }
+
+    fn digest(&self, repo: &Repo, path: &str) -> Option<u64> {
+        Some(digest(&(self.0.extract)(path, &repo.read_start(path).1.ok()?)))
+    }
+}
+
+fn digest(facts: &impl Serialize) -> u64 {
+    cache::digest(&postcard::to_stdvec(facts).unwrap_or_default())
+}
+
+impl<F: Serialize + DeserializeOwned + Send> StartIndex<F> {
+    pub fn facts<'a>(&self, repo: &Repo, paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, F> {
+        self.0.read_facts(repo, paths, Repo::read_start)
+    }
+}
+
+/// Gives a file's version and text.
+type Reader = fn(&Repo, &str) -> (Option<u64>, io::Result<String>);
+
 impl<F: Serialize + DeserializeOwned + Send> Index<F> {
     /// Files that are absent are left out. One that is too large to read has the facts of an empty one.
-    #[tracing::instrument(skip_all, fields(index = self.name))]
     pub fn facts<'a>(&self, repo: &Repo, paths: impl Iterator<Item = &'a str>) -> BTreeMap<String, F> {
+        self.read_facts(repo, paths, Repo::read_versioned)
+    }
+
+    #[tracing::instrument(name = "facts", skip_all, fields(index = self.name))]
+    fn read_facts<'a>(&self, repo: &Repo, paths: impl Iterator<Item = &'a str>, read: Reader) -> BTreeMap<String, F> {
         let stored = cache::read(&repo.root, self.name).unwrap_or_default();
         let cached: HashMap<&str, (u64, &[u8])> = postcard::from_bytes(&stored).unwrap_or_default();
         let refresh = |path: &'a str| {
@@ -46,7 +76,7 @@ impl<F: Serialize + DeserializeOwned + Send> Index<F> {
             {
                 return Some((path, version, facts, None));
             }
-            let (version, text) = match repo.read_versioned(path) {
+            let (version, text) = match read(repo, path) {
                 (version, Ok(text)) => (version?, text),
                 // No file has version 0, so these facts are never taken from the cache.
                 (_, Err(error)) if error.kind() == ErrorKind::FileTooLarge => {

@@ -161,6 +161,13 @@ impl Repo {
         (version, bytes.map(decode_text))
     }
 
+    /// The start of the text, with the file's version. That is 0, which no file has, if it changed since it was listed.
+    pub fn read_start(&self, path: &str) -> (Option<u64>, io::Result<String>) {
+        let listed = self.version(path);
+        let bytes = files::read_start(self.root.join(path)).or_else(|error| self.left_out(path).ok_or(error));
+        (listed.map(|version| if self.is_outdated(path) { 0 } else { version }), bytes.map(decode_text))
+    }
+
     pub fn note_too_large(&self, path: &str) {
         self.noted().too_large.insert(path.into());
     }

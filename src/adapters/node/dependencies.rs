@@ -88,7 +88,9 @@ impl<'a> Linker<'a, '_> {
         let (node, resolver) = (self.node, self.resolver);
         for file in self.repo.files().filter(|file| is_source(file) || node.sources.contains_key(*file)) {
             // A file in no package may belong to a program in another language, such as a web server's script.
-            let source = if node.packages_above(file).next().is_some() {
+            // A script may be started through PATH, where no path leads to it.
+            let is_bin = |package: &Package| package.bins().into_iter().any(|(_, path)| path == file);
+            let source = if node.packages_above(file).any(|package| is_source(file) || is_bin(package)) {
                 self.graph.analysed(file)
             } else {
                 self.graph.file(file)
@@ -252,9 +254,8 @@ impl<'a> Linker<'a, '_> {
             None => {}
         }
         let changed = self.graph.analysed(path);
-        for file in
-            folders.iter().flat_map(|folder| self.repo.below(folder)).filter(|file| is_source(file)).chain(files)
-        {
+        let is_code = |file: &&str| is_source(file) || self.node.sources.contains_key(*file);
+        for file in folders.iter().flat_map(|folder| self.repo.below(folder)).filter(is_code).chain(files) {
             let user = self.graph.file(file);
             self.graph.edge(user, changed);
         }

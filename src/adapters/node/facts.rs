@@ -82,7 +82,9 @@ pub fn of(path: &str, text: &str) -> Facts {
             .split("\n\n")
             .filter(|block| block.starts_with("import ") || block.starts_with("export "))
             .for_each(|block| reader.read_script("script.jsx", block)),
-        _ => reader.read_script(path, text),
+        _ if paths::is_code(path) => reader.read_script(path, text),
+        // Only its `#!` line shows what it is, and most runtimes take TypeScript too.
+        _ => reader.read_script("script.ts", text),
     }
     let mut facts = reader.facts;
     if facts.is_unparsed || LOADING_MODULES.iter().any(|module| facts.imports.contains(*module)) {

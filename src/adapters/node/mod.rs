@@ -38,6 +38,7 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, RunArgs, Signal, 
 use super::BuiltIn;
 use super::serve::{Change, Language, Run, RunRequest, Scratch, server};
 use crate::analysis::files::graph::Graph;
+use crate::analysis::files::scripts::{self, Interpreter};
 use crate::analysis::recordings::Observed;
 use crate::analysis::symbols::Syntax;
 use crate::repo::index::{Extractor, Index};
@@ -72,9 +73,19 @@ struct Node {
 }
 
 fn is_source(path: &str) -> bool {
-    (super::has_name(ADAPTER.files, path) || matches!(paths::extension(path), "astro" | "mdx"))
-        && !path.contains("node_modules/")
-        && !path.contains(".yarn/")
+    (super::has_name(ADAPTER.files, path) || matches!(paths::extension(path), "astro" | "mdx")) && !is_installed(path)
+}
+
+fn is_installed(path: &str) -> bool {
+    path.contains("node_modules/") || path.contains(".yarn/")
+}
+
+/// The source files whose names do not show it. A manifest's `bin` counts even with no `#!` line, as `node` runs it.
+fn programs(repo: &Repo, packages: &BTreeMap<String, Package>) -> BTreeSet<String> {
+    let bins = packages.values().flat_map(Package::bins).map(|(_, path)| path);
+    let scripts = scripts::all(repo).into_iter().filter(|(_, interpreter)| *interpreter == Interpreter::Node);
+    let scripts = scripts.map(|(path, _)| path).filter(|path| !is_installed(path));
+    scripts.chain(bins.filter(|path| paths::extension(path).is_empty())).collect()
 }
 
 const SOURCES: Index<Facts> = Index { name: "node", extract: facts::of };
@@ -85,10 +96,8 @@ impl Language for Node {
 
     fn load(repo: &Repo) -> Self {
         let packages = package::find_all(repo);
-        let bins = packages.values().flat_map(Package::bins).map(|(_, path)| path);
-        let bare_bins: Vec<_> = bins.filter(|path| paths::extension(path).is_empty()).collect();
-        let sources = SOURCES
-            .facts(repo, repo.files().filter(|path| is_source(path)).chain(bare_bins.iter().map(String::as_str)));
+        let programs = programs(repo, &packages);
+        let sources = SOURCES.facts(repo, repo.files().filter(|path| is_source(path) || programs.contains(*path)));
         let mut node = Self { sources, packages, scripts: Vec::new(), tests: BTreeSet::new() };
         node.scripts = node.discover(repo);
         node.tests = node.scripts.iter().flat_map(|script| &script.tests).cloned().collect();

@@ -42,8 +42,10 @@ impl Suite {
         let mut suite = Self { id, command, projects, doubt: None, files: None, loads: Vec::new() };
         let start = paths::child(suite.scope(), "");
         let below = node.sources.range(start.clone()..).take_while(|(path, _)| path.starts_with(&start));
-        let read: Vec<_> =
-            below.filter(|(path, facts)| suite.collects(path, facts)).map(|(path, _)| path.clone()).collect();
+        let read: Vec<_> = below
+            .filter(|(path, facts)| super::is_source(path) && suite.collects(path, facts))
+            .map(|(path, _)| path.clone())
+            .collect();
         suite.doubt = suite.find_doubt(&read);
         suite.files = match listing {
             _ if !suite.can_narrow() => None,

@@ -8,6 +8,7 @@ use super::Python;
 use super::facts::Facts;
 use super::pytest_config::{self, NamePattern, PytestConfig};
 use super::suites::{self, Runner, Suite};
+use crate::analysis::files::scripts::{self, Interpreter};
 use crate::repo::{Repo, paths};
 
 pub const EXAMPLE_RUNNERS: [&str; 6] = ["doctest", "xdoctest", "sybil", "mktestdocs", "pytest_examples", "phmdoctest"];
@@ -20,9 +21,10 @@ pub fn documents<'a>(
 ) -> impl Iterator<Item = &'a str> {
     let runs_prose = configs.values().any(|config| config.has_own_doctest_files)
         || modules.values().any(|facts| facts.imports_any(&EXAMPLE_RUNNERS));
+    let scripts = scripts::all(repo);
     repo.files().filter(move |path| match paths::extension(path) {
+        _ if scripts.get(*path) == Some(&Interpreter::Python) => true,
         "pyx" | "pxd" | "ipynb" => true,
-        "" => matches!(paths::name(paths::parent(path)), "bin" | "scripts" | "tools"),
         "yaml" | "yml" | "ini" | "cfg" | "toml" => {
             !path.starts_with('.')
                 && !pytest_config::FILE_NAMES.contains(&paths::name(path))

@@ -79,7 +79,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
 
 struct Python {
     modules: BTreeMap<String, Facts>,
-    /// Prose and settings files that hold examples or name modules.
+    /// Scripts, and the prose and settings files that hold examples or name modules.
     documents: BTreeMap<String, Facts>,
     /// By folder. The root is always among them.
     projects: BTreeMap<String, Project>,

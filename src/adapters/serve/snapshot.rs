@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use tamiz_actors::protocol::{Role, TestItem};
 
 use super::{Change, Language};
-use crate::analysis::files::assets;
 use crate::analysis::files::file_graph::FileGraph;
 use crate::analysis::files::graph::Graph;
+use crate::analysis::files::{assets, scripts};
 use crate::repo::{Inputs, Listings, Repo, cache, paths};
 
 #[derive(Serialize, Deserialize)]
@@ -97,15 +97,13 @@ impl Snapshot {
             .map(|(((path, _), _), at)| (path, at))
             .collect();
         let has_same_facts = |(path, at): &(&str, u32)| {
-            L::INDEXES.iter().chain([&assets::INDEX]).all(|index| {
+            L::INDEXES.iter().chain([&assets::INDEX, &scripts::INDEX]).all(|index| {
                 let known = self
                     .inputs
                     .facts
                     .get(index.name())
                     .and_then(|all| Some(all[all.binary_search_by_key(at, |(place, _)| *place).ok()?].1));
-                known.is_none_or(|known| {
-                    repo.read_unnoted(path).is_some_and(|text| index.digest(path, &text).to_le_bytes() == known)
-                })
+                known.is_none_or(|known| index.digest(repo, path).is_some_and(|digest| digest.to_le_bytes() == known))
             })
         };
         self.inputs.read.iter().all(|(path, version)| repo.version(path) == *version)

@@ -3,6 +3,7 @@
 
 use super::graph::Graph;
 use super::literals::{Literals, Usage};
+use super::scripts;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
 
@@ -13,12 +14,15 @@ const WORDS: Index<Literals> = Index { name: "assets", extract: words };
 pub const INDEX: &dyn Extractor = &WORDS;
 
 pub fn link(repo: &Repo, graph: &mut Graph) {
-    for (path, literals) in WORDS.facts(repo, repo.files().filter(|path| is_script(path) || may_include(path))) {
+    // A script is read as words in any language, since the adapter that parses it may have no work here.
+    let scripts = scripts::all(repo);
+    let assets = repo.files().filter(|path| scripts.contains_key(*path) || may_include(path));
+    for (path, literals) in WORDS.facts(repo, assets) {
         if literals.iter().next().is_none() {
             continue;
         }
         let node = graph.file(&path);
-        if is_script(&path) {
+        if scripts.contains_key(&path) {
             graph.mentions(node, &path, &literals);
         } else {
             graph.mentions.add_includes(node, paths::parent(&path), &literals);
@@ -27,12 +31,6 @@ pub fn link(repo: &Repo, graph: &mut Graph) {
             graph.program(node, "make");
         }
     }
-}
-
-fn is_script(path: &str) -> bool {
-    let is_bare_program =
-        paths::extension(path).is_empty() && matches!(paths::name(paths::parent(path)), "bin" | "scripts");
-    matches!(paths::extension(path), "sh" | "bash") || paths::name(path) == "Makefile" || is_bare_program
 }
 
 fn may_include(path: &str) -> bool {
@@ -75,10 +73,11 @@ fn may_include(path: &str) -> bool {
 
 fn words(path: &str, text: &str) -> Literals {
     let mut literals = Literals::default();
-    if is_script(path) {
+    if scripts::interpreter(path, text).is_some() {
         let commands = text.lines().filter(|line| text.len() < LARGEST && !line.trim_start().starts_with('#'));
         commands.flat_map(str::split_whitespace).for_each(|word| literals.add(word, Usage::Command));
-    } else if text.len() < LARGEST {
+    }
+    if may_include(path) && text.len() < LARGEST {
         add_file_names(text, &mut literals);
     }
     literals.finish(text)

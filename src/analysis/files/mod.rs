@@ -7,3 +7,4 @@ pub mod literals;
 pub mod lockfile;
 mod mentions;
 mod propagate;
+pub mod scripts;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::variables::{bound_once, filled_list, has_call, lists_within};
 use crate::analysis::files::literals::{self, HERE, Literals, UNKNOWN, Usage};
+use crate::analysis::files::scripts::{self, Interpreter};
 use crate::repo::paths;
 use order_marks::OrderMarks;
 
@@ -141,14 +142,10 @@ pub fn of_module(text: &str) -> Facts {
 }
 
 pub fn of_document(path: &str, text: &str) -> Facts {
-    let mut facts = Facts::default();
-    if paths::extension(path).is_empty() {
-        return if text.lines().next().is_some_and(|line| line.starts_with("#!") && line.contains("python")) {
-            of_module(text)
-        } else {
-            facts
-        };
+    if scripts::interpreter(path, text) == Some(Interpreter::Python) {
+        return of_module(text);
     }
+    let mut facts = Facts::default();
     if paths::is_prose(path) || matches!(paths::extension(path), "txt" | "pyx" | "pxd" | "ipynb") {
         facts.has_examples = text.contains(">>>");
         // A notebook holds its lines as JSON strings, and Cython has imports of its own.
