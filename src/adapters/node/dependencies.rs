@@ -1,6 +1,6 @@
 //! Links files to what they import.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use rayon::prelude::*;
 
@@ -84,6 +84,24 @@ impl<'a> Linker<'a, '_> {
         })
     }
 
+    /// The components whose types a compiler turns into code, and all the files that those types may come from.
+    fn with_compiled_types(&self) -> HashSet<&'a str> {
+        let sources = &self.node.sources;
+        let mut pending: Vec<_> = sources.iter().filter(|(_, facts)| facts.compiles_types).collect();
+        let mut files = HashSet::new();
+        while let Some((file, facts)) = pending.pop() {
+            if files.insert(file.as_str()) {
+                let specifiers = facts.imports.iter().chain(&facts.type_imports).chain(&facts.inline_type_imports);
+                let targets = specifiers.flat_map(|specifier| self.resolver.resolve(file, specifier));
+                pending.extend(targets.filter_map(|target| match target {
+                    Target::File(used) => sources.get_key_value(&used),
+                    _ => None,
+                }));
+            }
+        }
+        files
+    }
+
     fn link_files(&mut self) {
         let (node, resolver) = (self.node, self.resolver);
         for file in self.repo.files().filter(|file| is_source(file) || node.sources.contains_key(*file)) {
@@ -99,7 +117,8 @@ impl<'a> Linker<'a, '_> {
                 self.graph.edge(self.packages[node.folder_of(file)].0, source);
             }
         }
-        let checks_types = node.checks_types();
+        let (checks_types, compiled) = (node.checks_types(), self.with_compiled_types());
+        let follows_types = |file: &str| checks_types || compiled.contains(file);
         let resolve_all = |(file, facts): (&'a String, &'a Facts)| {
             let keeps_inline = resolver.tsconfigs_above(file).any(|config| config.keeps_inline_type_imports);
             let running = facts.imports.iter().chain(facts.inline_type_imports.iter().filter(|_| keeps_inline));
@@ -109,7 +128,7 @@ impl<'a> Linker<'a, '_> {
             let named = [named_by_literals(node, resolver, file, facts), embedded(node, resolver, file, facts)];
             let named = named.into_iter().flatten().map(|target| (None, target));
             let targets: Vec<_> = running.flat_map(resolve).chain(named).collect();
-            let typing = facts.type_imports.iter().chain(&facts.inline_type_imports).filter(|_| checks_types);
+            let typing = facts.type_imports.iter().chain(&facts.inline_type_imports).filter(|_| follows_types(file));
             (file, facts, targets, typing.flat_map(|specifier| resolver.resolve(file, specifier)).collect::<Vec<_>>())
         };
         let resolved: Vec<_> = node.sources.par_iter().map(resolve_all).collect();
@@ -129,7 +148,7 @@ impl<'a> Linker<'a, '_> {
             }
         }
         for (file, facts, targets, type_targets) in resolved {
-            if checks_types {
+            if follows_types(file) {
                 let types = self.types_of(file);
                 for target in targets.iter().map(|(_, target)| target).chain(&type_targets) {
                     if let Target::File(used) = target {
@@ -140,6 +159,10 @@ impl<'a> Linker<'a, '_> {
                 self.add(types, file, type_targets);
             }
             let source = self.graph.file(file);
+            if facts.compiles_types {
+                let types = self.types_of(file);
+                self.graph.edge(source, types);
+            }
             for (specifier, target) in targets {
                 match (specifier, target) {
                     // A query or a loader, as in `./a.js?raw`, can ask for the text itself.

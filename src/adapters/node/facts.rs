@@ -54,6 +54,8 @@ pub struct Facts {
     pub has_root_hooks: bool,
     /// It reads `import.meta.vitest`.
     pub has_inline_tests: bool,
+    /// It gives a type to one of Vue's compiler macros, which makes code of it.
+    pub compiles_types: bool,
     pub is_unparsed: bool,
 }
 
@@ -390,6 +392,8 @@ impl Reader {
         };
         let on = receiver.map_or("", last_name);
         call.type_arguments.iter().for_each(|types| self.visit_ts_type_parameter_instantiation(types));
+        self.facts.compiles_types |=
+            call.type_arguments.is_some() && matches!(name, "defineProps" | "defineEmits" | "defineModel");
         self.facts.defines_tests |=
             [name, on].iter().any(|name| matches!(*name, "describe" | "it" | "suite" | "specify"))
                 || (name, on) == ("test", "");
