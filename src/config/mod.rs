@@ -9,6 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use ruff_source_file::LineIndex;
 use serde::Deserialize;
 use tamiz_actors::internal::{Patterns, Rule, Rules};
 
@@ -139,7 +140,7 @@ impl Config {
         }
         for name in toml::from_str::<Names>(text)?.adapters.into_keys() {
             let adapter = &config.adapters[name.get_ref()];
-            let line = text[..name.span().start].matches('\n').count() + 1;
+            let line = LineIndex::from_source_text(text).line_index(name.span().start.try_into()?);
             if adapter.command.is_none() && adapters::find(name.get_ref()).is_none() {
                 return Err(anyhow!(
                     "line {line}: adapter `{name}` needs a `command`, since it is none of the built-in ones: {}",

@@ -4,6 +4,7 @@
 
 use std::collections::BTreeSet;
 
+use heck::ToSnakeCase;
 use serde::{Deserialize, Serialize};
 
 /// Stands for a part that is computed.
@@ -161,18 +162,20 @@ pub fn lists_folder(name: &str) -> bool {
     )
 }
 
-/// Splits `readFileSync` and `read_file` alike.
+/// Splits `readFileSync` and `read_file` alike. A number is no part of a word, so `path2` is a path.
 fn name_words(name: &str) -> Vec<String> {
-    let mut words = vec![String::new()];
-    let mut was_lower = false;
-    for c in name.chars() {
-        if !c.is_alphabetic() || (c.is_uppercase() && was_lower) {
-            words.push(String::new());
+    name.to_snake_case().split(|c: char| !c.is_alphabetic()).map(String::from).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_word_counts_in_any_style_of_name() {
+        for name in ["readFileSync", "read_file", "DATA_DIR", "JSONFile", "path2", "$dir"] {
+            assert_eq!(usage_of(name), Usage::Path, "{name}");
         }
-        was_lower = c.is_lowercase();
-        if let Some(word) = words.last_mut().filter(|_| c.is_alphabetic()) {
-            word.push(c.to_ascii_lowercase());
-        }
+        assert_eq!(usage_of("profile"), Usage::Plain);
     }
-    words
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use ruff_source_file::LineIndex;
 use tamiz_actors::Plan;
 use tamiz_actors::internal::{Patterns, RunOutcome, RunRecord, TestResult};
 use tamiz_actors::protocol::Outcome;
@@ -73,7 +74,8 @@ async fn seed_faults(
             break;
         }
         let original = scratch.read(&site.path)?;
-        let place = format!("{}:{}", site.path, original[..site.fault.range.start].matches('\n').count() + 1);
+        let line = LineIndex::from_source_text(&original).line_index(site.fault.range.start.try_into()?);
+        let place = format!("{}:{line}", site.path);
         scratch.write(&site.path, &site.fault.applied_to(&original))?;
         let mut plans = Vec::new();
         for level in ["file", "name", "recorded"] {
