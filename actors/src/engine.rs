@@ -2,90 +2,27 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use ractor::{Actor, ActorRef};
 use tokio::sync::{OnceCell, watch};
 use tokio::task::JoinSet;
 
-use crate::actor::selection::{Line, Message, SelectionActor};
-use crate::actor::{Shared, adapter};
-use crate::clock::{Clock, SystemClock};
-use crate::event::Events;
-use crate::patterns::Patterns;
+use crate::actor::Shared;
+use crate::actor::handle::Line;
+use crate::actor::message::{ToAdapter, ToSelection};
+use crate::actor::selection::SelectionActor;
+use crate::error::EngineError;
 use crate::plan::Plan;
-use crate::protocol::HandshakeParams;
-use crate::secrets::Secrets;
-use crate::select::{Query, Suite};
-use crate::trace::{Tracing, Untraced};
-use crate::transport::Transport;
-use crate::transport::transcript::{Entry, Recorder};
-
-/// Why the engine could not do what was asked. An adapter's failure is not one: it widens the plan.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum EngineError {
-    #[error("{0}")]
-    BadPattern(String),
-    #[error("the engine has stopped")]
-    Stopped,
-}
-
-/// One adapter: its name, the files that it answers for, and how to reach it.
-#[derive(Clone)]
-pub struct AdapterSpec {
-    pub(crate) suite: Suite,
-    pub(crate) transport: Transport,
-    pub(crate) timeout: Duration,
-    pub(crate) clock: Arc<dyn Clock>,
-}
-
-impl AdapterSpec {
-    /// `files` are globs, such as `**/*.foo`.
-    pub fn new(name: &str, files: &[&str], transport: impl Into<Transport>) -> Result<Self, EngineError> {
-        let files = Patterns::new(files.iter().copied()).map_err(EngineError::BadPattern)?;
-        Ok(Self::from_suite(Suite { name: name.into(), files, ..Suite::default() }, transport.into()))
-    }
-
-    #[doc(hidden)]
-    pub fn from_suite(suite: Suite, transport: Transport) -> Self {
-        Self { suite, transport, timeout: Duration::from_secs(30), clock: Arc::new(SystemClock) }
-    }
-
-    /// Sets the deadline for each request, covering the write and the read. The default is 30 s.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
-        self
-    }
-
-    /// Sets the clock that times deadlines and the delays before restarts.
-    pub fn clock(mut self, clock: Arc<dyn Clock>) -> Self {
-        self.clock = clock;
-        self
-    }
-}
-
-#[derive(Clone)]
-pub struct Setup {
-    pub handshake: HandshakeParams,
-    pub events: Events,
-    pub secrets: Secrets,
-    pub recorder: Option<Recorder>,
-    pub tracing: Arc<dyn Tracing>,
-}
-
-impl Default for Setup {
-    fn default() -> Self {
-        let (handshake, events, secrets) = Default::default();
-        Self { handshake, events, secrets, recorder: None, tracing: Arc::new(Untraced) }
-    }
-}
+use crate::select::Query;
+use crate::setup::Setup;
+use crate::spec::AdapterSpec;
+use crate::transport::transcript::Entry;
 
 /// A set of supervised adapters. It needs a tokio runtime. Dropping it kills them;
 /// [`Engine::shutdown`] lets them end by themselves first.
 pub struct Engine {
     pub(crate) shared: Arc<Shared>,
-    selection: ActorRef<Message>,
+    selection: ActorRef<ToSelection>,
     closed: OnceCell<()>,
 }
 
@@ -113,7 +50,7 @@ impl Engine {
             query: query.clone(),
         });
         let (reply, plan) = tokio::sync::oneshot::channel();
-        let _ = self.selection.cast(Message::Select(query, reply.into()));
+        let _ = self.selection.cast(ToSelection::Select(query, reply.into()));
         plan.await.map_err(|_| EngineError::Stopped)
     }
 
@@ -122,9 +59,9 @@ impl Engine {
         let close_all = || async {
             self.shared.stopping.send_replace(true);
             let actors: Vec<_> = self.shared.current.iter().map(|entry| entry.value().clone()).collect();
-            let close = |actor: ActorRef<adapter::Message>| async move {
+            let close = |actor: ActorRef<ToAdapter>| async move {
                 // An error means that the actor failed, and it closes its connection before that.
-                let _ = actor.call(adapter::Message::Close, None).await;
+                let _ = actor.call(ToAdapter::Close, None).await;
             };
             actors.into_iter().map(close).collect::<JoinSet<_>>().join_all().await;
             let _ = self.selection.stop_and_wait(None, None).await;

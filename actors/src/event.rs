@@ -2,7 +2,7 @@
 
 use tokio::sync::mpsc;
 
-use crate::run::{Problem, RunnerRecord, TestResult};
+use crate::record::{Problem, RunnerRecord, TestResult};
 
 #[derive(Debug, Clone)]
 pub enum Event {

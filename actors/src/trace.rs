@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use tracing::Span;
 
 use crate::plan::Selected;
-use crate::run::TestResult;
+use crate::record::TestResult;
 
 /// W3C trace context: `traceparent`, and `tracestate` if there is one. Empty outside a trace.
 pub type TraceContext = BTreeMap<String, String>;

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 
-use crate::Status;
-use crate::cli::AuditArgs;
+use super::Status;
+use super::cli::AuditArgs;
 use crate::report::Console;
 use crate::workflow::audit;
 use crate::workflow::project::Project;

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use tamiz_actors::internal::{self, Verdict};
 
-use crate::Status;
-use crate::cli::CheckAdapterArgs;
+use super::Status;
+use super::cli::CheckAdapterArgs;
 use crate::report::{self, Console, clean};
 use crate::workflow::check_adapter;
 

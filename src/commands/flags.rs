@@ -1,6 +1,6 @@
 //! Turns the flags that several commands share into what the workflows take.
 
-use crate::cli::{ChangeArgs, RunArgs};
+use super::cli::{ChangeArgs, RunArgs};
 use crate::workflow::options::Overrides;
 use crate::workflow::query::Change;
 

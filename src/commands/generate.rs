@@ -4,8 +4,8 @@ use anyhow::Result;
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
 
-use crate::Status;
-use crate::cli::{Cli, Generated};
+use super::Status;
+use super::cli::{Cli, Generated};
 use crate::report::Console;
 
 pub fn generate(what: Generated, console: &Console) -> Result<Status> {

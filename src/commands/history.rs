@@ -3,15 +3,15 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::Status;
-use crate::cli::StoreCommand;
-use crate::report::{self, Console, count};
+use super::cli::StoreCommand;
+use super::{Status, text};
+use crate::report::{Console, count};
 use crate::workflow::history;
 use crate::workflow::project::Project;
 
 pub fn stats(console: &Console) -> Result<Status> {
     let stats = history::stats(&Project::open()?, console)?;
-    console.result(&stats, || report::stats::text(&stats))?;
+    console.result(&stats, || text::stats::text(&stats))?;
     Ok(Status::Success)
 }
 

@@ -3,6 +3,7 @@
 mod audit;
 mod authoring;
 mod check;
+mod cli;
 mod explain;
 mod flags;
 mod generate;
@@ -13,16 +14,63 @@ mod run;
 mod select;
 mod setup;
 mod stale;
+mod text;
+mod trace;
 mod view;
 mod watch;
 
+use std::process::ExitCode;
+
 use anyhow::{Context, Result};
+use clap::Parser;
 
-use crate::cli::{Cli, Command};
-use crate::report::Console;
-use crate::{Status, adapters, repeatable};
+use crate::adapters;
+use crate::repo::git;
+use crate::report::{Console, Settings};
+use crate::telemetry::{Telemetry, logs};
+use crate::workflow::interrupt::Interrupted;
+use crate::workflow::repeatable;
+use cli::{Cli, Command, Format, Global};
 
-pub fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
+/// The exit statuses, which other programs rely on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Success = 0,
+    Failed = 1,
+    BadInput = 2,
+    Incomplete = 3,
+    RunEverything = 10,
+    NothingToRun = 20,
+}
+
+/// Runs the command that the process's arguments name. It changes the environment, so call it before starting a thread.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // SAFETY: No thread has been started yet.
+    unsafe { git::leave_hook(cli.global.directory.as_deref().unwrap_or(".".as_ref())) };
+    let console = console(&cli.global);
+    let keeps_timeline = matches!(cli.command, Command::Run(_) | Command::Watch(_));
+    let (telemetry, warning) = Telemetry::start(cli.global.log_format == Format::Json, keeps_timeline);
+    warning.iter().for_each(|warning| console.warning(warning));
+    let status = dispatch(cli, &console).unwrap_or_else(|error| {
+        console.error(&format!("{error:#}"));
+        if error.is::<Interrupted>() { Status::Incomplete } else { Status::BadInput }
+    });
+    telemetry.finish().iter().for_each(|warning| console.warning(warning));
+    ExitCode::from(status as u8)
+}
+
+fn console(global: &Global) -> Console {
+    Console::new(Settings {
+        json: global.json || global.format == Format::Json,
+        log: (global.log_format == Format::Json).then_some(logs::write),
+        color: global.color,
+        quiet: global.quiet,
+        verbose: global.verbose > 0,
+    })
+}
+
+fn dispatch(cli: Cli, console: &Console) -> Result<Status> {
     if let Some(directory) = &cli.global.directory {
         std::env::set_current_dir(directory)
             .with_context(|| format!("cannot enter {}, given with -C", directory.display()))?;

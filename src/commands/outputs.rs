@@ -6,19 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tamiz_actors::internal::RunOutcome;
 
-use crate::cli::Outputs;
+use super::Status;
+use super::cli::Outputs;
+use crate::repo::env;
 use crate::report::{self, Console, github, html, junit};
 use crate::workflow::documents::write_file;
 use crate::workflow::history::Finished;
 use crate::workflow::project::Project;
-use crate::{Status, ci};
 
 /// One output that cannot be written costs none of the others.
 pub fn write(project: &Project, run: Finished, outputs: &Outputs, console: &Console) -> Status {
     let (record, document, mut errors) = (&run.record, run.document, Vec::from_iter(run.error));
     run.warnings.iter().for_each(|warning| console.warning(warning));
 
-    let step_summary = ci::variable("GITHUB_STEP_SUMMARY").filter(|_| outputs.github).map(PathBuf::from);
+    let step_summary = env::variable("GITHUB_STEP_SUMMARY").filter(|_| outputs.github).map(PathBuf::from);
     errors.extend(outputs.output.iter().filter_map(|path| write_file(path, &document).err()));
     errors.extend(
         outputs.junit.iter().filter_map(|path| junit::xml(record).and_then(|xml| write_file(path, &xml)).err()),

@@ -2,22 +2,22 @@
 
 use anyhow::Result;
 
+use super::cli::{MergeArgs, Outputs, RunArgs};
 use super::stale::StaleOutputs;
-use super::{flags, outputs};
-use crate::cli::{MergeArgs, Outputs, RunArgs};
+use super::trace::traced;
+use super::{Status, flags, outputs};
 use crate::report::{self, Console};
 use crate::workflow::documents::read_plan;
 use crate::workflow::project::Project;
 use crate::workflow::run::Run;
 use crate::workflow::{environment, merge, saved_plan};
-use crate::{Status, telemetry};
 
 pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
     environment::verify_lock(&project)?;
     let saved = args.plan.as_ref().map(|path| saved_plan::read(path, &project)).transpose()?;
     let trace = saved.as_ref().map(|plan| plan.trace.clone()).unwrap_or_default();
-    telemetry::traced("run", &project, &trace, || {
+    traced("run", &project, &trace, || {
         let Outputs { output, junit, html, summary, .. } = &args.outputs;
         let (overrides, written) = (flags::overrides(args), [output, junit, html, summary]);
         let run = match saved {
@@ -33,7 +33,7 @@ pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
 pub fn merge(args: &MergeArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
     let plan = read_plan(&args.plan)?;
-    telemetry::traced("merge", &project, &plan.trace, || {
+    traced("merge", &project, &plan.trace, || {
         let merged = merge::merge(&project, &plan, &args.records)?;
         report::run::show_failures(&merged.record.results, &merged.record.problems, console);
         Ok(outputs::write(&project, merged, &args.outputs, console))

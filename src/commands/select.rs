@@ -5,14 +5,14 @@ use serde_json::json;
 use tamiz_actors::Plan;
 use tamiz_actors::internal::shards_for;
 
-use super::flags;
+use super::cli::{MatrixArgs, SelectArgs};
 use super::stale::StaleOutputs;
-use crate::cli::{MatrixArgs, SelectArgs};
+use super::trace::traced;
+use super::{Status, flags};
 use crate::report::{self, Console};
 use crate::workflow::documents::{read_plan, write_file};
 use crate::workflow::project::Project;
 use crate::workflow::select::Selection;
-use crate::{Status, telemetry};
 
 pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
     if args.list.is_some() && console.json {
@@ -22,7 +22,7 @@ pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
         return show(args, Selection::of_transcript(path)?.plan(console)?, console);
     }
     let project = Project::open()?;
-    telemetry::traced("select", &project, &Default::default(), || {
+    traced("select", &project, &Default::default(), || {
         let selection = Selection::of_change(&project, &flags::change(&args.change), &args.output)?;
         StaleOutputs::new([&args.output], None).remove();
         show(args, selection.plan(console)?, console)

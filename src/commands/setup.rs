@@ -3,11 +3,12 @@
 use anyhow::Result;
 use serde_json::json;
 
-use crate::report::{self, Console, clean, count};
+use super::{Status, text};
+use crate::adapters;
+use crate::report::{Console, clean, count};
 use crate::workflow::environment::{self, LOCK};
 use crate::workflow::project::Project;
 use crate::workflow::{doctor, init};
-use crate::{Status, adapters};
 
 pub fn doctor(console: &Console) -> Result<Status> {
     let project = Project::open()?;
@@ -16,7 +17,7 @@ pub fn doctor(console: &Console) -> Result<Status> {
     (document["suites"], document["unclaimed"]) = (json!(plan.suites), json!(plan.unclaimed));
     console.result(&document, || {
         let none = || format!("No language was found. The built-in adapters are {}.\n", adapters::names());
-        Some(report::doctor::text(&found, &plan, console)).filter(|text| !text.is_empty()).unwrap_or_else(none)
+        Some(text::doctor::text(&found, &plan, console)).filter(|text| !text.is_empty()).unwrap_or_else(none)
     })?;
     let stale = environment::verify_lock(&project).inspect_err(|error| console.error(&format!("{error:#}")));
     Ok(if found.missing().next().is_some() || stale.is_err() { Status::Failed } else { Status::Success })

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::cli::{Command, Outputs};
+use super::cli::{Command, Outputs};
 
 /// The files that a command is to replace.
 #[derive(Default)]

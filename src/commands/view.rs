@@ -3,9 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::flags;
-use crate::Status;
-use crate::cli::{GraphArgs, Notation, ReportArgs};
+use super::cli::{GraphArgs, Notation, ReportArgs};
+use super::{Status, flags};
 use crate::repo::state;
 use crate::report::graph::Graph;
 use crate::report::{Console, clean, html, timeline};

@@ -2,9 +2,8 @@
 
 use anyhow::Result;
 
-use super::outputs;
-use crate::Status;
-use crate::cli::{Outputs, WatchArgs};
+use super::cli::{Outputs, WatchArgs};
+use super::{Status, outputs};
 use crate::report::Console;
 use crate::workflow::options::Overrides;
 use crate::workflow::query::Change;

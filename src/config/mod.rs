@@ -1,6 +1,7 @@
 //! `tamiz.toml`, and the default rules.
 
 pub mod checks;
+pub mod repeatable;
 mod testaruda;
 
 use std::collections::BTreeMap;
@@ -13,9 +14,8 @@ use ruff_source_file::LineIndex;
 use serde::Deserialize;
 use tamiz_actors::internal::{Patterns, Rule, Rules};
 
-use crate::adapters;
-use crate::repeatable::Repeatable;
 use checks::Checks;
+use repeatable::Repeatable;
 
 pub const FILE_NAMES: [&str; 2] = ["tamiz.toml", "testaruda.toml"];
 const DEFAULTS: &str = include_str!("defaults.toml");
@@ -120,18 +120,27 @@ impl TryFrom<String> for Words {
     }
 }
 
+/// What a configuration must be checked against.
+pub struct BuiltInAdapters {
+    pub names: Vec<&'static str>,
+    /// The globs of their source files.
+    pub files: Vec<&'static str>,
+    /// Names the one that answers for a file.
+    pub covering: fn(&str) -> Option<&'static str>,
+}
+
 impl Config {
-    pub fn load(root: &Path) -> Result<Self> {
+    pub fn load(root: &Path, built_in: &BuiltInAdapters) -> Result<Self> {
         let [own, foreign] = FILE_NAMES;
         if let Some(text) = read(root, own)? {
-            return Self::parse(&text).with_context(|| format!("{own} is not valid"));
+            return Self::parse(&text, built_in).with_context(|| format!("{own} is not valid"));
         }
         let converted = read(root, foreign)?
-            .map(|text| testaruda::convert(&text).with_context(|| format!("{foreign} is not valid")));
+            .map(|text| testaruda::convert(&text, built_in).with_context(|| format!("{foreign} is not valid")));
         converted.unwrap_or_else(|| Ok(Self::default()))
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    fn parse(text: &str, built_in: &BuiltInAdapters) -> Result<Self> {
         let config: Self = toml::from_str(text)?;
         #[derive(Deserialize)]
         struct Names {
@@ -141,10 +150,10 @@ impl Config {
         for name in toml::from_str::<Names>(text)?.adapters.into_keys() {
             let adapter = &config.adapters[name.get_ref()];
             let line = LineIndex::from_source_text(text).line_index(name.span().start.try_into()?);
-            if adapter.command.is_none() && adapters::find(name.get_ref()).is_none() {
+            if adapter.command.is_none() && !built_in.names.contains(&name.get_ref().as_str()) {
                 return Err(anyhow!(
                     "line {line}: adapter `{name}` needs a `command`, since it is none of the built-in ones: {}",
-                    adapters::names()
+                    built_in.names.join(", ")
                 ));
             }
             for (key, owner, is_set) in [

@@ -8,8 +8,8 @@ use serde::Deserialize;
 use tamiz_actors::internal::{Patterns, Rule};
 use toml::{Table, Value};
 
-use super::{AdapterConfig, Config, Span, Words};
-use crate::adapters;
+use super::{AdapterConfig, BuiltInAdapters, Config, Span, Words};
+use crate::repo::paths;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -40,7 +40,7 @@ struct Discover {
     other: Table,
 }
 
-pub fn convert(text: &str) -> Result<Config> {
+pub fn convert(text: &str, built_in: &BuiltInAdapters) -> Result<Config> {
     let Testaruda { mut adapters, discover, must_run, other } = toml::from_str(text)?;
     let mut unused: Vec<_> =
         other.keys().cloned().chain(discover.other.keys().map(|key| format!("discover.{key}"))).collect();
@@ -58,10 +58,10 @@ pub fn convert(text: &str) -> Result<Config> {
         config.rules.push(Rule { when: patterns(vec![when])?, run: patterns(tests)? });
     }
     let timeout = adapters.timeout_ms.filter(|ms| *ms > 0).map(|ms| Span(Duration::from_millis(ms)));
-    for built_in in adapters::BUILT_IN {
-        config.adapters.insert(built_in.name.into(), AdapterConfig { timeout, ..AdapterConfig::default() });
+    for name in &built_in.names {
+        config.adapters.insert((*name).into(), AdapterConfig { timeout, ..AdapterConfig::default() });
     }
-    for (command, globs) in external_commands(&adapters, &mut unused) {
+    for (command, globs) in external_commands(&adapters, built_in, &mut unused) {
         let words = Words::try_from(command.clone())
             .map_err(|error| anyhow!(error))
             .with_context(|| format!("in `{command}`"))?;
@@ -79,11 +79,15 @@ pub fn convert(text: &str) -> Result<Config> {
 }
 
 /// The commands that no built-in adapter replaces, each with the globs of its files.
-fn external_commands(adapters: &Adapters, unused: &mut Vec<String>) -> BTreeMap<String, Vec<String>> {
+fn external_commands(
+    adapters: &Adapters,
+    built_in: &BuiltInAdapters,
+    unused: &mut Vec<String>,
+) -> BTreeMap<String, Vec<String>> {
     let mut commands: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let mut replaced = Vec::new();
     for (extension, command) in &adapters.extensions {
-        match adapters::covering(&format!("file{extension}")) {
+        match (built_in.covering)(&format!("file{extension}")) {
             Some(name) => {
                 unused.push(format!("\"{extension}\" (the built-in {name} adapter is used)"));
                 replaced.push(command);
@@ -92,7 +96,7 @@ fn external_commands(adapters: &Adapters, unused: &mut Vec<String>) -> BTreeMap<
         }
     }
     match &adapters.default {
-        Some(command) if replaced.contains(&command) || adapters::replaces_command(command) => {
+        Some(command) if replaced.contains(&command) || is_replaced(command) => {
             unused.push("adapters.default (a built-in adapter is used)".into());
         }
         Some(command) => {
@@ -101,13 +105,18 @@ fn external_commands(adapters: &Adapters, unused: &mut Vec<String>) -> BTreeMap<
                 .iter()
                 .filter(|(_, other)| *other != command)
                 .map(|(extension, _)| format!("!*{extension}"));
-            let of_built_in =
-                adapters::BUILT_IN.iter().flat_map(|built_in| built_in.files).map(|glob| format!("!{glob}"));
+            let of_built_in = built_in.files.iter().map(|glob| format!("!{glob}"));
             commands.insert(command.clone(), ["**".into()].into_iter().chain(of_others).chain(of_built_in).collect());
         }
         None => {}
     }
     commands
+}
+
+/// Whether the command starts one of testaruda's adapters for a language that is built in.
+fn is_replaced(command: &str) -> bool {
+    let program = paths::name(command.split(' ').next().unwrap_or_default());
+    matches!(program, "testaruda-adapter-python" | "testaruda-adapter-rust" | "testaruda-adapter-typescript" | "titi")
 }
 
 fn patterns(globs: Vec<String>) -> Result<Patterns> {

@@ -1,6 +1,7 @@
 //! The repository as an adapter sees it: a list of files, and their content now and at the base.
 
 pub mod cache;
+pub mod env;
 pub mod files;
 pub mod git;
 pub mod index;
@@ -25,6 +26,8 @@ pub struct Repo {
     pub root: PathBuf,
     /// What runners have said of their tests in this run.
     pub listings: Arc<Listings>,
+    /// The names, or with `*` the endings, of the files that make a folder a package of any language.
+    pub manifests: Arc<[&'static str]>,
     base: Option<String>,
     /// Copies of files that stand in for the base; none if the file was absent.
     before: Arc<BTreeMap<String, Option<String>>>,
@@ -71,14 +74,14 @@ struct Listed {
 
 impl Repo {
     #[tracing::instrument(skip_all)]
-    pub fn open(context: &HandshakeParams) -> Result<Self> {
+    pub fn open(context: &HandshakeParams, by_products: &[&str]) -> Result<Self> {
         let root = std::env::current_dir()?.canonicalize()?;
         let dated = context.versions.as_ref().and_then(|path| std::fs::metadata(path).ok()?.modified().ok());
         let began = dated.or(Some(SystemTime::now()));
         let listing = match context.listing.as_ref().and_then(|path| std::fs::read_to_string(path).ok()) {
             Some(listing) => listing,
             None => Git::at(&root)
-                .listing()?
+                .listing(by_products)?
                 .files
                 .into_iter()
                 .filter(|path| root.join(path).exists())

@@ -184,6 +184,12 @@ pub fn is_code(path: &str) -> bool {
     )
 }
 
+/// Whether the file has one of the names. One that starts with `*` is an ending.
+pub fn has_name(names: &[&str], path: &str) -> bool {
+    let own = name(path);
+    names.iter().any(|name| name.strip_prefix('*').map_or(own == *name, |ending| own.ends_with(ending)))
+}
+
 /// Compiles a glob in which `*` stays within one name. A bad one gives `None`.
 pub fn glob(pattern: &str) -> Option<globset::GlobMatcher> {
     let glob = globset::GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();

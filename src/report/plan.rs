@@ -7,7 +7,6 @@ use tamiz_actors::internal::Shard;
 use tamiz_actors::{Fallback, Plan, Reason, ReasonKind, Selected, SuiteReport};
 
 use super::{Console, Palette, Style, clean, count, duration};
-use crate::cli::Listing;
 
 /// How many tests `run` names before it starts them, unless it is verbose.
 const ANNOUNCED: usize = 15;
@@ -198,6 +197,14 @@ pub fn fallback_text(fallback: &Fallback) -> String {
         (None, None) => "everything".into(),
     };
     clean(&format!("Widened to {scope}: {}", fallback.reason))
+}
+
+/// What a plain list names.
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Listing {
+    Tests,
+    Files,
+    Components,
 }
 
 pub fn list(plan: &Plan, listing: Listing, null: bool) -> String {

@@ -1,26 +1,30 @@
 //! Spans for suites and test cases. Their times are known only afterwards, so they bypass `tracing`.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::OnceLock;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use opentelemetry::trace::{Span, Status, TraceContextExt, Tracer};
 use opentelemetry::{Context, KeyValue};
 use opentelemetry_sdk::trace::SdkTracer;
-use tamiz_actors::Selected;
 use tamiz_actors::internal::{FinishedRunner, TestResult, TraceContext, Tracing};
 use tamiz_actors::protocol::Outcome;
+use tamiz_actors::{Reason, Selected};
 
 use super::context;
-use crate::report::clean_lines;
-use crate::report::plan::reason_text;
 
 const LONGEST_MESSAGE: usize = 2000;
 
-/// Set only when spans are sent.
-pub static TRACER: OnceLock<SdkTracer> = OnceLock::new();
+/// How spans put things, so that they read as the reports do.
+pub struct Wording {
+    pub reason: fn(&Reason) -> String,
+    /// Gives the lines of a runner's output.
+    pub output: fn(&str) -> Vec<String>,
+}
 
-pub struct Traced(pub &'static SdkTracer);
+pub struct Traced {
+    pub tracer: &'static SdkTracer,
+    pub wording: Wording,
+}
 
 struct Timed<'a> {
     result: &'a TestResult,
@@ -81,10 +85,11 @@ impl Traced {
         let name = KeyValue::new("test.suite.name", name.to_owned());
         let mut attributes = vec![name.clone(), KeyValue::new("test.suite.run.status", status)];
         if let Some(reason) = planned.and_then(|test| test.reasons.first()) {
-            attributes.push(KeyValue::new("tamiz.reason", reason_text(reason)));
+            attributes.push(KeyValue::new("tamiz.reason", (self.wording.reason)(reason)));
         }
-        let builder = self.0.span_builder(name.value.to_string()).with_start_time(start).with_attributes(attributes);
-        let suite = parent.with_span(builder.start_with_context(self.0, parent));
+        let builder =
+            self.tracer.span_builder(name.value.to_string()).with_start_time(start).with_attributes(attributes);
+        let suite = parent.with_span(builder.start_with_context(self.tracer, parent));
         for case in cases {
             self.add_case(case, &name, &suite);
         }
@@ -107,11 +112,13 @@ impl Traced {
             Outcome::Failed => attributes.push(KeyValue::new("test.case.result.status", "fail")),
             Outcome::Skipped | Outcome::Missing => {}
         }
-        let builder = self.0.span_builder(result.id.clone()).with_start_time(case.start).with_attributes(attributes);
-        let mut span = builder.start_with_context(self.0, suite);
+        let builder =
+            self.tracer.span_builder(result.id.clone()).with_start_time(case.start).with_attributes(attributes);
+        let mut span = builder.start_with_context(self.tracer, suite);
         match result.outcome {
             Outcome::Failed | Outcome::Missing => {
-                let message = clean_lines(result.message.as_deref().unwrap_or(result.outcome.as_str())).join("\n");
+                let message =
+                    (self.wording.output)(result.message.as_deref().unwrap_or(result.outcome.as_str())).join("\n");
                 span.set_status(Status::error(message[..message.floor_char_boundary(LONGEST_MESSAGE)].to_owned()));
             }
             Outcome::Passed | Outcome::Flaky => span.set_status(Status::Ok),

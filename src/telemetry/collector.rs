@@ -9,7 +9,7 @@ use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 
 use super::root::public_url;
-use crate::ci;
+use crate::repo::env;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -19,8 +19,8 @@ pub struct Signal(pub &'static str);
 
 impl Signal {
     pub fn setting(self, name: &str) -> Option<String> {
-        ci::variable(&format!("OTEL_EXPORTER_OTLP_{}_{name}", self.0))
-            .or_else(|| ci::variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
+        env::variable(&format!("OTEL_EXPORTER_OTLP_{}_{name}", self.0))
+            .or_else(|| env::variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
     }
 }
 

@@ -10,11 +10,11 @@ use tamiz_actors::internal::TraceContext;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use crate::ci;
+use crate::repo::env;
 
 /// The span that is open, if spans are sent; otherwise the caller's, passed on unchanged.
 pub fn current() -> TraceContext {
-    let context = if super::cases::TRACER.get().is_some() { Span::current().context() } else { of_caller() };
+    let context = if super::TRACER.get().is_some() { Span::current().context() } else { of_caller() };
     let mut fields = HashMap::new();
     TraceContextPropagator::new().inject_context(&context, &mut fields);
     fields.into_iter().filter(|(_, value)| !value.is_empty()).collect()
@@ -26,7 +26,7 @@ pub fn extract(fields: &TraceContext) -> Context {
 }
 
 fn of_caller() -> Context {
-    let field = |name: &str| Some((name.to_owned(), ci::variable(&name.to_uppercase())?));
+    let field = |name: &str| Some((name.to_owned(), env::variable(&name.to_uppercase())?));
     extract(&["traceparent", "tracestate"].into_iter().filter_map(field).collect())
 }
 

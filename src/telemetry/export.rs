@@ -18,8 +18,7 @@ use opentelemetry_sdk::trace::{Span, SpanData, SpanExporter as _, SpanProcessor}
 use tamiz_actors::internal::Secrets;
 
 use super::collector::{Collector, Health, Signal};
-use crate::ci;
-use crate::workflow::session;
+use crate::repo::env;
 
 /// How long the end of a command may wait for the collector.
 const PATIENCE: Duration = Duration::from_millis(1700);
@@ -75,7 +74,7 @@ impl Export {
 
     fn start_senders(&mut self, exporter: SpanExporter) -> Result<()> {
         let (queue, inbox) = mpsc::channel();
-        let shared = Arc::new((exporter, Mutex::new(inbox), session::secrets()));
+        let shared = Arc::new((exporter, Mutex::new(inbox), env::secrets()));
         for _ in 0..SENDERS {
             let (shared, progress) = (Arc::clone(&shared), Arc::clone(&self.progress));
             let send_all = move || {
@@ -141,7 +140,7 @@ impl Progress {
 }
 
 fn is_wanted(signal: Signal) -> Result<bool> {
-    let is = |name: &str, value: &str| ci::variable(name).is_some_and(|text| text.trim().eq_ignore_ascii_case(value));
+    let is = |name: &str, value: &str| env::variable(name).is_some_and(|text| text.trim().eq_ignore_ascii_case(value));
     let is_off = is("OTEL_SDK_DISABLED", "true") || is(&format!("OTEL_{}_EXPORTER", signal.0), "none");
     let Some(endpoint) = signal.setting("ENDPOINT").filter(|_| !is_off) else { return Ok(false) };
     // The exporter would fall back to localhost.
@@ -156,7 +155,7 @@ fn is_wanted(signal: Signal) -> Result<bool> {
 }
 
 fn resource() -> Resource {
-    let secrets = session::secrets();
+    let secrets = env::secrets();
     let detected = Resource::builder().build();
     let given = detected.iter().filter(|(_, value)| !value.as_str().starts_with("unknown_service"));
     Resource::builder_empty()
@@ -168,7 +167,7 @@ fn resource() -> Resource {
 
 /// Fills a batch until it is full or old. Returns whether more may come.
 fn gather(inbox: &Receiver<Option<SpanData>>, batch: &mut Vec<SpanData>) -> bool {
-    let size = ci::variable("OTEL_BSP_MAX_EXPORT_BATCH_SIZE").and_then(|size| size.parse().ok());
+    let size = env::variable("OTEL_BSP_MAX_EXPORT_BATCH_SIZE").and_then(|size| size.parse().ok());
     let deadline = Instant::now() + BATCH_DELAY;
     while batch.len() < size.unwrap_or(DEFAULT_BATCH).max(1) {
         match inbox.recv_timeout(deadline.saturating_duration_since(Instant::now())) {

@@ -9,7 +9,7 @@ use serde_json::json;
 use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use crate::workflow::session;
+use crate::repo::env;
 
 /// Names the trace in lines that are written outside any span.
 static ROOT: OnceLock<SpanContext> = OnceLock::new();
@@ -45,7 +45,7 @@ pub(super) struct Steps {
 
 impl Write for Steps {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        let text = session::secrets().redact(&String::from_utf8_lossy(line));
+        let text = env::secrets().redact(&String::from_utf8_lossy(line));
         if self.json {
             write_in(None, "debug", &text);
         } else {

@@ -9,29 +9,34 @@ pub mod metrics;
 mod root;
 pub mod timeline;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use opentelemetry::trace::TracerProvider;
-use opentelemetry_sdk::trace::SdkTracerProvider;
+use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 use tamiz_actors::internal::{Tracing, Untraced};
 use tracing::Level;
 use tracing_subscriber::filter::{EnvFilter, Targets};
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
-use crate::report::Console;
+pub use cases::Wording;
 pub use context::current as context;
 use export::Export;
-pub use root::{describe_plan, traced};
+pub use root::{Ending, Root, describe_plan};
+
+/// Set only when spans are sent.
+static TRACER: OnceLock<SdkTracer> = OnceLock::new();
 
 /// The subscriber of this process, and what it has yet to send.
 pub struct Telemetry(Option<Export>);
 
 impl Telemetry {
-    pub fn start(console: &Console, keeps_timeline: bool) -> Self {
+    /// Also returns a warning if nothing can be sent although that was asked for.
+    pub fn start(json_logs: bool, keeps_timeline: bool) -> (Self, Option<String>) {
+        let mut warning = None;
         let mut provider = SdkTracerProvider::builder();
         let export = Export::from_environment().unwrap_or_else(|error| {
-            console.warning(&format!("telemetry is off: {error:#}"));
+            warning = Some(format!("telemetry is off: {error:#}"));
             None
         });
         let spans = export.as_ref().and_then(Export::span_processor);
@@ -40,9 +45,9 @@ impl Telemetry {
             provider = provider.with_span_processor(spans);
         }
         // JSON logs have trace ids even when no trace is sent.
-        let tracer = (exports_spans || console.json_logs).then(|| provider.build().tracer("tamiz"));
+        let tracer = (exports_spans || json_logs).then(|| provider.build().tracer("tamiz"));
         if let Some(tracer) = tracer.as_ref().filter(|_| exports_spans) {
-            let _ = cases::TRACER.set(tracer.clone());
+            let _ = TRACER.set(tracer.clone());
         }
         let steps = EnvFilter::try_from_env("TAMIZ_LOG").ok();
         if tracer.is_some() || keeps_timeline || steps.is_some() {
@@ -50,31 +55,28 @@ impl Telemetry {
                 let layer = tracing_opentelemetry::layer().with_tracer(tracer).with_context_activation(false);
                 layer.with_location(false).with_threads(false).with_target(false).with_tracked_inactivity(false)
             });
-            let json = console.json_logs;
             let steps = steps.map(|filter| {
                 let layer = tracing_subscriber::fmt::layer().with_span_events(FmtSpan::CLOSE);
-                layer.with_writer(move || logs::Steps { json }).with_filter(filter)
+                layer.with_writer(move || logs::Steps { json: json_logs }).with_filter(filter)
             });
             // The prefix covers both of tamiz's crates, and keeps the libraries' own spans out.
             let own = Targets::new().with_target("tamiz", Level::INFO);
             let timeline = keeps_timeline.then_some(timeline::Keeper);
             let _ = tracing_subscriber::registry().with(own).with(otel).with(timeline).with(steps).try_init();
         }
-        Self(export)
+        (Self(export), warning)
     }
 
-    /// Sends what is left, within the time that a collector may cost.
-    pub fn finish(self, console: &Console) {
-        if let Some(Err(cause)) = self.0.map(Export::finish) {
-            console.warning(&format!("telemetry was not all delivered: {cause}"));
-        }
+    /// Sends what is left, within the time that a collector may cost. Returns a warning if some was lost.
+    pub fn finish(self) -> Option<String> {
+        self.0?.finish().err().map(|cause| format!("telemetry was not all delivered: {cause}"))
     }
 }
 
 /// What the engine needs to pass the trace on and to add test cases to it.
-pub fn hook() -> Arc<dyn Tracing> {
-    match cases::TRACER.get() {
-        Some(tracer) => Arc::new(cases::Traced(tracer)),
+pub fn hook(wording: Wording) -> Arc<dyn Tracing> {
+    match TRACER.get() {
+        Some(tracer) => Arc::new(cases::Traced { tracer, wording }),
         None => Arc::new(Untraced),
     }
 }

@@ -1,17 +1,17 @@
 //! The root span of a command, with what the CI engine and git say of the run.
 
-use anyhow::Result;
+use std::path::Path;
+
 use opentelemetry::KeyValue;
-use opentelemetry::trace::Status as SpanStatus;
-use tamiz_actors::Plan;
+use opentelemetry::trace::Status;
 use tamiz_actors::internal::TraceContext;
+use tamiz_actors::{Fallback, Plan};
+use tracing::Span;
 use tracing_opentelemetry::OpenTelemetrySpanExt;
 
-use super::{cases, context, logs, metrics};
-use crate::report::plan::fallback_text;
-use crate::workflow::interrupt::Interrupted;
-use crate::workflow::project::Project;
-use crate::{Status, ci};
+use super::{TRACER, context, logs, metrics};
+use crate::repo::env;
+use crate::repo::git::Git;
 
 /// Each attribute, with the variables in which engines give it.
 const FROM_CI: [(&str, &[&str]); 6] = [
@@ -30,36 +30,47 @@ const FROM_CI: [(&str, &[&str]); 6] = [
 ];
 const BRANCHES: [&str; 4] = ["GITHUB_HEAD_REF", "CI_COMMIT_REF_NAME", "BUILDKITE_BRANCH", "CIRCLE_BRANCH"];
 
-/// Runs a command under its root span. `of_plan` is the trace that a saved plan carries.
-pub fn traced(
-    command: &str,
-    project: &Project,
-    of_plan: &TraceContext,
-    work: impl FnOnce() -> Result<Status>,
-) -> Result<Status> {
-    let root = tracing::info_span!("command", otel.name = format!("tamiz {command}"));
-    let _ = root.set_parent(context::parent(of_plan));
-    logs::set_root(&root);
-    if cases::TRACER.get().is_some() {
-        attributes(project).into_iter().for_each(|(key, value)| root.set_attribute(key, value));
+pub struct Root(Span);
+
+/// How a command ended.
+pub enum Ending {
+    Success,
+    Failure(String),
+    Error(String),
+    Cancellation(String),
+}
+
+impl Root {
+    /// `of_plan` is the trace that a saved plan carries.
+    pub fn open(command: &str, git: &Git, top_level: &Path, of_plan: &TraceContext) -> Self {
+        let root = tracing::info_span!("command", otel.name = format!("tamiz {command}"));
+        let _ = root.set_parent(context::parent(of_plan));
+        logs::set_root(&root);
+        if TRACER.get().is_some() {
+            attributes(git, top_level).into_iter().for_each(|(key, value)| root.set_attribute(key, value));
+        }
+        Self(root)
     }
-    let outcome = root.in_scope(work);
-    let (result, problem) = match &outcome {
-        Ok(Status::Failed) => ("failure", Some("tests failed".into())),
-        Ok(Status::Incomplete) => ("error", Some("selected work has no result".into())),
-        Ok(Status::BadInput) => ("error", Some("an output could not be written".into())),
-        Ok(_) => ("success", None),
-        Err(error) if error.is::<Interrupted>() => ("cancellation", Some(error.to_string())),
-        Err(error) => ("error", Some(format!("{error:#}"))),
-    };
-    root.set_attribute("cicd.pipeline.task.run.result", result);
-    root.set_status(problem.map_or(SpanStatus::Ok, SpanStatus::error));
-    outcome
+
+    pub fn in_scope<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.0.in_scope(work)
+    }
+
+    pub fn close(self, ending: Ending) {
+        let (result, status) = match ending {
+            Ending::Success => ("success", Status::Ok),
+            Ending::Failure(problem) => ("failure", Status::error(problem)),
+            Ending::Error(problem) => ("error", Status::error(problem)),
+            Ending::Cancellation(problem) => ("cancellation", Status::error(problem)),
+        };
+        self.0.set_attribute("cicd.pipeline.task.run.result", result);
+        self.0.set_status(status);
+    }
 }
 
 /// Adds the outcome of a selection to the span that is open.
-pub fn describe_plan(plan: &Plan) {
-    let span = tracing::Span::current();
+pub fn describe_plan(plan: &Plan, fallback_text: fn(&Fallback) -> String) {
+    let span = Span::current();
     let counts = [
         ("tamiz.files.changed", plan.changed.len()),
         ("tamiz.tests.total", plan.total),
@@ -76,19 +87,19 @@ pub fn describe_plan(plan: &Plan) {
     metrics::count_plan(plan);
 }
 
-fn attributes(project: &Project) -> Vec<(&'static str, String)> {
-    let remote = project.git.remote_url().and_then(|url| public_url(&url));
-    let place = remote.clone().unwrap_or_else(|| project.top_level.to_string_lossy().into());
-    let pull_request = ci::variable("GITHUB_REF")
+fn attributes(git: &Git, top_level: &Path) -> Vec<(&'static str, String)> {
+    let remote = git.remote_url().and_then(|url| public_url(&url));
+    let place = remote.clone().unwrap_or_else(|| top_level.to_string_lossy().into());
+    let pull_request = env::variable("GITHUB_REF")
         .and_then(|name| Some(name.strip_prefix("refs/pull/")?.split('/').next()?.to_owned()));
-    let from_ci = FROM_CI.map(|(key, names)| (key, names.iter().find_map(|name| ci::variable(name))));
+    let from_ci = FROM_CI.map(|(key, names)| (key, names.iter().find_map(|name| env::variable(name))));
     let others = [
         ("cicd.pipeline.task.type", Some("test".into())),
         ("vcs.change.id", pull_request),
         ("vcs.repository.name", place.rsplit('/').next().map(str::to_owned)),
         ("vcs.repository.url.full", remote),
-        ("vcs.ref.head.name", BRANCHES.into_iter().find_map(ci::variable).or_else(|| project.git.branch())),
-        ("vcs.ref.head.revision", project.git.commit("HEAD")),
+        ("vcs.ref.head.name", BRANCHES.into_iter().find_map(env::variable).or_else(|| git.branch())),
+        ("vcs.ref.head.revision", git.commit("HEAD")),
     ];
     from_ci.into_iter().chain(others).filter_map(|(key, value)| Some((key, value?))).collect()
 }

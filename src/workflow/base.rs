@@ -5,8 +5,9 @@
 
 use anyhow::{Result, bail};
 
+use super::ci::{self, Job, Target};
 use super::project::Project;
-use crate::ci::{self, Job, Target};
+use crate::adapters;
 use crate::repo::git::Git;
 use crate::repo::paths;
 use crate::store::{Store, Verified};
@@ -191,7 +192,7 @@ impl Search<'_> {
         let rules = self.project.config.selection_rules()?;
         // Any job may generate code, so new files count only where the edits were asked for.
         Ok(self.git.changed_since(self.head)?.iter().any(|path| !rules.is_inert(path))
-            || (asks_for_head && self.git.untracked()?.iter().any(|path| paths::is_code(path))))
+            || (asks_for_head && self.git.untracked(&adapters::by_products())?.iter().any(|path| paths::is_code(path))))
     }
 
     fn mend<'a>(&self, otherwise: &'a str) -> &'a str {

@@ -8,7 +8,8 @@ use tamiz_actors::AdapterSpec;
 use tamiz_actors::internal::{self, Finding};
 
 use super::interrupt::supervised;
-use super::{project, session};
+use super::project;
+use crate::repo::env;
 
 /// `timeout` is the deadline for each request.
 pub fn check_adapter(command: &[String], timeout: Duration) -> Result<Vec<Finding>> {
@@ -19,7 +20,7 @@ pub fn check_adapter(command: &[String], timeout: Duration) -> Result<Vec<Findin
     let spec = AdapterSpec::new(&argv.join(" "), &[], project::subprocess(argv))?.timeout(timeout);
     let root = std::env::current_dir()?.canonicalize()?;
     let mut findings = supervised(async |interrupt| interrupt.unless(internal::check_adapter(&spec, &root)).await)?;
-    let secrets = session::secrets();
+    let secrets = env::secrets();
     findings.iter_mut().for_each(|finding| finding.explanation = secrets.redact(&finding.explanation));
     Ok(findings)
 }

@@ -54,7 +54,7 @@ struct Lock {
 impl Environment {
     /// Asks for the versions of the tools that tests and the enabled signals need.
     pub fn probe(project: &Project) -> Result<Self> {
-        let mut files = project.git.listing()?.files;
+        let mut files = project.git.listing(&adapters::by_products())?.files;
         files.retain(|path| project.root.join(path).is_file());
         let suites: Vec<_> =
             project.adapters(|built_in| built_in.has_work_in(&files))?.into_iter().map(|(suite, _)| suite).collect();

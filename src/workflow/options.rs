@@ -8,8 +8,10 @@ use anyhow::{Context, Result, bail};
 use tamiz_actors::Plan;
 use tamiz_actors::internal::{Receipt, RunOptions, RunnerSettings};
 
+use super::{ci, repeatable};
+use crate::adapters;
 use crate::config::Config;
-use crate::{adapters, ci};
+use crate::repo::env;
 
 /// What one command asks for beyond the configuration.
 #[derive(Default)]
@@ -48,7 +50,7 @@ pub fn resolve(overrides: &Overrides, config: &Config) -> Result<(RunOptions, Ve
         fail_fast: overrides.fail_fast,
         record: overrides.record,
         quarantine: config.quarantine.clone(),
-        shard: overrides.shard.as_deref().map(|text| ci::shard(text, ci::variable)).transpose()?,
+        shard: overrides.shard.as_deref().map(|text| ci::shard(text, env::variable)).transpose()?,
         ..RunOptions::default()
     };
     for (name, adapter) in &config.adapters {
@@ -68,7 +70,7 @@ pub fn resolve(overrides: &Overrides, config: &Config) -> Result<(RunOptions, Ve
             .with_context(|| format!("--runner-arg {pair} does not start with an adapter's name; write ADAPTER=ARG"))?;
         options.runners.entry(name.into()).or_default().args.push(arg.into());
     }
-    let receipts = config.repeatable.apply(&mut options)?;
+    let receipts = repeatable::apply(&config.repeatable, &mut options)?;
     Ok((options, receipts))
 }
 

@@ -14,6 +14,7 @@ use tamiz_actors::internal::RunRecord;
 use tamiz_actors::protocol::Outcome;
 use tamiz_actors::{Engine, Plan, Query};
 
+use crate::adapters;
 use crate::config;
 use crate::repo::git::{Git, Listing};
 use crate::repo::{files, state};
@@ -161,7 +162,7 @@ impl PassCache {
         let identity = |path: &Path| path.metadata().ok().map(|meta| (meta.dev(), meta.ino()));
         let own_output = ["/dev/stdout", "/dev/stderr"].map(|stream| identity(Path::new(stream)));
         let is_own_output = |path: &Path| identity(path).is_some_and(|file| own_output.contains(&Some(file)));
-        let now = Git::at(&self.root).listing().ok()?.files;
+        let now = Git::at(&self.root).listing(&adapters::by_products()).ok()?.files;
         let paths: BTreeSet<_> = self.listed.iter().chain(&now).chain(self.now.files.keys()).collect();
         let has_changed = |path: &&String| {
             let full = self.root.join(path);

@@ -8,7 +8,7 @@ use tamiz_actors::internal::{Patterns, Suite};
 use tamiz_actors::{AdapterSpec, Subprocess};
 
 use crate::adapters::{self, BuiltIn};
-use crate::config::{self, AdapterConfig, Config};
+use crate::config::{self, AdapterConfig, BuiltInAdapters, Config};
 use crate::repo::git::{self, Git};
 
 /// A first parse of a very large repository takes longer than any other adapter's answer should.
@@ -36,7 +36,12 @@ impl Project {
             .or_else(|| inside().filter(|folder| adapters::has_manifest(folder)).last())
             .unwrap_or(&top_level)
             .to_owned();
-        Ok(Self { config: Config::load(&root)?, git: Git::at(&root), root, top_level, cwd })
+        let built_in = BuiltInAdapters {
+            names: adapters::BUILT_IN.iter().map(|built_in| built_in.name).collect(),
+            files: adapters::BUILT_IN.iter().flat_map(|built_in| built_in.files).copied().collect(),
+            covering: adapters::covering,
+        };
+        Ok(Self { config: Config::load(&root, &built_in)?, git: Git::at(&root), root, top_level, cwd })
     }
 
     /// The root's path within the work tree, ending in `/` unless it is empty.

@@ -39,7 +39,7 @@ pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) 
     query.warnings.clone_from(&project.config.warnings);
     (query.all, query.shadow) = (change.all, change.shadow);
     let (listing, tracked, restaged) = std::thread::scope(|scope| {
-        let listing = scope.spawn(|| project.git.listing());
+        let listing = scope.spawn(|| project.git.listing(&adapters::by_products()));
         let tracked = tracked_change(project, change, &mut query);
         // A file that is the same as in the base both here and in the index is the same as in the index.
         let restaged =
@@ -169,7 +169,12 @@ fn weigh_outside_changes(project: &Project, mut outside: Vec<String>, query: &mu
     if prefix.is_empty() {
         return Ok(());
     }
-    outside.extend(Git::at(&project.top_level).untracked()?.into_iter().filter(|path| !path.starts_with(&prefix)));
+    outside.extend(
+        Git::at(&project.top_level)
+            .untracked(&adapters::by_products())?
+            .into_iter()
+            .filter(|path| !path.starts_with(&prefix)),
+    );
     outside.retain(|path| !query.rules.is_inert(path));
     let Some(first) = outside.first() else { return Ok(()) };
     let names: BTreeSet<_> = outside.iter().flat_map(|path| path.split('/')).map(paths::stem).collect();

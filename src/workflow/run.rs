@@ -14,9 +14,9 @@ use super::pass_cache::PassCache;
 use super::project::Project;
 use super::query::{self, Change};
 use super::session::{self, Session};
-use super::{saved_plan, sparse};
+use super::{ci, saved_plan, sparse};
 use crate::repo::git::Listing;
-use crate::{adapters, ci, telemetry};
+use crate::{adapters, telemetry};
 
 /// A run for which the change has been read, and nothing has been started.
 pub struct Run<'a> {
@@ -66,7 +66,7 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         let (mut options, receipts) = options::resolve(overrides, &project.config)?;
         options.shared_plan = true;
-        let listing = project.git.listing()?;
+        let listing = project.git.listing(&adapters::by_products())?;
         let untracked = saved_plan::check_edits(&plan, project, &listing, outputs)?;
         let specs = project.adapters(|_| true)?.into_iter().map(|(_, spec)| spec).collect();
         let (session, source) = (Session::new(&project.root, specs), Source::Saved(plan.into(), untracked));

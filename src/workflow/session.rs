@@ -6,21 +6,18 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result, anyhow};
-use tamiz_actors::internal::{Events, Recorder, Rules, RunOptions, Secrets, Setup};
+use tamiz_actors::internal::{Events, Recorder, Rules, RunOptions, Setup};
 use tamiz_actors::protocol::HandshakeParams;
 use tamiz_actors::{AdapterSpec, Engine, Plan, Query};
 
 use super::interrupt::{Interrupt, supervised};
 use super::observer::Observer;
 use super::project::Project;
+use crate::repo::env;
 use crate::repo::git::Listing;
+use crate::report::clean_lines;
+use crate::report::plan::{fallback_text, reason_text};
 use crate::{adapters, telemetry};
-
-pub fn secrets() -> Secrets {
-    Secrets::from_variables(
-        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?))),
-    )
-}
 
 pub struct Session {
     root: PathBuf,
@@ -35,10 +32,11 @@ impl Session {
         let folder = tempfile::Builder::new().prefix("tamiz-listing-").tempdir().ok().map(Arc::new);
         let answers = folder.as_ref().map(|folder| folder.path().join("answers").to_string_lossy().into());
         let handshake = HandshakeParams { roles: true, answers, ..HandshakeParams::default() };
+        let wording = telemetry::Wording { reason: reason_text, output: clean_lines };
         Self {
             root: root.into(),
             adapters,
-            setup: Setup { handshake, secrets: secrets(), tracing: telemetry::hook(), ..Setup::default() },
+            setup: Setup { handshake, secrets: env::secrets(), tracing: telemetry::hook(wording), ..Setup::default() },
             listing: SharedListing(folder),
         }
     }
@@ -132,7 +130,7 @@ async fn ask_runners(engine: &Engine, interrupt: &Interrupt, plan: &Plan, option
 
 fn traced(mut plan: Plan) -> Plan {
     plan.trace = telemetry::context();
-    telemetry::describe_plan(&plan);
+    telemetry::describe_plan(&plan, fallback_text);
     plan
 }
 

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort};
+use ractor::{Actor, ActorProcessingErr, ActorRef};
 use serde_json::json;
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
-use super::{Shared, selection};
+use super::Shared;
+use super::message::{ToAdapter, ToSelection};
 use crate::failure::{Failure, Fault, Teardown};
 use crate::protocol::dialect::{Decoder, Dialect};
 use crate::protocol::{Handshake, Reply, Request};
@@ -18,15 +19,10 @@ use crate::transport::transcript::Entry;
 
 const SHUTDOWN_DEADLINE: Duration = Duration::from_secs(1);
 
-pub(crate) enum Message {
-    Ask { request: Arc<Request>, span: Span, waiting: Option<Span> },
-    Close(RpcReplyPort<()>),
-}
-
 pub(crate) struct AdapterActor {
     pub index: usize,
     pub shared: Arc<Shared>,
-    pub supervisor: ActorRef<selection::Message>,
+    pub supervisor: ActorRef<ToSelection>,
 }
 
 #[derive(Default)]
@@ -37,29 +33,29 @@ pub(crate) struct State {
 }
 
 impl Actor for AdapterActor {
-    type Msg = Message;
+    type Msg = ToAdapter;
     type State = State;
     type Arguments = ();
 
     // The handshake waits for the first request: an error here would bypass the supervisor.
-    async fn pre_start(&self, _: ActorRef<Message>, (): ()) -> Result<State, ActorProcessingErr> {
+    async fn pre_start(&self, _: ActorRef<ToAdapter>, (): ()) -> Result<State, ActorProcessingErr> {
         Ok(State::default())
     }
 
     async fn handle(
         &self,
-        _: ActorRef<Message>,
-        message: Message,
+        _: ActorRef<ToAdapter>,
+        message: ToAdapter,
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Ask { request, span, waiting } => {
+            ToAdapter::Ask { request, span, waiting } => {
                 drop(waiting);
                 let reply = self.answer(&request, state).instrument(span).await?;
                 let outside_root = std::mem::take(&mut state.outside_root);
-                let _ = self.supervisor.cast(selection::Message::Answered { adapter: self.index, reply, outside_root });
+                let _ = self.supervisor.cast(ToSelection::Answered { adapter: self.index, reply, outside_root });
             }
-            Message::Close(done) => {
+            ToAdapter::Close(done) => {
                 if let Some(connection) = &mut state.connection
                     && self.shared.dialect(self.index) == Dialect::Titi
                 {

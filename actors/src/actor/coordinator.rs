@@ -7,7 +7,8 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::Shared;
-use super::selection::{self, Line};
+use super::handle::Line;
+use super::message::ToSelection;
 use crate::protocol::dialect::Dialect;
 use crate::protocol::{Affected, Edge, Reply, Request, StaticDeps, StaticDepsParams};
 use crate::select::{Answer, Query};
@@ -27,7 +28,7 @@ pub(crate) struct Round {
 
 pub(crate) struct Coordinator {
     pub shared: Arc<Shared>,
-    pub selection: ActorRef<selection::Message>,
+    pub selection: ActorRef<ToSelection>,
 }
 
 impl Actor for Coordinator {
@@ -58,8 +59,7 @@ impl Actor for Coordinator {
         }
         let mut answers = interviews.join_all().await;
         answers.sort_by_key(|(adapter, _)| *adapter);
-        let _ =
-            self.selection.cast(selection::Message::Gathered(answers.into_iter().map(|(_, answer)| answer).collect()));
+        let _ = self.selection.cast(ToSelection::Gathered(answers.into_iter().map(|(_, answer)| answer).collect()));
         Ok(())
     }
 }

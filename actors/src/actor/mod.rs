@@ -1,8 +1,10 @@
 //! The actors. The selection actor supervises one adapter actor for each adapter, and asks the
 //! coordinator to question them all at once.
 
-pub(crate) mod adapter;
-pub(crate) mod coordinator;
+mod adapter;
+mod coordinator;
+pub(crate) mod handle;
+pub(crate) mod message;
 pub(crate) mod selection;
 
 use std::path::PathBuf;
@@ -11,8 +13,9 @@ use dashmap::DashMap;
 use ractor::ActorRef;
 use tokio::sync::watch;
 
-use crate::engine::{AdapterSpec, Setup};
 use crate::protocol::dialect::Dialect;
+use crate::setup::Setup;
+use crate::spec::AdapterSpec;
 use crate::transport::transcript::Entry;
 
 /// What all actors of one engine can see. An adapter is known by its index in `adapters`.
@@ -21,7 +24,7 @@ pub(crate) struct Shared {
     pub adapters: Vec<AdapterSpec>,
     pub setup: Setup,
     /// A restarted actor has a new reference, so none is kept anywhere else.
-    pub current: DashMap<usize, ActorRef<adapter::Message>>,
+    pub current: DashMap<usize, ActorRef<message::ToAdapter>>,
     /// Known once an adapter has shaken hands.
     pub dialects: DashMap<usize, Dialect>,
     pub stopping: watch::Sender<bool>,

@@ -6,62 +6,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ractor::{Actor, ActorProcessingErr, ActorRef, RpcReplyPort, SupervisionEvent};
-use tracing::Span;
-use tracing::field::Empty;
 
 use super::Shared;
-use super::adapter::{self, AdapterActor};
+use super::adapter::AdapterActor;
 use super::coordinator::{Coordinator, Round};
+use super::message::{Pending, ToAdapter, ToSelection};
 use crate::event::Event;
 use crate::failure::{Failure, Fault};
 use crate::plan::{AdapterReport, Plan};
-use crate::protocol::{Reply, Request};
 use crate::select::{Answer, Merge, Query};
 use crate::trace::mark_failed;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(50);
 /// Real chains cross languages a few times; only a faulty adapter keeps inventing affected files.
 const MOST_ROUNDS: usize = 32;
-
-pub(crate) enum Message {
-    Select(Box<Query>, RpcReplyPort<Plan>),
-    Gathered(Vec<Answer>),
-    Ask { adapter: usize, pending: Pending },
-    Answered { adapter: usize, reply: Reply, outside_root: Vec<String> },
-    BackoffOver { adapter: usize },
-}
-
-pub(crate) struct Pending {
-    request: Arc<Request>,
-    span: Span,
-    /// Open until an adapter actor takes the request up.
-    waiting: Option<Span>,
-    reply: RpcReplyPort<Result<Reply, String>>,
-    restarts: u32,
-}
-
-/// The way to one adapter through its supervisor. An error is final: the restarts are spent.
-#[derive(Clone)]
-pub(crate) struct Line {
-    selection: ActorRef<Message>,
-    pub adapter: usize,
-    name: String,
-}
-
-impl Line {
-    pub fn new(shared: &Shared, selection: &ActorRef<Message>, adapter: usize) -> Self {
-        Self { selection: selection.clone(), adapter, name: shared.adapters[adapter].suite.name.clone() }
-    }
-
-    pub async fn ask(&self, request: Request) -> Result<Reply, String> {
-        let span = tracing::info_span!("request", otel.name = format!("{} {}", request.command(), self.name), tamiz.adapter = self.name, tamiz.command = request.command(), error.type = Empty, otel.status_description = Empty);
-        let waiting = Some(tracing::info_span!(parent: &span, "wait"));
-        let (reply, answer) = tokio::sync::oneshot::channel();
-        let pending = Pending { request: Arc::new(request), span, waiting, reply: reply.into(), restarts: 0 };
-        let _ = self.selection.cast(Message::Ask { adapter: self.adapter, pending });
-        answer.await.unwrap_or_else(|_| Err(Fault::Stopped.to_string()))
-    }
-}
 
 pub(crate) struct SelectionActor(pub Arc<Shared>);
 
@@ -81,11 +39,11 @@ pub(crate) struct State {
 }
 
 impl Actor for SelectionActor {
-    type Msg = Message;
+    type Msg = ToSelection;
     type State = State;
     type Arguments = ();
 
-    async fn pre_start(&self, myself: ActorRef<Message>, (): ()) -> Result<State, ActorProcessingErr> {
+    async fn pre_start(&self, myself: ActorRef<ToSelection>, (): ()) -> Result<State, ActorProcessingErr> {
         let coordinator = Coordinator { shared: Arc::clone(&self.0), selection: myself.clone() };
         let (coordinator, _) = Actor::spawn_linked(None, coordinator, (), myself.get_cell()).await?;
         let adapters = self.0.adapters.iter().map(|_| Supervised::default()).collect();
@@ -94,39 +52,39 @@ impl Actor for SelectionActor {
 
     async fn handle(
         &self,
-        myself: ActorRef<Message>,
-        message: Message,
+        myself: ActorRef<ToSelection>,
+        message: ToSelection,
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            Message::Select(query, reply) => {
+            ToSelection::Select(query, reply) => {
                 state.selections.push_back((Arc::from(query), reply));
                 if state.selections.len() == 1 {
                     self.begin_selection(state);
                 }
             }
-            Message::Gathered(answers) => self.merge(answers, state),
-            Message::Ask { adapter, pending } => {
+            ToSelection::Gathered(answers) => self.merge(answers, state),
+            ToSelection::Ask { adapter, pending } => {
                 state.adapters[adapter].queue.push_back(pending);
                 if state.adapters[adapter].queue.len() == 1 {
                     self.dispatch(adapter, &myself, state).await?;
                 }
             }
-            Message::Answered { adapter, reply, outside_root } => {
+            ToSelection::Answered { adapter, reply, outside_root } => {
                 state.adapters[adapter].outside_root.extend(outside_root);
                 if let Some(pending) = state.adapters[adapter].queue.pop_front() {
                     let _ = pending.reply.send(Ok(reply));
                 }
                 self.dispatch(adapter, &myself, state).await?;
             }
-            Message::BackoffOver { adapter } => self.dispatch(adapter, &myself, state).await?,
+            ToSelection::BackoffOver { adapter } => self.dispatch(adapter, &myself, state).await?,
         }
         Ok(())
     }
 
     async fn handle_supervisor_evt(
         &self,
-        myself: ActorRef<Message>,
+        myself: ActorRef<ToSelection>,
         event: SupervisionEvent,
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
@@ -161,7 +119,7 @@ impl Actor for SelectionActor {
         supervised.queue.push_front(pending);
         tokio::spawn(async move {
             backoff.await;
-            let _ = myself.cast(Message::BackoffOver { adapter });
+            let _ = myself.cast(ToSelection::BackoffOver { adapter });
         });
         Ok(())
     }
@@ -172,12 +130,12 @@ impl SelectionActor {
     async fn dispatch(
         &self,
         index: usize,
-        myself: &ActorRef<Message>,
+        myself: &ActorRef<ToSelection>,
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         let Some(pending) = state.adapters[index].queue.front_mut() else { return Ok(()) };
         let (request, span) = (Arc::clone(&pending.request), pending.span.clone());
-        let message = adapter::Message::Ask { request, span, waiting: pending.waiting.take() };
+        let message = ToAdapter::Ask { request, span, waiting: pending.waiting.take() };
         let current = self.0.current.get(&index).map(|actor| actor.clone());
         let actor = match current {
             Some(actor) => actor,

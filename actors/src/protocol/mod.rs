@@ -3,15 +3,17 @@
 //! Fields marked *extension* are optional additions that a plain protocol-1 peer can ignore.
 //! Releases add such fields, so build these types with `..Default::default()`.
 
-pub(crate) mod conformance;
 pub(crate) mod dialect;
+mod finished_run;
 mod list;
+mod measure;
 mod reply;
 mod request;
-pub(crate) mod schema;
 mod signals;
 
+pub use finished_run::*;
 pub use list::*;
+pub use measure::*;
 pub use reply::*;
 pub use request::*;
 pub use signals::*;

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ListParams, MeasureParams, Recording, is_default};
+use super::{FinishedRun, ListParams, MeasureParams, Recording, is_default};
 
 /// One line from the host to an adapter.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -171,18 +171,4 @@ pub struct IngestParams {
     /// Extension: sent to adapters that answered `run-args` with `invocations`.
     #[serde(skip_serializing_if = "is_default")]
     pub run: Option<FinishedRun>,
-}
-
-/// What one invocation left behind.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct FinishedRun {
-    /// The node ids that it was meant to run.
-    pub tests: Vec<String>,
-    /// The file that holds its standard output and standard error, in order.
-    pub console: String,
-    /// The report files that it wrote. Older ones are left out.
-    pub reports: Vec<String>,
-    /// Absent when a signal ended it.
-    pub exit_code: Option<i32>,
 }

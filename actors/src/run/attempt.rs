@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use super::job::{Context, Job, Report, Source};
 use super::runner::{self, Ending, Finished, read_tail};
-use super::{Covered, Problem, RunOutcome, RunnerRecord, TestResult};
 use crate::excerpt::cap_messages;
 use crate::process::Exit;
 use crate::protocol::dialect::{NodeMatcher, PlainRun};
 use crate::protocol::{CaseResult, IngestParams, Ingested, Outcome, Reply, Request};
+use crate::record::{Covered, Problem, RunOutcome, RunnerRecord, TestResult};
 use crate::select::LearnedEdge;
 use crate::trace::FinishedRunner;
 

@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use super::shard::groups;
 use crate::plan::Selected;
 
 const UNKNOWN_MS: u64 = 1000;
@@ -27,6 +26,18 @@ impl Estimates {
     pub fn total<'a>(&self, tests: impl IntoIterator<Item = &'a Selected>) -> u64 {
         tests.into_iter().map(|test| test.duration_ms.unwrap_or(self.average).clamp(1, LONGEST_MS)).sum()
     }
+}
+
+pub(super) fn group_of(test: &Selected) -> (&str, &str) {
+    (&test.adapter, test.group.as_deref().unwrap_or(&test.id))
+}
+
+pub(super) fn groups<'a>(tests: impl IntoIterator<Item = &'a Selected>) -> Vec<Vec<&'a Selected>> {
+    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for test in tests {
+        groups.entry(group_of(test)).or_default().push(test);
+    }
+    groups.into_values().collect()
 }
 
 /// Puts each item, heaviest first, into the lightest of `bins`. Returns the items' indexes.

@@ -8,14 +8,15 @@ use std::time::{Instant, SystemTime, UNIX_EPOCH};
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
+use super::RunOptions;
 use super::batching::Estimates;
 use super::job::{Context, Job, Report};
 use super::prepare::{self, Work};
-use super::{Problem, RunOptions, RunOutcome, RunRecord, TestResult};
 use crate::engine::Engine;
 use crate::event::Event;
 use crate::plan::{Plan, ReasonKind, Selected};
 use crate::protocol::{Invocation, Outcome};
+use crate::record::{Problem, RunOutcome, RunRecord, TestResult};
 
 impl Engine {
     /// Runs the plan, or one shard of it. When `interrupt` completes, the runners are ended and

@@ -1,4 +1,4 @@
-//! A job: one invocation with the tests that it must account for, and its retries.
+//! A job: one invocation with the tests that it must account for.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::sync::watch;
 
-use super::attempt::attempt;
-use super::{Covered, Problem, RunOptions, RunOutcome, RunnerRecord, TestResult};
+use super::RunOptions;
 use crate::actor::Shared;
-use crate::actor::selection::Line;
+use crate::actor::handle::Line;
 use crate::event::Event;
 use crate::plan::Selected;
-use crate::protocol::{Invocation, Outcome, Recording};
+use crate::protocol::{Invocation, Recording};
+use crate::record::{Covered, Problem, RunnerRecord, TestResult};
 use crate::select::LearnedEdge;
 
 /// What all jobs of one run share.
@@ -90,38 +90,5 @@ impl Job {
             "" | "." => self.adapter.clone(),
             cwd => format!("{} in {cwd}", self.adapter),
         }
-    }
-
-    #[tracing::instrument(name = "job", skip_all, fields(otel.name = self.label(), tamiz.adapter = self.adapter, tamiz.tests = self.tests.len() as i64))]
-    pub async fn run(&self, context: &Context) -> Report {
-        let secrets = &context.shared.setup.secrets;
-        let command = self.invocation.argv.iter().map(|word| secrets.redact(word)).collect();
-        context.emit(Event::RunnerStarted { label: self.label(), command });
-        let mut report = attempt(self, context).await;
-        self.explain_failures(&mut report, context).await;
-        self.judge_steps(&mut report);
-        let problems = report.problems.iter_mut().flat_map(|problem| [&mut problem.message, &mut problem.output]);
-        for text in problems.chain(report.runners.iter_mut().flat_map(|runner| &mut runner.command)) {
-            *text = secrets.redact(text);
-        }
-        context.emit(Event::RunnerFinished {
-            label: self.label(),
-            tests: self.tests.len(),
-            runners: report.runners.clone(),
-            results: report.results.clone(),
-            problems: report.problems.clone(),
-        });
-        report
-    }
-
-    /// A step has passed if its command ran to a good end. After a failed test, it may not have run at all.
-    fn judge_steps(&self, report: &mut Report) {
-        let outcome = match report.problems.iter().map(|problem| problem.outcome).max() {
-            Some(RunOutcome::Failed) => Outcome::Failed,
-            None if report.succeeded => Outcome::Passed,
-            _ => Outcome::Missing,
-        };
-        let steps = self.tests.iter().filter(|test| test.is_step);
-        report.steps.extend(steps.map(|step| TestResult::whole(step, outcome, None)));
     }
 }

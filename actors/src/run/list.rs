@@ -10,7 +10,7 @@ use tracing::Instrument;
 
 use super::job::{Context, Job};
 use super::{RunOptions, runner};
-use crate::actor::selection::Line;
+use crate::actor::handle::Line;
 use crate::engine::Engine;
 use crate::event::Event;
 use crate::plan::{Plan, Selected, SuiteReport};

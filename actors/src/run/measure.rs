@@ -9,7 +9,7 @@ use tracing::Instrument;
 use super::RunOptions;
 use super::job::{Context, Job};
 use super::runner::{self, read_tail};
-use crate::actor::selection::Line;
+use crate::actor::handle::Line;
 use crate::engine::Engine;
 use crate::protocol::{MeasureParams, Measured, MeasuredItem, Reply, Request, Signals};
 

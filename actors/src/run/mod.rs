@@ -5,10 +5,10 @@ mod attempt;
 mod batching;
 mod executor;
 mod job;
+mod lifecycle;
 mod list;
 mod measure;
 mod prepare;
-mod record;
 mod retry;
 mod runner;
 mod shard;
@@ -16,11 +16,11 @@ mod shard;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-pub use record::{Covered, Problem, Receipt, RunOutcome, RunRecord, RunnerRecord, Shadow, Step, TestResult, Tier};
-pub use shard::{Shard, merge, shards_for};
+pub use shard::{merge, shards_for};
 
 use crate::patterns::Patterns;
 use crate::plan::Selected;
+use crate::shard::Shard;
 
 #[derive(Debug, Clone, Default)]
 pub struct RunOptions {

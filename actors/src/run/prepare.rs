@@ -8,7 +8,7 @@ use tracing::Instrument;
 
 use super::batching::{Estimates, Shape, batches};
 use super::job::{Context, Job, Source};
-use crate::actor::selection::Line;
+use crate::actor::handle::Line;
 use crate::event::Event;
 use crate::plan::Selected;
 use crate::protocol::{Invocation, Reply, RunArgsParams};

@@ -6,13 +6,13 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::attempt::attempt;
+use super::batching::group_of;
 use super::job::{Context, Job, Report, Source};
 use super::prepare::Request;
-use super::shard::group_of;
-use super::{Problem, RunOutcome, TestResult};
 use crate::event::Event;
 use crate::plan::Selected;
 use crate::protocol::Outcome;
+use crate::record::{Problem, RunOutcome, TestResult};
 
 impl Problem {
     /// What an adapter's `runner_error` says if the suite as a whole fell short, as in its coverage.

@@ -1,35 +1,14 @@
 //! Splitting a plan over machines, and joining their records.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::batching::{Estimates, balance};
-use super::{Problem, RunOutcome, RunRecord, Step};
+use super::batching::{Estimates, balance, group_of, groups};
 use crate::plan::{Plan, Selected};
-
-const MOST_SHARDS: usize = 10_000;
-
-/// Part `index` of `count`, counting from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Shard {
-    pub index: usize,
-    pub count: usize,
-}
+use crate::record::{Problem, RunOutcome, RunRecord, Step};
+use crate::shard::Shard;
 
 impl Shard {
-    pub fn new(index: usize, count: usize) -> Result<Self, String> {
-        if (1..=count).contains(&index) && count <= MOST_SHARDS {
-            Ok(Self { index, count })
-        } else {
-            Err(format!("there is no shard {index}/{count}: I counts from 1 to N, and N is at most {MOST_SHARDS}"))
-        }
-    }
-
     /// This shard's tests, balanced by the plan's durations.
     pub fn of_shared_plan(self, plan: &Plan) -> Vec<&Selected> {
         let (groups, weights) = weighed_groups(plan);
@@ -48,34 +27,6 @@ impl Shard {
         };
         plan.work().filter(is_mine).collect()
     }
-}
-
-impl FromStr for Shard {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let numbers = text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-        let (index, count) = numbers.ok_or_else(|| format!("`{text}` is not a shard; write I/N, such as 2/8"))?;
-        Self::new(index, count)
-    }
-}
-
-impl fmt::Display for Shard {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.index, self.count)
-    }
-}
-
-pub(super) fn group_of(test: &Selected) -> (&str, &str) {
-    (&test.adapter, test.group.as_deref().unwrap_or(&test.id))
-}
-
-pub(super) fn groups<'a>(tests: impl IntoIterator<Item = &'a Selected>) -> Vec<Vec<&'a Selected>> {
-    let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for test in tests {
-        groups.entry(group_of(test)).or_default().push(test);
-    }
-    groups.into_values().collect()
 }
 
 fn weighed_groups(plan: &Plan) -> (Vec<Vec<&Selected>>, Vec<u64>) {
@@ -158,7 +109,7 @@ mod tests {
 
     use super::*;
     use crate::protocol::Outcome;
-    use crate::run::TestResult;
+    use crate::record::TestResult;
 
     fn any_plan() -> impl Strategy<Value = Plan> {
         let duration = prop_oneof![Just(None), (0..60_000u64).prop_map(Some), Just(Some(u64::MAX))];

@@ -36,6 +36,12 @@ impl From<Direct> for Transport {
     }
 }
 
+impl From<transcript::Replay> for Transport {
+    fn from(replay: transcript::Replay) -> Self {
+        Self(Kind::Replay(replay))
+    }
+}
+
 impl Transport {
     pub(crate) fn connect(&self, root: &Path, trace: &TraceContext) -> Result<Box<dyn Connection>, Fault> {
         match &self.0 {

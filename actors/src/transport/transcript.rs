@@ -9,9 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Connection, Kind, Transport};
+use super::Connection;
 use crate::clock::BoxFuture;
-use crate::engine::AdapterSpec;
 use crate::failure::{Fault, Teardown};
 use crate::secrets::Secrets;
 use crate::select::{Query, Suite};
@@ -49,43 +48,17 @@ impl Recorder {
     }
 }
 
-/// A recording, ready to be selected from again.
-pub struct Transcript {
-    pub root: PathBuf,
-    pub adapters: Vec<AdapterSpec>,
-    pub query: Query,
-}
-
-impl Transcript {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let mut entries = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()).map(|(index, line)| {
-            serde_json::from_str(line)
-                .map_err(|error| format!("line {} is not a transcript entry ({error})", index + 1))
-        });
-        let Some(Entry::Selection { root, suites, query }) = entries.next().transpose()? else {
-            return Err("it does not begin with a selection".into());
-        };
-        let replays: Vec<Replay> = suites.iter().map(|_| Replay::default()).collect();
-        for entry in entries {
-            let entry = entry?;
-            if let Entry::Exchange { adapter, .. } | Entry::Closed { adapter, .. } = &entry
-                && let Some(index) = suites.iter().position(|suite| suite.name == *adapter)
-            {
-                replays[index].entries().push_back(entry);
-            }
-        }
-        let spec = |(suite, replay)| AdapterSpec::from_suite(suite, Transport(Kind::Replay(replay)));
-        Ok(Self { root, adapters: suites.into_iter().zip(replays).map(spec).collect(), query: *query })
-    }
-}
-
 /// One adapter's remaining entries, shared by its successive connections.
 #[derive(Clone, Default)]
-pub(super) struct Replay(Arc<Mutex<VecDeque<Entry>>>);
+pub(crate) struct Replay(Arc<Mutex<VecDeque<Entry>>>);
 
 impl Replay {
     fn entries(&self) -> MutexGuard<'_, VecDeque<Entry>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn push(&self, entry: Entry) {
+        self.entries().push_back(entry);
     }
 
     pub fn connect(&self) -> Result<Box<dyn Connection>, Fault> {

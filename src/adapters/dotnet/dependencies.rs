@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::project::Project;
 use super::{ADAPTER, Dotnet};
-use crate::adapters::has_name;
 use crate::adapters::serve::Change;
 use crate::analysis::files::graph::Graph;
 use crate::analysis::files::lockfile::changed_keys;
@@ -43,7 +42,7 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
             // A project in the root would otherwise account for every other language's files.
             let is_own_data =
                 data.contains(file.as_str()) && !folder.is_empty() && (project.is_test || !paths::is_prose(file));
-            if has_name(ADAPTER.files, file) || is_own_data || (change.files.contains(file) && is_named()) {
+            if paths::has_name(ADAPTER.files, file) || is_own_data || (change.files.contains(file) && is_named()) {
                 graph.uses_analysed(node, file);
             }
             dotnet.sources.get(file).iter().for_each(|facts| graph.mentions(node, file, &facts.literals));

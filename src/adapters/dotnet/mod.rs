@@ -61,7 +61,7 @@ impl Language for Dotnet {
     const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".cs"), facts::outline);
 
     fn load(repo: &Repo) -> Self {
-        let files = repo.files().filter(|path| super::has_name(ADAPTER.manifests, path) && path.ends_with("proj"));
+        let files = repo.files().filter(|path| paths::has_name(ADAPTER.manifests, path) && path.ends_with("proj"));
         let projects = files.map(|path| (path.to_owned(), Project::evaluate(repo, path))).collect();
         let sources = SOURCES.facts(repo, repo.files().filter(|path| path.ends_with(".cs")));
         let mut dotnet = Self { sources, projects, tests: BTreeMap::new() };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Go;
-use crate::adapters::nesting::is_nested;
+use crate::adapters::serve::nesting::is_nested;
 use crate::repo::{Repo, paths};
 
 pub struct Step {

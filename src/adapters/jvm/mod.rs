@@ -111,7 +111,7 @@ impl Language for Jvm {
     const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".java") || path.ends_with(".kt"), facts::outline);
 
     fn load(repo: &Repo) -> Self {
-        let sources = SOURCES.facts(repo, repo.files().filter(|path| super::has_name(ADAPTER.files, path)));
+        let sources = SOURCES.facts(repo, repo.files().filter(|path| paths::has_name(ADAPTER.files, path)));
         let (poms, builds) = (maven::Poms::read(repo), gradle::find_all(repo));
         let mut modules: BTreeMap<_, _> = builds.iter().flat_map(|build| build.modules(repo, &builds)).collect();
         let (mut rivals, chosen) = (BTreeMap::new(), setting(repo, "jvm", "build_tool"));

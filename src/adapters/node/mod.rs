@@ -73,7 +73,7 @@ struct Node {
 }
 
 fn is_source(path: &str) -> bool {
-    (super::has_name(ADAPTER.files, path) || matches!(paths::extension(path), "astro" | "mdx")) && !is_installed(path)
+    (paths::has_name(ADAPTER.files, path) || matches!(paths::extension(path), "astro" | "mdx")) && !is_installed(path)
 }
 
 fn is_installed(path: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Rust;
 use super::discovery::Kind;
-use crate::adapters::nesting::is_nested;
+use crate::adapters::serve::nesting::is_nested;
 use crate::repo::{Repo, paths};
 
 pub enum Step {

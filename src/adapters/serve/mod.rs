@@ -5,6 +5,7 @@ mod items;
 mod language;
 mod listing;
 pub mod measure;
+pub mod nesting;
 pub mod options;
 mod plain_host;
 mod programs;

@@ -2,28 +2,38 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use tamiz_actors::internal::cap_messages;
 use tamiz_actors::protocol::{
     CaseResult, Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed,
-    MeasureParams, Measured, Outcome, Role, RunArgs, RunArgsParams, Signal, StaticDeps, StaticDepsParams, TestItem,
+    MeasureParams, Measured, Outcome, Role, RunArgs, RunArgsParams, Signal, Signals, StaticDeps, StaticDepsParams,
+    TestItem,
 };
 use tamiz_actors::{Adapter, AdapterResult};
 
 use super::snapshot::Snapshot;
 use super::{Change, Language, Run, RunRequest, Scratch, listing, measure, plain_host, selection};
-use crate::adapters::BuiltIn;
 use crate::analysis::recordings;
 use crate::formats::{console, coverage, reports};
 use crate::repo::{Repo, files, paths};
 
-pub fn start<L: Language>(name: &'static str) -> Box<dyn Adapter> {
-    Box::new(Server::<L> { name, context: HandshakeParams::default(), repo: None, language: None, snapshot: None })
+/// What a server is told of itself and of the other languages.
+pub struct Setup {
+    pub name: &'static str,
+    pub signals: Signals,
+    /// The by-products and the manifests of every language.
+    pub by_products: Vec<&'static str>,
+    pub manifests: Arc<[&'static str]>,
+}
+
+pub fn start<L: Language>(setup: Setup) -> Box<dyn Adapter> {
+    Box::new(Server::<L> { setup, context: HandshakeParams::default(), repo: None, language: None, snapshot: None })
 }
 
 struct Server<L> {
-    name: &'static str,
+    setup: Setup,
     context: HandshakeParams,
     repo: Option<Repo>,
     /// Loaded only when no snapshot will do.
@@ -35,8 +45,9 @@ struct Server<L> {
 impl<L: Language> Server<L> {
     fn repo(&mut self) -> Result<Repo> {
         let open = || {
-            let mut repo = Repo::open(&self.context)?;
-            repo.listings = listing::answers(self.context.answers.as_deref(), self.name).into();
+            let mut repo = Repo::open(&self.context, &self.setup.by_products)?;
+            repo.manifests = Arc::clone(&self.setup.manifests);
+            repo.listings = listing::answers(self.context.answers.as_deref(), self.setup.name).into();
             anyhow::Ok(repo)
         };
         let repo = self.repo.take().map_or_else(open, Ok)?;
@@ -50,7 +61,7 @@ impl<L: Language> Server<L> {
     }
 
     fn snapshot_for(&mut self, params: &StaticDepsParams) -> Result<Snapshot> {
-        let (name, repo) = (self.name, self.repo()?.comparing_with(&params.before));
+        let (name, repo) = (self.setup.name, self.repo()?.comparing_with(&params.before));
         let files: BTreeSet<_> =
             params.changed_files.iter().filter(|path| !repo.has(path) || L::heeds(&repo, path)).cloned().collect();
         let change = Change {
@@ -123,16 +134,16 @@ fn account_for_unreadable(run: &Run, ingested: &mut Ingested) {
 impl<L: Language> Adapter for Server<L> {
     fn handshake(&mut self, params: HandshakeParams) -> AdapterResult<Handshake> {
         self.context = params;
-        let mut handshake = Handshake::new(self.name, env!("CARGO_PKG_VERSION"));
+        let mut handshake = Handshake::new(self.setup.name, env!("CARGO_PKG_VERSION"));
         handshake.capabilities.cross_language = true;
-        handshake.capabilities.signals = crate::adapters::find(self.name).map(BuiltIn::signals).unwrap_or_default();
+        handshake.capabilities.signals = self.setup.signals.clone();
         Ok(handshake)
     }
 
     /// Every selection begins here, and the files may have changed since the last.
     fn discover(&mut self) -> AdapterResult<Vec<TestItem>> {
         (self.repo, self.language) = (None, None);
-        let (name, repo) = (self.name, self.repo()?);
+        let (name, repo) = (self.setup.name, self.repo()?);
         let unusual = Change { files: [String::new()].into(), ..Change::default() };
         let stored = || [Change::default(), unusual].iter().find_map(|change| Snapshot::load::<L>(name, &repo, change));
         self.snapshot = self.snapshot.take().filter(|snapshot| snapshot.holds::<L>(&repo)).or_else(stored);
@@ -192,7 +203,7 @@ impl<L: Language> Adapter for Server<L> {
             None => listing::cached(&repo, &suite, key),
         };
         match answer {
-            Some(answer) => listing::add_answer(self.context.answers.as_deref(), self.name, &suite, answer)?,
+            Some(answer) => listing::add_answer(self.context.answers.as_deref(), self.setup.name, &suite, answer)?,
             None => {
                 reply.invocation =
                     Some(language.listing_command(&repo, &suite, &params.args, &Scratch(params.scratch.into()))?)
@@ -203,7 +214,7 @@ impl<L: Language> Adapter for Server<L> {
     }
 
     fn run_args(&mut self, params: RunArgsParams) -> AdapterResult<RunArgs> {
-        let name = self.name;
+        let name = self.setup.name;
         let (repo, language) = self.loaded()?;
         let repo = &repo;
         let is_plain_host = params.scratch.is_none();

@@ -9,8 +9,13 @@ use crate::repo::paths;
 
 impl Git {
     /// For each of the source files, by their numbers in the working tree. In a file that git does not track, all are new.
-    pub fn changed_lines(&self, base: &str, files: &[String]) -> Result<BTreeMap<String, BTreeSet<u32>>> {
-        let untracked = self.untracked()?;
+    pub fn changed_lines(
+        &self,
+        base: &str,
+        files: &[String],
+        by_products: &[&str],
+    ) -> Result<BTreeMap<String, BTreeSet<u32>>> {
+        let untracked = self.untracked(by_products)?;
         let mut changed = BTreeMap::new();
         for file in files.iter().filter(|file| paths::is_code(file)) {
             let lines: BTreeSet<u32> = if untracked.contains(file) {

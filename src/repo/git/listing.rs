@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use anyhow::{Result, anyhow};
 
 use super::{Git, MOST_PATHSPECS};
-use crate::adapters;
 
 #[derive(Default)]
 pub struct Listing {
@@ -42,19 +41,18 @@ impl Listing {
 }
 
 impl Git {
-    /// What runners and installers leave behind is no change, even where nothing ignores it.
-    pub fn untracked(&self) -> Result<Vec<String>> {
-        let by_products =
-            adapters::BUILT_IN.iter().flat_map(|built_in| built_in.by_products).chain(&[".tamiz/", ".testaruda/"]);
-        let excludes = by_products.flat_map(|glob| ["-x", glob]);
+    /// What runners and installers leave behind is no change, even where nothing ignores it. `by_products` are the
+    /// ignore patterns for that.
+    pub fn untracked(&self, by_products: &[&str]) -> Result<Vec<String>> {
+        let excludes = by_products.iter().chain(&[".tamiz/", ".testaruda/"]).flat_map(|glob| ["-x", glob]);
         let args: Vec<_> = ["ls-files", "-z", "--others", "--exclude-standard"].into_iter().chain(excludes).collect();
         Ok(self.entries(&args)?.into_iter().map(|path| path.trim_end_matches('/').into()).collect())
     }
 
-    pub fn listing(&self) -> Result<Listing> {
+    pub fn listing(&self, by_products: &[&str]) -> Result<Listing> {
         let began = Some(std::time::SystemTime::now());
         let (staged, untracked) = std::thread::scope(|scope| {
-            let untracked = scope.spawn(|| self.untracked());
+            let untracked = scope.spawn(|| self.untracked(by_products));
             (self.output(&["ls-files", "-z", "--stage", "-v"]), untracked.join())
         });
         let untracked = untracked.map_err(|_| anyhow!("listing the untracked files failed"))??;

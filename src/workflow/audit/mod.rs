@@ -110,7 +110,7 @@ fn sites(project: &Project, scratch: &Scratch, plan: &Plan, args: &Request) -> R
     let mut sites = Vec::new();
     for path in project
         .git
-        .listing()?
+        .listing(&adapters::by_products())?
         .files
         .into_iter()
         .filter(|path| if args.files.is_empty() { is_product(path) } else { wanted.matches(path) })

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use rustix::process::{Pid, Signal, kill_process};
 use serde::de::DeserializeOwned;
 
+use crate::adapters;
 use crate::repo::git::Git;
 use crate::repo::state;
 use crate::workflow::interrupt::{Interrupt, Interrupted};
@@ -29,7 +30,7 @@ impl Scratch {
         copy(&project.top_level, &top, folder.path())
             .context("cannot copy the working tree; free some space, or set TMPDIR")?;
         let files = Git::at(&project.top_level)
-            .listing()?
+            .listing(&adapters::by_products())?
             .files
             .into_iter()
             .filter(|path| top.join(path).symlink_metadata().is_ok());

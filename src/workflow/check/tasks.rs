@@ -10,6 +10,7 @@ use tamiz_actors::{Engine, Plan, Selected};
 use super::focus::Focus;
 use super::judge::{self, Lines};
 use super::row::{Row, Verdict};
+use crate::adapters;
 use crate::config::checks::Scope;
 use crate::repo::{files, paths};
 use crate::workflow::interrupt::Interrupt;
@@ -51,7 +52,7 @@ impl<'a> Check<'a> {
             .affected
             .base
             .as_ref()
-            .map(|base| self.project.git.changed_lines(base, &self.affected.changed))
+            .map(|base| self.project.git.changed_lines(base, &self.affected.changed, &adapters::by_products()))
             .transpose()?;
 
         // One run serves both the tests and the coverage.

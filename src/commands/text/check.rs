@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Console, Style, clean, count};
+use crate::report::{Console, Style, clean, count};
 use crate::workflow::check::row::{Row, Verdict};
 
 const OFFENDERS_SHOWN: usize = 10;

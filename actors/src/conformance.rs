@@ -6,11 +6,11 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::dialect::Decoder;
-use super::{IngestParams, Reply, Request, RunArgsParams, StaticDepsParams, TestItem};
-use crate::engine::AdapterSpec;
 use crate::failure::{Failure, Fault};
 use crate::process::Exit;
+use crate::protocol::dialect::Decoder;
+use crate::protocol::{IngestParams, Reply, Request, RunArgsParams, StaticDepsParams, TestItem};
+use crate::spec::AdapterSpec;
 use crate::transport::Connection;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

@@ -8,6 +8,7 @@ use std::time::Duration;
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
 use crate::config::Level;
+use crate::report::plan::Listing;
 
 /// Selects the tests that a git change can affect, and runs them.
 #[derive(Parser)]
@@ -182,13 +183,6 @@ pub struct SelectArgs {
     /// Select from a transcript, with no repository and no adapter
     #[arg(long, value_name = "FILE", conflicts_with = "ChangeArgs")]
     pub replay: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Listing {
-    Tests,
-    Files,
-    Components,
 }
 
 #[derive(Args)]

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use tamiz_actors::{Plan, SuiteReport};
 
-use super::{Console, Style, clean, count};
+use crate::report::{Console, Style, clean, count};
 use crate::workflow::environment::Environment;
 
 const NAMED: usize = 3;

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Shard;
 use crate::plan::{Plan, SCHEMA, Selected};
 use crate::process::Exit;
 use crate::protocol::{FileCoverage, Outcome, Recording, is_default};
 use crate::select::LearnedEdge;
+use crate::shard::Shard;
 
 /// From best to worst.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -173,7 +173,7 @@ pub struct Shadow {
 
 impl TestResult {
     /// A result for a planned test as a whole.
-    pub(super) fn whole(test: &Selected, outcome: Outcome, message: Option<String>) -> Self {
+    pub(crate) fn whole(test: &Selected, outcome: Outcome, message: Option<String>) -> Self {
         let (id, file, adapter) = (test.id.clone(), test.file.clone(), test.adapter.clone());
         Self { test: Some(id.clone()), id, file, adapter, outcome, message, ..Self::default() }
     }
@@ -188,7 +188,7 @@ impl TestResult {
 }
 
 impl Problem {
-    pub(super) fn new(adapter: Option<&str>, outcome: RunOutcome, message: impl Into<String>) -> Self {
+    pub(crate) fn new(adapter: Option<&str>, outcome: RunOutcome, message: impl Into<String>) -> Self {
         Self {
             adapter: adapter.map(str::to_owned),
             outcome,
@@ -200,7 +200,7 @@ impl Problem {
 }
 
 impl RunRecord {
-    pub(super) fn of(plan: &Plan) -> Self {
+    pub(crate) fn of(plan: &Plan) -> Self {
         let mut plan = plan.clone();
         Self { skipped: std::mem::take(&mut plan.skipped), plan, ..Self::default() }
     }
@@ -217,7 +217,7 @@ impl RunRecord {
     }
 
     /// Marks each expected test that has no result as missing, and derives the outcome.
-    pub(super) fn reconcile<'a>(&mut self, expected: impl IntoIterator<Item = &'a Selected>) {
+    pub(crate) fn reconcile<'a>(&mut self, expected: impl IntoIterator<Item = &'a Selected>) {
         let reported: BTreeSet<_> = self.results.iter().chain(&self.steps).filter_map(TestResult::key).collect();
         let silent = expected.into_iter().filter(|test| !reported.contains(&(test.adapter.as_str(), test.id.as_str())));
         let (steps, tests): (Vec<_>, Vec<_>) = silent.partition(|test| test.is_step);

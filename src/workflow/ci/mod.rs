@@ -3,6 +3,7 @@
 mod job;
 mod shard;
 
+use crate::repo::env::variable;
 pub use job::{Job, Target};
 pub use shard::shard;
 
@@ -31,10 +32,6 @@ const ENGINES: [&str; 22] = [
     "HARNESS_BUILD_ID",
     "BUILDER_OUTPUT",
 ];
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
 
 /// Whether an engine that tamiz knows runs this job.
 pub fn is_engine() -> bool {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::variable;
+use crate::repo::env::variable;
 use crate::repo::files;
 
 /// These are set for pull requests and merge queues only.

@@ -2,9 +2,9 @@
 
 use schemars::{JsonSchema, Schema, schema_for};
 
-use super::{Fingerprint, Handshake, Ingested, Listed, Measured, Request, RunArgs, StaticDeps, TestItem};
 use crate::plan::Plan;
-use crate::run::RunRecord;
+use crate::protocol::{Fingerprint, Handshake, Ingested, Listed, Measured, Request, RunArgs, StaticDeps, TestItem};
+use crate::record::RunRecord;
 
 /// A successful reply.
 #[derive(JsonSchema)]

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{clean, count, duration};
+use crate::report::{clean, count, duration};
 use crate::store::Stats;
 
 pub fn text(stats: &Stats) -> String {
