@@ -92,6 +92,10 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
             packages.get(paths::parent(path)).filter(|_| ALSO_COMPILED.contains(&paths::extension(path)))
         {
             graph.uses_file(package.code, path);
+        } else if matches!(path, "go.sum" | "go.work" | "go.work.sum") && repo.read(path).is_none() {
+            // Widening at the root would also select the tests of other languages.
+            let deleted = graph.analysed(path);
+            packages.values().for_each(|package| graph.edge(package.code, deleted));
         } else if matches!(paths::name(path), "go.mod" | "go.sum" | "go.work" | "go.work.sum")
             && repo.read(path).is_some()
             && owner.is_none()

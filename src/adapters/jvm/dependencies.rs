@@ -47,6 +47,13 @@ pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
     }
     link_sources(jvm, &parts, graph);
     link_steps(jvm, &parts, change, graph);
+    // Settings at the root affect every module, and other languages only through what the modules build.
+    for path in change.iter().filter(|path| path.starts_with(".mvn/") || *path == "lombok.config") {
+        if !change.declared_inert.contains(path) && !paths::is_prose(path) && !parts.is_empty() {
+            let changed = graph.analysed(path);
+            parts.values().for_each(|own| graph.edge(own.main, changed));
+        }
+    }
     for path in change.iter().filter(|path| !jvm.sources.contains_key(*path)) {
         let is_data = !change.declared_inert.contains(path)
             && (path.contains("/resources/") || !paths::is_about_the_project(path));

@@ -13,6 +13,9 @@ use crate::analysis::files::graph::{Graph, Node};
 use crate::analysis::files::literals;
 use crate::repo::{Repo, paths};
 
+/// These affect every package, and other languages only through what the packages build.
+const ROOT_SETTINGS: [&str; 3] = [".cargo/config.toml", ".cargo/config", ".config/nextest.toml"];
+
 /// What all targets of a package stand on.
 #[derive(Clone, Copy)]
 struct Base {
@@ -85,6 +88,10 @@ pub fn link(rust: &Rust, repo: &Repo, change: &Change, graph: &mut Graph) {
         }
     }
     rust.sources.iter().filter(|(_, facts)| facts.is_unparsed).for_each(|(path, _)| graph.note_unparsed(path));
+    for path in change.iter().filter(|path| ROOT_SETTINGS.contains(path) && !change.declared_inert.contains(*path)) {
+        let changed = graph.analysed(path);
+        bases.values().for_each(|base| graph.edge(base.code, changed));
+    }
     for path in change.iter() {
         let Some(reached) = lockfile::effect(rust, repo, path) else { continue };
         let changed = graph.analysed(path);
