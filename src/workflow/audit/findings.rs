@@ -117,7 +117,12 @@ impl Findings {
             let _ = writeln!(
                 text,
                 "\n{}",
-                clean(&format!("MISSED {} ({:?}: {})", miss.place, miss.fault, miss.replacement.trim()))
+                clean(&format!(
+                    "MISSED {} ({:?}: {})",
+                    miss.place,
+                    miss.fault,
+                    miss.replacement.trim().lines().next().unwrap_or_default()
+                ))
             );
             let _ = writeln!(
                 text,
