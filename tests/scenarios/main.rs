@@ -14,7 +14,11 @@ use common::{Files, Repository, TAMIZ};
 #[derive(Deserialize)]
 struct Scenario {
     must_run: Vec<String>,
+    #[serde(default)]
     must_skip: Vec<String>,
+    /// Stands in for `must_skip` where every test is selected, in every language.
+    #[serde(default)]
+    selects_all: bool,
     #[serde(default)]
     delete: Vec<String>,
     before: Files,
@@ -53,14 +57,26 @@ fn saved_on_windows(files: &Files) -> Files {
 
 fn check(path: &Path, save: fn(&Files) -> Files) -> Result<(), Failed> {
     let scenario: Scenario = common::read(path)?;
+    // The scenarios for selection by name do not all have a bystander yet.
+    let is_exempt = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("names-"));
+    if scenario.must_skip.is_empty() != scenario.selects_all && !is_exempt {
+        return Err(
+            "give either `must_skip` or `selects_all = true`; with neither, selecting everything would pass".into()
+        );
+    }
     let folder = tempfile::tempdir()?;
     let repository = Repository::new(folder.path().join("repo"), [("TAMIZ".into(), TAMIZ.into())].into())?;
     repository.commit(&save(&scenario.before), &[])?;
     repository.commit(&save(&scenario.after), &scenario.delete)?;
 
-    let plan: Plan = serde_json::from_slice(&repository.must("\"$TAMIZ\" select --base HEAD~1 --format json")?.stdout)?;
-    let is_selected = |file: &&String| plan.selected.iter().any(|test| test.file == **file);
-    let missed: Vec<_> = scenario.must_run.iter().filter(|file| !is_selected(file)).collect();
+    let select = |flags: &str| -> Result<Vec<String>, Failed> {
+        let output = repository.must(&format!("\"$TAMIZ\" select {flags} --format json"))?;
+        Ok(serde_json::from_slice::<Plan>(&output.stdout)?.selected.into_iter().map(|test| test.file).collect())
+    };
+    let selected = select("--base HEAD~1")?;
+    let everything = if scenario.selects_all { select("--all")? } else { Vec::new() };
+    let is_selected = |file: &&String| selected.contains(file);
+    let missed: Vec<_> = scenario.must_run.iter().chain(&everything).filter(|file| !is_selected(file)).collect();
     let needless: Vec<_> = scenario.must_skip.iter().filter(is_selected).collect();
     if missed.is_empty() && needless.is_empty() {
         Ok(())
