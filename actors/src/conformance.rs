@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use crate::failure::{Failure, Fault};
 use crate::process::Exit;
-use crate::protocol::dialect::Decoder;
-use crate::protocol::{IngestParams, Reply, Request, RunArgsParams, StaticDepsParams, TestItem};
+use crate::protocol::dialect::{Decoder, Dependencies};
+use crate::protocol::question::{DiscoverParams, FingerprintParams, Question};
+use crate::protocol::{HandshakeParams, IngestParams, RunArgsParams, StaticDepsParams, TestItem};
 use crate::spec::AdapterSpec;
 use crate::transport::Connection;
 
@@ -33,13 +34,13 @@ pub struct Finding {
 pub async fn check_adapter(spec: &AdapterSpec, root: &Path) -> Vec<Finding> {
     let mut probe = Probe { spec, root, connection: None, findings: Vec::new() };
     if probe
-        .ask(Request::Handshake(Default::default()), &["/result/version", "/result/languages", "/result/granularity"])
+        .ask(HandshakeParams::default(), &["/result/version", "/result/languages", "/result/granularity"])
         .await
         .is_none()
     {
         return probe.findings;
     }
-    if let Some(Reply::Discover(tests)) = probe.ask(Request::Discover {}, &[]).await {
+    if let Some(tests) = probe.ask(DiscoverParams, &[]).await {
         probe.with_tests(&tests).await;
     }
     probe.unknown_command().await;
@@ -90,11 +91,12 @@ impl Probe<'_> {
     }
 
     /// `published` points at the fields that the published shape has.
-    async fn ask(&mut self, request: Request, published: &[&str]) -> Option<Reply> {
+    async fn ask<Q: Question>(&mut self, question: Q, published: &[&str]) -> Option<Q::Reply> {
+        let request = question.request();
         let command = request.command();
         let mut decoder = Decoder::new(self.root);
         let line = self.exchange(&json!(request).to_string(), command != "handshake").await;
-        let (line, reply) = match line.and_then(|line| decoder.decode(&request, &line).map(|reply| (line, reply))) {
+        let (line, reply) = match line.and_then(|line| Q::decode(&mut decoder, &line).map(|reply| (line, reply))) {
             Ok(both) => both,
             Err(fault) => {
                 self.fail(command, fault).await;
@@ -142,8 +144,8 @@ impl Probe<'_> {
         }
         let files: Vec<_> = [first.file.clone()].into_iter().filter(|file| self.root.join(file).is_file()).collect();
         let params = StaticDepsParams { changed_files: files.clone(), ..Default::default() };
-        if let Some(Reply::StaticDeps(deps)) =
-            self.ask(Request::StaticDeps(params), &["/candidates", "/edges", "/unresolved", "/symbol_edges"]).await
+        if let Some(Dependencies::Edges(deps)) =
+            self.ask(params, &["/candidates", "/edges", "/unresolved", "/symbol_edges"]).await
         {
             if let Some(edge) = deps.edges.iter().find(|edge| !ids.contains(&edge.from)) {
                 self.note(
@@ -160,17 +162,13 @@ impl Probe<'_> {
                 );
             }
         }
-        self.ask(Request::Fingerprint { files }, &["/fingerprints"]).await;
+        self.ask(FingerprintParams { files }, &["/fingerprints"]).await;
         let selected = vec![first.node_id.clone()];
         let params = RunArgsParams { test_ids: selected.clone(), selected, ..Default::default() };
-        self.ask(Request::RunArgs(params), &["/result/runner_args", "/result/collection_path"]).await;
+        self.ask(params, &["/result/runner_args", "/result/collection_path"]).await;
         let run_output = format!("{}\n", json!({"test_id": first.node_id, "outcome": "passed"}));
         let params = IngestParams { run_output, ..Default::default() };
-        self.ask(
-            Request::Ingest(params),
-            &["/result/runtime_edges", "/result/per_test_results", "/result/external_inputs"],
-        )
-        .await;
+        self.ask(params, &["/result/runtime_edges", "/result/per_test_results", "/result/external_inputs"]).await;
     }
 
     async fn unknown_command(&mut self) {

@@ -8,7 +8,7 @@ use tokio::sync::{OnceCell, watch};
 use tokio::task::JoinSet;
 
 use crate::actor::Shared;
-use crate::actor::handle::Line;
+use crate::actor::handle::AdapterHandle;
 use crate::actor::message::{ToAdapter, ToSelection};
 use crate::actor::selection::SelectionActor;
 use crate::error::EngineError;
@@ -69,9 +69,9 @@ impl Engine {
         self.closed.get_or_init(close_all).await;
     }
 
-    pub(crate) fn line(&self, name: &str) -> Option<Line> {
+    pub(crate) fn handle(&self, name: &str) -> Option<AdapterHandle> {
         let adapter = self.shared.adapters.iter().position(|spec| spec.suite.name == name)?;
-        Some(Line::new(&self.shared, &self.selection, adapter))
+        Some(AdapterHandle::new(&self.shared, &self.selection, adapter))
     }
 }
 

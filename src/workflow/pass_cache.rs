@@ -1,6 +1,6 @@
 //! Remembers which tests passed on which state of the working tree, so that they need not run again.
 //!
-//! A test is still green if a selection for the difference between that state and this one leaves it out.
+//! A pass still holds if a selection for the difference between that state and this one leaves its test out.
 //! The memory is a cache of this checkout: it can be deleted, and does not travel with the store.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -61,7 +61,7 @@ impl PassCache {
             std::env::vars_os().filter(|(name, _)| !SET_BY_THE_SHELL.iter().any(|set| name == set)).collect();
         let unseen = unseen_files(root).map(|path| files::hash(path).ok());
         let setting = format!("{:?}", (env!("CARGO_PKG_VERSION"), base, variables, options, Vec::from_iter(unseen)));
-        let mut green = Self {
+        let mut cache = Self {
             root: root.into(),
             listed: listing.files.clone(),
             began: listing.began?,
@@ -69,13 +69,13 @@ impl PassCache {
             earlier: Vec::new(),
         };
         state::create(root).ok()?;
-        green.now.files = query.changed.iter().map(|path| (path.clone(), green.fingerprint(path))).collect();
-        green.earlier = files::read(green.folder().join("states.json"))
+        cache.now.files = query.changed.iter().map(|path| (path.clone(), cache.fingerprint(path))).collect();
+        cache.earlier = files::read(cache.folder().join("states.json"))
             .ok()
             .and_then(|bytes| serde_json::from_slice(&bytes).ok())
             .unwrap_or_default();
-        green.earlier.retain(|state| state.setting == green.now.setting);
-        Some(green)
+        cache.earlier.retain(|state| state.setting == cache.now.setting);
+        Some(cache)
     }
 
     fn folder(&self) -> PathBuf {

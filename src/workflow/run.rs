@@ -94,7 +94,7 @@ impl<'a> Run<'a> {
                     let mut plan = session::select_to_run(engine, interrupt, (*query).clone(), &options).await?;
                     sparse::leave_out(&mut plan, &lacking);
                     if let Some(cache) = &mut pass_cache {
-                        options.green = interrupt.unless(cache.among(&plan, &query, engine)).await?;
+                        options.cached = interrupt.unless(cache.among(&plan, &query, engine)).await?;
                     }
                     plan
                 }

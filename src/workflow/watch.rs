@@ -123,7 +123,7 @@ impl<O: Observer> Watch<'_, O> {
         (query.wants_environments, query.lists_skipped) = (true, true);
         let plan = session::select_to_run(engine, interrupt, query.clone(), &options).await?;
         if let Some(cache) = &mut pass_cache {
-            options.green = interrupt.unless(cache.among(&plan, &query, engine)).await?;
+            options.cached = interrupt.unless(cache.among(&plan, &query, engine)).await?;
         }
         options::pass_through(&self.overrides.passed_through, &plan, &mut options)?;
         self.observer.announce(&plan, None);

@@ -9,10 +9,10 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::Shared;
-use super::message::{ToAdapter, ToSelection};
+use super::message::{Call, ToAdapter, ToSelection};
 use crate::failure::{Failure, Fault, Teardown};
+use crate::protocol::Request;
 use crate::protocol::dialect::{Decoder, Dialect};
-use crate::protocol::{Handshake, Reply, Request};
 use crate::trace::mark_failed;
 use crate::transport::Connection;
 use crate::transport::transcript::Entry;
@@ -28,7 +28,8 @@ pub(crate) struct AdapterActor {
 #[derive(Default)]
 pub(crate) struct State {
     connection: Option<Box<dyn Connection>>,
-    handshake: Option<Handshake>,
+    /// The line with which the adapter shook hands, for all who ask later.
+    handshake: Option<String>,
     outside_root: Vec<String>,
 }
 
@@ -49,11 +50,11 @@ impl Actor for AdapterActor {
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         match message {
-            ToAdapter::Ask { request, span, waiting } => {
+            ToAdapter::Ask { call, span, waiting } => {
                 drop(waiting);
-                let reply = self.answer(&request, state).instrument(span).await?;
+                self.answer(&call, state).instrument(span).await?;
                 let outside_root = std::mem::take(&mut state.outside_root);
-                let _ = self.supervisor.cast(ToSelection::Answered { adapter: self.index, reply, outside_root });
+                let _ = self.supervisor.cast(ToSelection::Answered { adapter: self.index, outside_root });
             }
             ToAdapter::Close(done) => {
                 if let Some(connection) = &mut state.connection
@@ -75,22 +76,30 @@ impl AdapterActor {
         self.shared.adapters[self.index].suite.name.clone()
     }
 
-    async fn answer(&self, request: &Request, state: &mut State) -> Result<Reply, Failure> {
-        if state.handshake.is_none()
-            && let Reply::Handshake(handshake) =
-                self.ask(&Request::Handshake(self.shared.setup.handshake.clone()), state).await?
-        {
+    async fn answer(&self, call: &Call, state: &mut State) -> Result<(), Failure> {
+        if state.handshake.is_none() {
+            let request = Request::Handshake(self.shared.setup.handshake.clone());
+            let decode = |decoder: &mut Decoder, line: &str| Ok((decoder.handshake(line)?, line.to_owned()));
+            let (handshake, line) = self.ask(&request, decode, state).await?;
             self.shared.dialects.insert(self.index, Dialect::of(&handshake));
-            state.handshake = Some(handshake);
+            state.handshake = Some(line);
         }
-        match (request, &state.handshake) {
-            (Request::Handshake(_), Some(handshake)) => Ok(Reply::Handshake(handshake.clone())),
-            _ => self.ask(request, state).await,
+        match (&call.request, &state.handshake) {
+            (Request::Handshake(_), Some(line)) => match (call.deliver)(&mut Decoder::new(&self.shared.root), line) {
+                Ok(()) => Ok(()),
+                Err(fault) => Err(self.fail(&call.request, fault, state).await),
+            },
+            _ => self.ask(&call.request, &call.deliver, state).await,
         }
     }
 
     #[tracing::instrument(name = "work", skip_all, fields(otel.name = state.connection.is_none().then(|| format!("start {}", self.name())), tamiz.adapter = self.name(), error.type = Empty, otel.status_description = Empty))]
-    async fn ask(&self, request: &Request, state: &mut State) -> Result<Reply, Failure> {
+    async fn ask<T>(
+        &self,
+        request: &Request,
+        decode: impl Fn(&mut Decoder, &str) -> Result<T, Fault>,
+        state: &mut State,
+    ) -> Result<T, Failure> {
         let mut sent = json!(request);
         let context = self.shared.setup.tracing.context();
         if !context.is_empty() {
@@ -99,21 +108,19 @@ impl AdapterActor {
         let line = self.exchange(&sent.to_string(), state).await;
         self.shared.record(|| Entry::Exchange { adapter: self.name(), request: sent, reply: line.clone() });
         let mut decoder = Decoder::new(&self.shared.root);
-        let reply = line.and_then(|line| decoder.decode(request, &line));
+        let reply = line.and_then(|line| decode(&mut decoder, &line));
         state.outside_root.extend(decoder.outside);
         match reply {
             Ok(reply) => Ok(reply),
-            Err(fault) => {
-                let teardown = self.close(state, true).await;
-                let failure = Failure { adapter: self.name(), command: request.command(), fault, teardown };
-                mark_failed(
-                    &Span::current(),
-                    failure.fault.name(),
-                    &self.shared.setup.secrets.redact(&failure.to_string()),
-                );
-                Err(failure)
-            }
+            Err(fault) => Err(self.fail(request, fault, state).await),
         }
+    }
+
+    async fn fail(&self, request: &Request, fault: Fault, state: &mut State) -> Failure {
+        let teardown = self.close(state, true).await;
+        let failure = Failure { adapter: self.name(), command: request.command(), fault, teardown };
+        mark_failed(&Span::current(), failure.fault.name(), &self.shared.setup.secrets.redact(&failure.to_string()));
+        failure
     }
 
     async fn exchange(&self, line: &str, state: &mut State) -> Result<String, Fault> {

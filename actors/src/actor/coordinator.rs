@@ -7,10 +7,11 @@ use tokio::task::JoinSet;
 use tracing::Instrument;
 
 use super::Shared;
-use super::handle::Line;
+use super::handle::AdapterHandle;
 use super::message::ToSelection;
-use crate::protocol::dialect::Dialect;
-use crate::protocol::{Affected, Edge, Reply, Request, StaticDeps, StaticDepsParams};
+use crate::protocol::dialect::{Dependencies, Dialect};
+use crate::protocol::question::{DiscoverParams, FingerprintParams};
+use crate::protocol::{Affected, Edge, HandshakeParams, StaticDeps, StaticDepsParams};
 use crate::select::{Answer, Query};
 
 /// Beyond this, asking about each file in turn takes longer than it can save.
@@ -44,8 +45,8 @@ impl Actor for Coordinator {
         let mut follow_ups = round.follow_ups.into_iter();
         let mut interviews = JoinSet::new();
         for (adapter, mut answer) in round.answers.into_iter().enumerate() {
-            let line = Line::new(&self.shared, &self.selection, adapter);
-            let interview = Interview { line, shared: Arc::clone(&self.shared), query: Arc::clone(&round.query) };
+            let handle = AdapterHandle::new(&self.shared, &self.selection, adapter);
+            let interview = Interview { handle, shared: Arc::clone(&self.shared), query: Arc::clone(&round.query) };
             let follow_up = follow_ups.next();
             let work = async move {
                 let done = match follow_up {
@@ -65,22 +66,18 @@ impl Actor for Coordinator {
 }
 
 struct Interview {
-    line: Line,
+    handle: AdapterHandle,
     shared: Arc<Shared>,
     query: Arc<Query>,
 }
 
 impl Interview {
     async fn open(&self, answer: &mut Answer) -> Result<(), String> {
-        let suite = &self.shared.adapters[self.line.adapter].suite;
-        let Reply::Handshake(handshake) = self.line.ask(Request::Handshake(Default::default())).await? else {
-            return Ok(());
-        };
+        let suite = &self.shared.adapters[self.handle.adapter].suite;
+        let handshake = self.handle.ask(HandshakeParams::default()).await?;
         answer.dialect = Dialect::of(&handshake);
         answer.cross_language = handshake.capabilities.cross_language;
-        if let Reply::Discover(tests) = self.line.ask(Request::Discover {}).await? {
-            answer.tests = Some(tests);
-        }
+        answer.tests = Some(self.handle.ask(DiscoverParams).await?);
         let wanted = |path: &&String| answer.cross_language || suite.files.matches(path);
         let changed: Vec<_> = self.query.changed.iter().filter(wanted).cloned().collect();
         // With nothing to ask, this still lets the adapter prepare its caches.
@@ -90,11 +87,8 @@ impl Interview {
         // One missing file fails the whole request in most adapters.
         let owned = self.query.changed.iter().filter(|path| suite.files.matches(path));
         let files: Vec<_> = owned.filter(|path| !self.query.absent.contains(*path)).cloned().collect();
-        if handshake.capabilities.fingerprinting
-            && !files.is_empty()
-            && let Reply::Fingerprint(fingerprints) = self.line.ask(Request::Fingerprint { files }).await?
-        {
-            answer.fingerprints = fingerprints;
+        if handshake.capabilities.fingerprinting && !files.is_empty() {
+            answer.fingerprints = self.handle.ask(FingerprintParams { files }).await?;
         }
         Ok(())
     }
@@ -113,7 +107,7 @@ impl Interview {
         affected: Vec<Affected>,
         answer: &Answer,
     ) -> Result<StaticDeps, String> {
-        let (query, name) = (&self.query, &self.shared.adapters[self.line.adapter].suite.name);
+        let (query, name) = (&self.query, &self.shared.adapters[self.handle.adapter].suite.name);
         let mut params = StaticDepsParams {
             affected,
             most_causes: Some(MOST_CAUSES),
@@ -128,10 +122,12 @@ impl Interview {
             params.recordings = query.history.recordings.get(name).cloned().unwrap_or_default();
             (params.by_name, params.report_environment) = (query.by_name, query.wants_environments);
         }
-        match self.line.ask(Request::StaticDeps(params)).await? {
-            Reply::StaticDeps(deps) => Ok(deps),
-            _ if changed.len() > MOST_SINGLE_QUESTIONS => Ok(StaticDeps { unresolved: changed, ..Default::default() }),
-            _ => self.one_file_at_a_time(changed).await,
+        match self.handle.ask(params).await? {
+            Dependencies::Edges(deps) => Ok(*deps),
+            Dependencies::AffectedTests(_) if changed.len() > MOST_SINGLE_QUESTIONS => {
+                Ok(StaticDeps { unresolved: changed, ..Default::default() })
+            }
+            Dependencies::AffectedTests(_) => self.one_file_at_a_time(changed).await,
         }
     }
 
@@ -140,7 +136,7 @@ impl Interview {
         let mut deps = StaticDeps::default();
         for file in changed {
             let params = StaticDepsParams { changed_files: vec![file.clone()], ..Default::default() };
-            if let Reply::AffectedTests(edges) = self.line.ask(Request::StaticDeps(params)).await? {
+            if let Dependencies::AffectedTests(edges) = self.handle.ask(params).await? {
                 deps.edges.extend(edges.into_iter().map(|edge| Edge { to: file.clone(), ..edge }));
             }
         }

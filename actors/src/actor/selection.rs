@@ -70,10 +70,10 @@ impl Actor for SelectionActor {
                     self.dispatch(adapter, &myself, state).await?;
                 }
             }
-            ToSelection::Answered { adapter, reply, outside_root } => {
+            ToSelection::Answered { adapter, outside_root } => {
                 state.adapters[adapter].outside_root.extend(outside_root);
                 if let Some(pending) = state.adapters[adapter].queue.pop_front() {
-                    let _ = pending.reply.send(Ok(reply));
+                    let _ = pending.done.send(Ok(()));
                 }
                 self.dispatch(adapter, &myself, state).await?;
             }
@@ -106,7 +106,7 @@ impl Actor for SelectionActor {
         }
         if !restarting {
             mark_failed(&pending.span, fault.map_or("panic", Fault::name), &message);
-            let _ = pending.reply.send(Err(message));
+            let _ = pending.done.send(Err(message));
             return self.dispatch(adapter, &myself, state).await;
         }
         let backoff = self.0.adapters[adapter].clock.sleep(FIRST_BACKOFF * 2u32.pow(pending.restarts));
@@ -134,8 +134,8 @@ impl SelectionActor {
         state: &mut State,
     ) -> Result<(), ActorProcessingErr> {
         let Some(pending) = state.adapters[index].queue.front_mut() else { return Ok(()) };
-        let (request, span) = (Arc::clone(&pending.request), pending.span.clone());
-        let message = ToAdapter::Ask { request, span, waiting: pending.waiting.take() };
+        let (call, span) = (Arc::clone(&pending.call), pending.span.clone());
+        let message = ToAdapter::Ask { call, span, waiting: pending.waiting.take() };
         let current = self.0.current.get(&index).map(|actor| actor.clone());
         let actor = match current {
             Some(actor) => actor,

@@ -7,6 +7,7 @@ pub(crate) mod dialect;
 mod finished_run;
 mod list;
 mod measure;
+pub(crate) mod question;
 mod reply;
 mod request;
 mod signals;

@@ -3,23 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CERTAIN, FileCoverage, Listed, Measured, Signals, VERSION, is_default};
-
-/// A reply in the published shape, whatever dialect it arrived in.
-#[derive(Debug, Clone)]
-pub(crate) enum Reply {
-    Handshake(Handshake),
-    Discover(Vec<TestItem>),
-    StaticDeps(StaticDeps),
-    /// Affected tests, with no word on which changed file affects which.
-    AffectedTests(Vec<Edge>),
-    Fingerprint(Vec<Fingerprint>),
-    RunArgs(RunArgs),
-    Ingest(Ingested),
-    List(Listed),
-    Measure(Measured),
-    Shutdown,
-}
+use super::{CERTAIN, FileCoverage, Signals, VERSION, is_default};
 
 /// The `result` of `handshake`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use super::runner::{self, Ending, Finished, read_tail};
 use crate::excerpt::cap_messages;
 use crate::process::Exit;
 use crate::protocol::dialect::{NodeMatcher, PlainRun};
-use crate::protocol::{CaseResult, IngestParams, Ingested, Outcome, Reply, Request};
+use crate::protocol::{CaseResult, IngestParams, Ingested, Outcome};
 use crate::record::{Covered, Problem, RunOutcome, RunnerRecord, TestResult};
 use crate::select::LearnedEdge;
 use crate::trace::FinishedRunner;
@@ -124,7 +124,7 @@ async fn ingest(job: &Job, finished: &Finished, context: &Context) -> Result<Ing
     let tests = &job.invocation.tests;
     let succeeded = finished.exit == Some(Exit::Code(0));
     let ran_out = matches!(finished.ending, Ending::ByItself);
-    let (line, requests) = match &job.source {
+    let (handle, requests) = match &job.source {
         Source::ExitStatus => {
             let outcome = if succeeded { Outcome::Passed } else { Outcome::Failed };
             let case = |id: &String| CaseResult {
@@ -137,11 +137,11 @@ async fn ingest(job: &Job, finished: &Finished, context: &Context) -> Result<Ing
                 job.tests.iter().filter(|test| ran_out && !test.is_step).map(|test| case(&test.id)).collect();
             return Ok(Ingested { per_test_results, ..Ingested::default() });
         }
-        Source::Files(line) => {
+        Source::Files(handle) => {
             let run = finished.describe(tests);
-            (line, vec![IngestParams { run: Some(run), ..IngestParams::default() }])
+            (handle, vec![IngestParams { run: Some(run), ..IngestParams::default() }])
         }
-        Source::Text(line) => {
+        Source::Text(handle) => {
             let run = PlainRun {
                 tests,
                 console: &finished.console,
@@ -149,21 +149,23 @@ async fn ingest(job: &Job, finished: &Finished, context: &Context) -> Result<Ing
                 succeeded: succeeded && ran_out,
             };
             (
-                line,
-                context.shared.dialect(line.adapter).ingest_requests(&run, |path| read_tail(path, LONGEST_RUN_OUTPUT)),
+                handle,
+                context
+                    .shared
+                    .dialect(handle.adapter)
+                    .ingest_requests(&run, |path| read_tail(path, LONGEST_RUN_OUTPUT)),
             )
         }
     };
     let mut all = Ingested::default();
     for params in requests {
-        if let Reply::Ingest(part) = line.ask(Request::Ingest(params)).await? {
-            all.per_test_results.extend(part.per_test_results);
-            all.runtime_edges.extend(part.runtime_edges);
-            all.recording = part.recording.or(all.recording);
-            all.coverage = part.coverage.or(all.coverage);
-            all.console = part.console.or(all.console);
-            all.runner_error = part.runner_error.or(all.runner_error);
-        }
+        let part = handle.ask(params).await?;
+        all.per_test_results.extend(part.per_test_results);
+        all.runtime_edges.extend(part.runtime_edges);
+        all.recording = part.recording.or(all.recording);
+        all.coverage = part.coverage.or(all.coverage);
+        all.console = part.console.or(all.console);
+        all.runner_error = part.runner_error.or(all.runner_error);
     }
     Ok(all)
 }

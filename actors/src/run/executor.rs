@@ -47,9 +47,9 @@ impl Engine {
             shard: options.shard,
             ..RunRecord::of(plan)
         };
-        let is_green = |test: &&Selected| options.green.get(&test.adapter).is_some_and(|ids| ids.contains(&test.id));
-        let (green, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(is_green);
-        for test in green {
+        let is_cached = |test: &&Selected| options.cached.get(&test.adapter).is_some_and(|ids| ids.contains(&test.id));
+        let (cached, tests): (Vec<_>, Vec<_>) = tests.into_iter().partition(is_cached);
+        for test in cached {
             let list = if test.is_step { &mut record.steps } else { &mut record.results };
             list.push(TestResult { cached: true, ..TestResult::whole(test, Outcome::Passed, None) });
         }
@@ -75,7 +75,7 @@ impl Engine {
         }
         let work = |(adapter, tests): (&str, _)| Work {
             adapter: adapter.into(),
-            line: self.line(adapter),
+            handle: self.handle(adapter),
             tests,
             unlisted: unlisted.contains(adapter),
         };

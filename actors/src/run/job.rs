@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use super::RunOptions;
 use crate::actor::Shared;
-use crate::actor::handle::Line;
+use crate::actor::handle::AdapterHandle;
 use crate::event::Event;
 use crate::plan::Selected;
 use crate::protocol::{Invocation, Recording};
@@ -56,9 +56,9 @@ impl Context {
 #[derive(Clone)]
 pub(super) enum Source {
     /// The adapter reads the files that the invocation left.
-    Files(Line),
+    Files(AdapterHandle),
     /// The adapter is sent the report or the console output, as plain protocol 1 has it.
-    Text(Line),
+    Text(AdapterHandle),
     /// A configured command, known by its exit status alone.
     ExitStatus,
 }

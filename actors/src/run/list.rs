@@ -10,11 +10,11 @@ use tracing::Instrument;
 
 use super::job::{Context, Job};
 use super::{RunOptions, runner};
-use crate::actor::handle::Line;
+use crate::actor::handle::AdapterHandle;
 use crate::engine::Engine;
 use crate::event::Event;
 use crate::plan::{Plan, Selected, SuiteReport};
-use crate::protocol::{ListParams, Reply, Request};
+use crate::protocol::ListParams;
 
 /// A runner that lists for longer than this is taken to be unable to.
 const LONGEST_LISTING: Duration = Duration::from_secs(300);
@@ -32,11 +32,11 @@ impl Engine {
         let budget = Arc::new(Semaphore::new(options.jobs.clamp(1, 1 << 16)));
         let mut tasks = JoinSet::new();
         for suite in plan.suites.iter().filter(|suite| suite.ask).cloned() {
-            let Some(line) = self.line(&suite.adapter) else { continue };
+            let Some(handle) = self.handle(&suite.adapter) else { continue };
             let (context, budget) = (Arc::clone(&context), Arc::clone(&budget));
             let work = async move {
                 let _permit = budget.acquire().await;
-                settle(&suite, &line, &context)
+                settle(&suite, &handle, &context)
                     .await
                     .map_err(|cause| format!("{} could not be listed: {cause}", suite.id))
             };
@@ -51,15 +51,13 @@ impl Engine {
     }
 }
 
-async fn settle(suite: &SuiteReport, line: &Line, context: &Context) -> Result<(), String> {
+async fn settle(suite: &SuiteReport, handle: &AdapterHandle, context: &Context) -> Result<(), String> {
     let ask = async |params: ListParams| {
-        let Reply::List(listed) = line.ask(Request::List(params)).await? else {
-            return Err("the adapter answered another question".to_owned());
-        };
+        let listed = handle.ask(params).await?;
         for warning in listed.warnings {
             context.emit(Event::Warning(context.shared.setup.secrets.redact(&warning)));
         }
-        Ok(listed.invocation)
+        Ok::<_, String>(listed.invocation)
     };
     let params = ListParams {
         suite: suite.id.clone(),

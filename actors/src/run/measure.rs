@@ -9,9 +9,9 @@ use tracing::Instrument;
 use super::RunOptions;
 use super::job::{Context, Job};
 use super::runner::{self, read_tail};
-use crate::actor::handle::Line;
+use crate::actor::handle::AdapterHandle;
 use crate::engine::Engine;
-use crate::protocol::{MeasureParams, Measured, MeasuredItem, Reply, Request, Signals};
+use crate::protocol::{HandshakeParams, MeasureParams, Measured, MeasuredItem, Signals};
 
 const LONGEST_OUTPUT: u64 = 2000;
 
@@ -19,10 +19,8 @@ impl Engine {
     /// The signals that an adapter declares.
     #[doc(hidden)]
     pub async fn signals(&self, adapter: &str) -> Result<Signals, String> {
-        match self.line(adapter).ok_or("it is not configured")?.ask(Request::Handshake(Default::default())).await? {
-            Reply::Handshake(handshake) => Ok(handshake.capabilities.signals),
-            _ => Ok(Signals::new()),
-        }
+        let handle = self.handle(adapter).ok_or("it is not configured")?;
+        Ok(handle.ask(HandshakeParams::default()).await?.capabilities.signals)
     }
 
     /// One answer for each request, in order. Dropping the future ends the tools.
@@ -40,9 +38,9 @@ impl Engine {
         };
         let mut tasks = JoinSet::new();
         for (index, (adapter, params)) in requests.into_iter().enumerate() {
-            let (line, context, budget) = (self.line(&adapter), Arc::clone(&context), Arc::clone(&budget));
+            let (handle, context, budget) = (self.handle(&adapter), Arc::clone(&context), Arc::clone(&budget));
             let work = async move {
-                let items = measure(adapter, line, params, &context, &budget).await;
+                let items = measure(adapter, handle, params, &context, &budget).await;
                 (index, items.map_err(|cause| context.shared.setup.secrets.redact(&cause)))
             };
             tasks.spawn(work.in_current_span());
@@ -55,16 +53,15 @@ impl Engine {
 
 async fn measure(
     adapter: String,
-    line: Option<Line>,
+    handle: Option<AdapterHandle>,
     mut params: MeasureParams,
     context: &Context,
     budget: &Semaphore,
 ) -> Result<Vec<MeasuredItem>, String> {
-    let line = line.ok_or("the adapter is not configured")?;
-    let ask = async |params: MeasureParams| match line.ask(Request::Measure(params)).await? {
-        Reply::Measure(Measured { error: Some(error), .. }) => Err(error),
-        Reply::Measure(measured) => Ok(measured),
-        _ => Err("the adapter answered another question".into()),
+    let handle = handle.ok_or("the adapter is not configured")?;
+    let ask = async |params: MeasureParams| match handle.ask(params).await? {
+        Measured { error: Some(error), .. } => Err(error),
+        measured => Ok(measured),
     };
     params.scratch = context.new_folder()?.to_string_lossy().into();
     let first = ask(params.clone()).await?;

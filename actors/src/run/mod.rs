@@ -35,7 +35,7 @@ pub struct RunOptions {
     pub coverage: BTreeSet<String>,
     pub name: Option<String>,
     /// By adapter, the tests that have passed as they are, and are not run.
-    pub green: BTreeMap<String, BTreeSet<String>>,
+    pub cached: BTreeMap<String, BTreeSet<String>>,
     /// Tests and steps that a saved plan lacks, because only their runners know of them. The first shard runs them.
     pub added: Vec<Selected>,
     /// By adapter, the tests of a saved plan that their runner does not list.

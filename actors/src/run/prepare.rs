@@ -8,10 +8,10 @@ use tracing::Instrument;
 
 use super::batching::{Estimates, Shape, batches};
 use super::job::{Context, Job, Source};
-use crate::actor::handle::Line;
+use crate::actor::handle::AdapterHandle;
 use crate::event::Event;
 use crate::plan::Selected;
-use crate::protocol::{Invocation, Reply, RunArgsParams};
+use crate::protocol::{Invocation, RunArgsParams};
 
 /// Linux takes no single argument above 128 KiB, and runners pass their whole line on to shells.
 const LONGEST_COMMAND: usize = 100_000;
@@ -19,14 +19,14 @@ const LONGEST_COMMAND: usize = 100_000;
 /// One adapter's part of the plan.
 pub(super) struct Work {
     pub adapter: String,
-    pub line: Option<Line>,
+    pub handle: Option<AdapterHandle>,
     pub tests: Vec<Selected>,
     /// Its tests are not all known, so only the fallback command will do.
     pub unlisted: bool,
 }
 
 pub(super) struct Request<'a> {
-    pub line: &'a Line,
+    pub handle: &'a AdapterHandle,
     pub adapter: &'a str,
     pub slots: Option<usize>,
     pub cases: Vec<String>,
@@ -77,19 +77,18 @@ impl Request<'_> {
             name: context.options.name.clone(),
             record: context.options.record && !self.is_repeat,
         };
-        let reply = tokio::select! {
-            reply = self.line.ask(crate::protocol::Request::RunArgs(params)) => reply?,
+        let mut reply = tokio::select! {
+            reply = self.handle.ask(params) => reply?,
             () = context.halted() => return Err("the run was stopped".into()),
         };
-        let Reply::RunArgs(mut reply) = reply else { return Err("the adapter answered another question".into()) };
         for warning in reply.warnings.drain(..) {
             context.emit(Event::Warning(context.shared.setup.secrets.redact(&warning)));
         }
         if reply.invocations.is_empty() {
-            let invocation = context.shared.dialect(self.line.adapter).invocation(reply, &selected, &args, &scratch);
-            return Ok((vec![invocation], Source::Text(self.line.clone())));
+            let invocation = context.shared.dialect(self.handle.adapter).invocation(reply, &selected, &args, &scratch);
+            return Ok((vec![invocation], Source::Text(self.handle.clone())));
         }
-        Ok((reply.invocations, Source::Files(self.line.clone())))
+        Ok((reply.invocations, Source::Files(self.handle.clone())))
     }
 }
 
@@ -111,7 +110,7 @@ pub(super) async fn jobs(work: Vec<Work>, estimates: &Estimates, context: &Arc<C
     let mut replacements = BTreeMap::new();
     for (index, batches) in batches(&shapes, estimates, context.options.jobs).into_iter().enumerate() {
         let job = &proposed[index];
-        let (Source::Files(line) | Source::Text(line)) = &job.source else { continue };
+        let (Source::Files(handle) | Source::Text(handle)) = &job.source else { continue };
         if job.invocation.unavailable.is_some()
             || job.invocation.prepares
             || (batches.len() == 1 && !job.invocation.parallel)
@@ -121,8 +120,13 @@ pub(super) async fn jobs(work: Vec<Work>, estimates: &Estimates, context: &Arc<C
         let mut parts = Ok(Vec::new());
         for batch in batches {
             let Ok(so_far) = &mut parts else { break };
-            let request =
-                Request { line, adapter: &job.adapter, slots: Some(batch.slots), cases: Vec::new(), is_repeat: false };
+            let request = Request {
+                handle,
+                adapter: &job.adapter,
+                slots: Some(batch.slots),
+                cases: Vec::new(),
+                is_repeat: false,
+            };
             match request.jobs(batch.tests, context).await {
                 Ok(jobs) => so_far.extend(jobs.into_iter().filter(|job| !job.invocation.prepares)),
                 Err(error) => parts = Err(error),
@@ -143,12 +147,12 @@ pub(super) async fn jobs(work: Vec<Work>, estimates: &Estimates, context: &Arc<C
 }
 
 async fn propose(work: Work, context: Arc<Context>) -> Vec<Job> {
-    let Work { adapter, line, tests, unlisted } = work;
-    let cause = match &line {
+    let Work { adapter, handle, tests, unlisted } = work;
+    let cause = match &handle {
         _ if unlisted => "its tests could not be listed".to_owned(),
         None => "the plan names it, but it is not configured here".to_owned(),
-        Some(line) => {
-            let request = Request { line, adapter: &adapter, slots: None, cases: Vec::new(), is_repeat: false };
+        Some(handle) => {
+            let request = Request { handle, adapter: &adapter, slots: None, cases: Vec::new(), is_repeat: false };
             match request.jobs(tests.iter().collect(), &context).await {
                 Ok(jobs) => return jobs,
                 Err(cause) => cause,

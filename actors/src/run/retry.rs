@@ -83,8 +83,8 @@ impl Job {
     }
 
     async fn again(&self, tests: Vec<&Selected>, cases: Vec<String>, context: &Context) -> Report {
-        let (Source::Files(line) | Source::Text(line)) = &self.source else { return attempt(self, context).await };
-        let request = Request { line, adapter: &self.adapter, slots: Some(self.slots), cases, is_repeat: true };
+        let (Source::Files(handle) | Source::Text(handle)) = &self.source else { return attempt(self, context).await };
+        let request = Request { handle, adapter: &self.adapter, slots: Some(self.slots), cases, is_repeat: true };
         let mut all = Report { succeeded: true, ..Report::default() };
         let jobs = request.jobs(tests, context).await.unwrap_or_else(|cause| {
             all.succeeded = false;

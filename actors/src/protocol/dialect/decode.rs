@@ -8,10 +8,18 @@ use serde_json::{Map, Value, json};
 
 use crate::failure::Fault;
 use crate::protocol::{
-    CERTAIN, CaseResult, Edge, Ingested, Outcome, Reply, Request, RunArgs, StaticDeps, TestItem, VERSION,
+    CERTAIN, CaseResult, Edge, Fingerprint, Handshake, Ingested, Outcome, RunArgs, StaticDeps, TestItem, VERSION,
 };
 
 type Object = Map<String, Value>;
+
+/// The two ways in which adapters answer `static-deps`.
+#[derive(Debug)]
+pub(crate) enum Dependencies {
+    Edges(Box<StaticDeps>),
+    /// Affected tests, with no word on which changed file affects which.
+    AffectedTests(Vec<Edge>),
+}
 
 pub(crate) struct Decoder<'a> {
     root: &'a Path,
@@ -24,43 +32,51 @@ impl<'a> Decoder<'a> {
         Self { root, outside: BTreeSet::new() }
     }
 
-    pub fn decode(&mut self, request: &Request, line: &str) -> Result<Reply, Fault> {
-        let mut envelope = open_envelope(line)?;
-        let result = envelope.remove("result").filter(|result| !result.is_null());
-        match request {
-            Request::Handshake(_) => {
-                let result = result.ok_or(Fault::MissingResult)?;
-                match result.get("protocol").and_then(Value::as_u64) {
-                    Some(other) if other != VERSION => Err(Fault::Mismatch(other)),
-                    _ => typed(result).map(Reply::Handshake),
-                }
-            }
-            // An empty list could not be widened, so an absent one is not taken for empty.
-            Request::Discover {} => self.tests(result.ok_or(Fault::MissingResult)?),
-            Request::StaticDeps(_) => self.static_deps(flatten(envelope, result)),
-            Request::Fingerprint { .. } => match flatten(envelope, result).remove("fingerprints") {
-                Some(list @ Value::Array(_)) => typed(list).map(Reply::Fingerprint),
-                _ => Ok(Reply::Fingerprint(Vec::new())),
-            },
-            Request::RunArgs(_) => run_args(flatten(Object::new(), Some(result.ok_or(Fault::MissingResult)?))),
-            Request::Ingest(_) => self.ingested(flatten(Object::new(), Some(result.ok_or(Fault::MissingResult)?))),
-            Request::List(_) => typed(result.ok_or(Fault::MissingResult)?).map(Reply::List),
-            Request::Measure(_) => typed(result.ok_or(Fault::MissingResult)?).map(Reply::Measure),
-            Request::Shutdown {} => Ok(Reply::Shutdown),
+    pub fn handshake(&mut self, line: &str) -> Result<Handshake, Fault> {
+        let result = result(line)?;
+        match result.get("protocol").and_then(Value::as_u64) {
+            Some(other) if other != VERSION => Err(Fault::Mismatch(other)),
+            _ => typed(result),
         }
     }
 
-    fn tests(&mut self, list: Value) -> Result<Reply, Fault> {
-        let mut tests: Vec<TestItem> = typed(list)?;
+    pub fn fingerprints(&mut self, line: &str) -> Result<Vec<Fingerprint>, Fault> {
+        match payload(line)?.remove("fingerprints") {
+            Some(list @ Value::Array(_)) => typed(list),
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    pub fn run_args(&mut self, line: &str) -> Result<RunArgs, Fault> {
+        let mut fields = flatten(Object::new(), Some(result(line)?));
+        if let Some(command) = fields.remove("command") {
+            fields.entry("runner_args").or_insert(command);
+        }
+        let reply: RunArgs = typed(Value::Object(fields))?;
+        if reply.runner_args.is_empty() && reply.invocations.is_empty() {
+            return Err(malformed("`runner_args` is empty"));
+        }
+        Ok(reply)
+    }
+
+    /// For the extensions, which have no dialects.
+    pub fn published<T: DeserializeOwned>(&mut self, line: &str) -> Result<T, Fault> {
+        typed(result(line)?)
+    }
+
+    pub fn tests(&mut self, line: &str) -> Result<Vec<TestItem>, Fault> {
+        // An empty list could not be widened, so an absent one is not taken for empty.
+        let mut tests: Vec<TestItem> = typed(result(line)?)?;
         for test in &mut tests {
             let in_id = test.node_id.split("::").next().filter(|path| path.contains('/'));
             let file = if test.file.is_empty() { in_id } else { Some(test.file.as_str()) };
             test.file = file.and_then(|file| self.relative(file)).unwrap_or_default();
         }
-        Ok(Reply::Discover(tests))
+        Ok(tests)
     }
 
-    fn static_deps(&mut self, mut fields: Object) -> Result<Reply, Fault> {
+    pub fn static_deps(&mut self, line: &str) -> Result<Dependencies, Fault> {
+        let mut fields = payload(line)?;
         if let Some(list) = fields.remove("affected_tests") {
             let mut edges = Vec::new();
             for test in typed::<Vec<Value>>(list)? {
@@ -70,7 +86,7 @@ impl<'a> Decoder<'a> {
                     edges.push(Edge { weight: (confidence * f64::from(CERTAIN)) as u32, ..Edge::new(id, "") });
                 }
             }
-            return Ok(Reply::AffectedTests(edges));
+            return Ok(Dependencies::AffectedTests(edges));
         }
         fields.remove("candidates");
         let mut deps: StaticDeps = typed(Value::Object(fields))?;
@@ -78,10 +94,11 @@ impl<'a> Decoder<'a> {
         for paths in [&mut deps.unresolved, &mut deps.analysed, &mut deps.components] {
             *paths = paths.iter().filter_map(|path| self.relative(path)).collect();
         }
-        Ok(Reply::StaticDeps(deps))
+        Ok(Dependencies::Edges(deps.into()))
     }
 
-    fn ingested(&mut self, mut fields: Object) -> Result<Reply, Fault> {
+    pub fn ingested(&mut self, line: &str) -> Result<Ingested, Fault> {
+        let mut fields = flatten(Object::new(), Some(result(line)?));
         let mut take_list = |names: [&str; 2]| match names.iter().find_map(|name| fields.remove(*name)) {
             Some(Value::Array(list)) => list,
             _ => Vec::new(),
@@ -96,7 +113,7 @@ impl<'a> Decoder<'a> {
         };
         ingested.runtime_edges = edges.iter().filter_map(runtime_edge).collect();
         self.keep_inside(&mut ingested.runtime_edges);
-        Ok(Reply::Ingest(ingested))
+        Ok(ingested)
     }
 
     fn keep_inside(&mut self, edges: &mut Vec<Edge>) {
@@ -140,24 +157,24 @@ fn open_envelope(line: &str) -> Result<Object, Fault> {
     Err(Fault::ErrorReply(message.unwrap_or("(no message)").chars().take(2000).collect()))
 }
 
-/// Payloads stand at the top level or under `result`, and null stands for absent.
+fn result(line: &str) -> Result<Value, Fault> {
+    open_envelope(line)?.remove("result").filter(|result| !result.is_null()).ok_or(Fault::MissingResult)
+}
+
+/// Some payloads stand either at the top level or under `result`.
+fn payload(line: &str) -> Result<Object, Fault> {
+    let mut envelope = open_envelope(line)?;
+    let result = envelope.remove("result");
+    Ok(flatten(envelope, result))
+}
+
+/// Null stands for absent.
 fn flatten(mut fields: Object, result: Option<Value>) -> Object {
     if let Some(Value::Object(nested)) = result {
         fields.extend(nested);
     }
     fields.retain(|_, value| !value.is_null());
     fields
-}
-
-fn run_args(mut fields: Object) -> Result<Reply, Fault> {
-    if let Some(command) = fields.remove("command") {
-        fields.entry("runner_args").or_insert(command);
-    }
-    let reply: RunArgs = typed(Value::Object(fields))?;
-    if reply.runner_args.is_empty() && reply.invocations.is_empty() {
-        return Err(malformed("`runner_args` is empty"));
-    }
-    Ok(Reply::RunArgs(reply))
 }
 
 fn case_result(row: &Value) -> Result<CaseResult, Fault> {

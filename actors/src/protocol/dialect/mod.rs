@@ -6,7 +6,7 @@ mod ids;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use decode::Decoder;
+pub(crate) use decode::{Decoder, Dependencies};
 pub(crate) use ids::NodeMatcher;
 
 use super::{Handshake, IngestParams, Invocation, RunArgs};

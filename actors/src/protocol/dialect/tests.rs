@@ -3,14 +3,10 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 use crate::failure::Fault;
-use crate::protocol::{Outcome, Reply, Request};
+use crate::protocol::Outcome;
 
-fn decode(request: Request, line: &str) -> Result<Reply, Fault> {
-    Decoder::new(Path::new("/project")).decode(&request, line)
-}
-
-fn static_deps() -> Request {
-    Request::StaticDeps(Default::default())
+fn decoder() -> Decoder<'static> {
+    Decoder::new(Path::new("/project"))
 }
 
 #[test]
@@ -18,8 +14,8 @@ fn julia_nests_its_edges_and_makes_them_absolute() {
     let line = r#"{"ok":true,"result":{"edges":[
         {"from":"/project/test/a.jl:3","to":"/project/src/a.jl:12"},
         {"from":"/project/test/a.jl:3","to":"/project/../depot/b.jl"}]}}"#;
-    let mut decoder = Decoder::new(Path::new("/project"));
-    let Ok(Reply::StaticDeps(deps)) = decoder.decode(&static_deps(), line) else { panic!() };
+    let mut decoder = decoder();
+    let Ok(Dependencies::Edges(deps)) = decoder.static_deps(line) else { panic!() };
     let edges: Vec<_> = deps.edges.iter().map(|edge| (&*edge.from, &*edge.to)).collect();
     assert_eq!(edges, [("/project/test/a.jl:3", "src/a.jl")]);
     assert_eq!(Vec::from_iter(decoder.outside), ["/project/../depot/b.jl"]);
@@ -35,7 +31,7 @@ fn julia_is_told_the_exit_status_as_json_lines() {
 #[test]
 fn titi_is_asked_for_trx_and_its_results_are_read() {
     let line = r#"{"result":{"command":["dotnet","test","x.proj"]}}"#;
-    let Ok(Reply::RunArgs(reply)) = decode(Request::RunArgs(Default::default()), line) else { panic!() };
+    let reply = decoder().run_args(line).unwrap();
     let invocation = Dialect::Titi.invocation(reply, &[], &[], Path::new("/s"));
     assert_eq!(invocation.argv[3..], ["--logger", "trx", "--results-directory", "/s/reports"]);
 
@@ -47,7 +43,7 @@ fn titi_is_asked_for_trx_and_its_results_are_read() {
 
     let line = r#"{"result":{"results":[{"TestName":"N.C.A","Outcome":2,"DurationMs":1.6,"ErrorMessage":"no"},
         {"TestName":"N.C.B","Outcome":4}],"edges":[{"From":"N.C.A","To":"/project/a.cs"}]}}"#;
-    let Ok(Reply::Ingest(read)) = decode(Request::Ingest(Default::default()), line) else { panic!() };
+    let read = decoder().ingested(line).unwrap();
     let outcomes: Vec<_> = read.per_test_results.iter().map(|case| (case.outcome, case.duration_ms)).collect();
     assert_eq!(outcomes, [(Outcome::Failed, Some(2)), (Outcome::Missing, None)]);
     assert_eq!(read.runtime_edges[0].to, "a.cs");
@@ -57,7 +53,7 @@ fn titi_is_asked_for_trx_and_its_results_are_read() {
 fn an_absent_null_or_empty_collection_path_means_no_report() {
     for path in ["", r#","collection_path":null"#, r#","collection_path":"""#] {
         let line = format!(r#"{{"ok":true,"result":{{"runner_args":["bb"]{path}}}}}"#);
-        let Ok(Reply::RunArgs(reply)) = decode(Request::RunArgs(Default::default()), &line) else { panic!() };
+        let reply = decoder().run_args(&line).unwrap();
         assert!(Dialect::DirectImports.invocation(reply, &[], &[], Path::new("/s")).reports.is_empty());
     }
 }
@@ -71,22 +67,22 @@ fn fingerprints_come_in_three_shapes() {
         (r#"{"result":{"fingerprints":{}}}"#.into(), 0),
     ];
     for (line, count) in shapes {
-        let reply = decode(Request::Fingerprint { files: vec![] }, &line);
-        assert!(matches!(reply, Ok(Reply::Fingerprint(rows)) if rows.len() == count), "{line}");
+        let reply = decoder().fingerprints(&line);
+        assert!(matches!(reply, Ok(rows) if rows.len() == count), "{line}");
     }
 }
 
 #[test]
 fn errors_come_in_two_shapes() {
     for line in [r#"{"ok":false,"error":"no"}"#, r#"{"error":{"message":"no"}}"#] {
-        assert_eq!(decode(static_deps(), line).unwrap_err(), Fault::ErrorReply("no".into()));
+        assert_eq!(decoder().static_deps(line).unwrap_err(), Fault::ErrorReply("no".into()));
     }
 }
 
 #[test]
 fn deep_nesting_is_malformed() {
     let line = format!(r#"{{"a":{}{}}}"#, "[".repeat(100_000), "]".repeat(100_000));
-    assert!(matches!(decode(static_deps(), &line), Err(Fault::Malformed(_))));
+    assert!(matches!(decoder().static_deps(&line), Err(Fault::Malformed(_))));
 }
 
 #[test]
@@ -121,7 +117,7 @@ proptest! {
     #[test]
     fn no_edge_leaves_the_root(parts in prop::collection::vec("\\.\\.|\\.|project|é|a:1|", 0..6)) {
         let line = serde_json::json!({"edges": [{"from": "t", "to": parts.join("/")}]}).to_string();
-        let Ok(Reply::StaticDeps(deps)) = decode(static_deps(), &line) else { panic!() };
+        let Ok(Dependencies::Edges(deps)) = decoder().static_deps(&line) else { panic!() };
         for edge in deps.edges {
             prop_assert!(!edge.to.starts_with('/') && !edge.to.split('/').any(|part| part == ".."));
         }
