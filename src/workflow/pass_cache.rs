@@ -14,10 +14,9 @@ use tamiz_actors::internal::RunRecord;
 use tamiz_actors::protocol::Outcome;
 use tamiz_actors::{Engine, Plan, Query};
 
-use crate::adapters;
-use crate::config;
 use crate::repo::git::{Git, Listing};
 use crate::repo::{files, state};
+use crate::{adapters, config};
 
 /// Tests that later runs did not select stay with an older state.
 const STATES_KEPT: usize = 3;

@@ -22,8 +22,9 @@ use anyhow::Result;
 use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
-use super::serve::{Change, Language, Run, RunRequest, server, step_item, suite_item, test_item, unclaimed_item};
-use crate::adapters::serve::setting;
+use super::serve::{
+    Change, Language, Run, RunRequest, server, setting, step_item, suite_item, test_item, unclaimed_item,
+};
 use crate::analysis::files::graph::Graph;
 use crate::analysis::symbols::Syntax;
 use crate::repo::index::{Extractor, Index};

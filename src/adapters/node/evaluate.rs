@@ -17,8 +17,7 @@ use super::facts::{self, last_name};
 use super::package::{Package, split_specifier};
 use super::probe::Probe;
 use crate::analysis::files::literals::{HERE, UNKNOWN};
-use crate::formats::values::parse_json;
-use crate::formats::values::parse_yaml;
+use crate::formats::values::{parse_json, parse_yaml};
 use crate::repo::{Repo, paths};
 
 const DEEPEST_IMPORT: usize = 4;

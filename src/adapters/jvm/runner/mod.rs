@@ -13,8 +13,7 @@ use tamiz_actors::protocol::RunArgs;
 
 use super::discovery::Test;
 use super::{Jvm, Tool};
-use crate::adapters::serve::setting;
-use crate::adapters::serve::{RunRequest, words};
+use crate::adapters::serve::{RunRequest, setting, words};
 use crate::repo::{Repo, paths};
 
 /// The selected tests and steps of one build.
