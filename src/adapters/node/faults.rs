@@ -6,7 +6,8 @@ use std::ops::Range;
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
     AssignmentPattern, BindingIdentifier, BindingPattern, Class, ClassElement, ClassHeritage, Declaration, Decorator,
-    ExportDefaultDeclarationKind, Expression, FormalParameter, FunctionBody, ImportDeclarationSpecifier, Statement,
+    ExportDefaultDeclarationKind, Expression, FormalParameter, FunctionBody, ImportDeclarationSpecifier, PropertyKey,
+    Statement,
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
@@ -237,6 +238,13 @@ impl<'a> Visit<'a> for Finder<'_> {
         walk::walk_assignment_pattern(self, pattern);
     }
 
+    fn visit_property_key(&mut self, key: &PropertyKey<'a>) {
+        // A quoted key cannot give way to a sum.
+        if !matches!(key, PropertyKey::StringLiteral(_)) {
+            walk::walk_property_key(self, key);
+        }
+    }
+
     fn visit_statement(&mut self, statement: &Statement<'a>) {
         match statement {
             Statement::IfStatement(branch) => {
@@ -319,7 +327,7 @@ import * as e from 'e' // The line ends here.
 const { f, g = 1, ...h } = require('f')
 export { i, j } from 'i'
 ;[1].forEach(k => k + 1)
-;(() => ({ l: true }))()
+;(() => ({ l: true, 'quoted': 1 }))()
 @m @(n.o)('p', ...q)
 export class R extends (S)<T> {
   #u = 1
