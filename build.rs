@@ -1,20 +1,22 @@
 //! Derives the version of the parse caches from the code that fills them, so that it cannot be forgotten.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
+use rustc_stable_hash::StableSipHasher128;
+
 fn main() -> io::Result<()> {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = StableSipHasher128::new();
     for input in ["src/adapters", "src/analysis", "src/formats", "src/repo", "Cargo.lock"] {
         println!("cargo::rerun-if-changed={input}");
         hash(Path::new(input), &mut hasher)?;
     }
-    println!("cargo::rustc-env=TAMIZ_CACHE_VERSION={:016x}", hasher.finish());
+    println!("cargo::rustc-env=TAMIZ_CACHE_VERSION={:016x}", Hasher::finish(&hasher));
     Ok(())
 }
 
-fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
+fn hash(path: &Path, hasher: &mut StableSipHasher128) -> io::Result<()> {
     if path.is_dir() {
         let mut entries = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
         entries.sort();

@@ -21,9 +21,6 @@ const LAYERS: [(&str, &[&str]); 10] = [
     ("repo", &[]),
 ];
 
-/// NOT CHECKED YET: the children of these modules may still import each other.
-const UNCHECKED: &[&str] = &["analysis", "adapters::node::outline", "adapters::python::outline"];
-
 #[test]
 fn imports_point_down_the_layers() {
     assert_none(Crate::at("src").upward_imports());
@@ -140,9 +137,7 @@ impl Crate {
         for import @ (from, to) in &self.imports() {
             // If they never part, one is the other's ancestor.
             let Some(fork) = from.iter().zip(to).position(|(one, other)| one != other) else { continue };
-            if !UNCHECKED.iter().any(|outer| is_within(&from[..fork], outer)) {
-                siblings.entry(from[..=fork].into()).or_default().insert(to[..=fork].into(), describe(import));
-            }
+            siblings.entry(from[..=fork].into()).or_default().insert(to[..=fork].into(), describe(import));
         }
         let cycle = |start: &Segments| {
             let (mut seen, mut queue) = (BTreeSet::new(), VecDeque::from([(start, Vec::new())]));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::is_default;
+use crate::protocol::{Link, LoadCheck, is_default};
 
 pub(crate) const SCHEMA: u32 = 1;
 
@@ -67,6 +67,10 @@ pub struct Plan {
     /// Changed definitions that no test reaches, each as `path::name`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unreached: Vec<String>,
+    /// For each adapter, the sets of tests of which one must run to show that a module loads.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub load_checks: BTreeMap<String, Vec<LoadCheck>>,
     /// For each adapter, a fingerprint of its tools and packages. Only where passes may be reused.
     #[serde(default, skip_serializing_if = "is_default")]
     pub environments: BTreeMap<String, String>,
@@ -111,6 +115,12 @@ pub struct Reason {
     /// The same chain by definition, each as `path::name`, starting with the one that changed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub definitions: Vec<String>,
+    /// The places in the code that make that chain, in the same order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub links: Vec<Link>,
+    /// The test runs only to show that a module still loads: the last of `via`, or else `path`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_load_check: bool,
 }
 
 /// The kinds of reason, the most specific first.
@@ -205,6 +215,14 @@ impl Selected {
 
 impl Reason {
     pub(crate) fn new(kind: ReasonKind, path: Option<&str>) -> Self {
-        Self { kind, path: path.map(str::to_owned), via: Vec::new(), confidence: 1.0, definitions: Vec::new() }
+        Self {
+            kind,
+            path: path.map(str::to_owned),
+            via: Vec::new(),
+            confidence: 1.0,
+            definitions: Vec::new(),
+            links: Vec::new(),
+            is_load_check: false,
+        }
     }
 }

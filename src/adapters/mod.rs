@@ -4,6 +4,8 @@ mod dotnet;
 mod go;
 mod jvm;
 mod node;
+#[cfg(test)]
+mod properties;
 mod python;
 mod registry;
 mod rust;

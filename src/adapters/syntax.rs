@@ -3,7 +3,7 @@
 use tree_sitter::{Node, Parser, Tree};
 
 use crate::analysis::files::literals::{self, Literals, UNKNOWN, Usage};
-use crate::analysis::symbols::outline::Outline;
+use crate::analysis::symbols::summary::FileSummary;
 
 pub struct Source<'a> {
     text: &'a str,
@@ -30,7 +30,7 @@ impl<'a> Source<'a> {
     }
 
     /// The file as its tokens, with only the comments that `has_meaning` picks. `None` if it does not parse.
-    pub fn undivided(&self, has_meaning: impl Fn(&str) -> bool) -> Option<Outline> {
+    pub fn undivided(&self, has_meaning: impl Fn(&str) -> bool) -> Option<FileSummary> {
         let (mut tokens, mut pending) = (Vec::new(), vec![self.root()]);
         while let Some(node) = pending.pop() {
             let (kind, text) = (node.kind(), self.text(node));
@@ -53,7 +53,7 @@ impl<'a> Source<'a> {
                 pending.extend(parts.into_iter().rev());
             }
         }
-        (!self.root().has_error()).then(|| Outline::undivided(tokens))
+        (!self.root().has_error()).then(|| FileSummary::undivided(tokens))
     }
 
     /// `start` is put before each literal, in a language whose relative paths have a known origin.

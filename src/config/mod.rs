@@ -174,6 +174,7 @@ impl Config {
         let defaults: Self = toml::from_str(DEFAULTS)?;
         Ok(Rules {
             always_run: self.always_run.clone(),
+            quarantine: self.quarantine.clone(),
             inert: self.inert.clone(),
             rules: self.rules.clone(),
             exclude: self.exclude.clone(),

@@ -70,7 +70,11 @@ impl<F: Serialize + DeserializeOwned + Send> Index<F> {
         let stored = cache::read(&repo.root, self.name).unwrap_or_default();
         let cached: HashMap<&str, (u64, &[u8])> = postcard::from_bytes(&stored).unwrap_or_default();
         let refresh = |path: &'a str| {
-            let version = repo.version(path)?;
+            let Some(version) = repo.version(path) else {
+                // What is made without the file must not outlive its absence.
+                repo.note_read(path, None);
+                return None;
+            };
             if let Some((_, bytes)) = cached.get(path).filter(|(known, _)| *known == version)
                 && let Ok(facts) = postcard::from_bytes(bytes)
             {

@@ -168,6 +168,9 @@ pub fn reason_text(reason: &Reason) -> String {
     };
     clean(&match reason.kind {
         ReasonKind::Changed => "changed".into(),
+        _ if reason.is_load_check => {
+            format!("shows that {} still loads", reason.via.last().map_or(path, String::as_str))
+        }
         ReasonKind::Static => format!("depends on {}", chain()),
         ReasonKind::Runtime => format!("a recorded run used {}", chain()),
         ReasonKind::Rule => format!("a rule runs it when {path} changes"),

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tamiz_actors::internal::RunRecord;
-use tamiz_actors::protocol::Outcome;
+use tamiz_actors::protocol::{LoadCheck, Outcome};
 use tamiz_actors::{Engine, Plan, Query};
 
 use crate::repo::git::{Git, Listing};
@@ -107,7 +107,7 @@ impl PassCache {
     /// The tests of the plan that have passed with all that they depend on as it is now.
     pub async fn among(&mut self, plan: &Plan, query: &Query, engine: &Engine) -> Tests {
         self.now.environments.clone_from(&plan.environments);
-        let mut green = Tests::new();
+        let (mut passed, mut load_checks) = (Tests::new(), Vec::new());
         for state in &self.earlier {
             let has_passed = |adapter: &String, id: &String| {
                 plan.environments.get(adapter).is_some_and(|now| state.environments.get(adapter) == Some(now))
@@ -123,10 +123,15 @@ impl PassCache {
                 .into_iter()
                 .filter(|test| since.unlisted().next().is_none() && !affected.contains(&(&test.adapter, &test.id)))
             {
-                green.entry(test.adapter.clone()).or_default().insert(test.id.clone());
+                passed.entry(test.adapter.clone()).or_default().insert(test.id.clone());
             }
+            load_checks.extend(since.load_checks);
         }
-        green
+        for (adapter, checks) in load_checks {
+            let Some(passed) = passed.get_mut(&adapter) else { continue };
+            checks.iter().for_each(|check| keep_a_loader(plan, &adapter, check, passed));
+        }
+        passed
     }
 
     fn change_since(&self, state: &State, query: &Query) -> Query {
@@ -197,6 +202,23 @@ impl PassCache {
             if entry.file_name().to_str().is_some_and(|name| !name.contains('.') && !needed.contains(name)) {
                 let _ = std::fs::remove_file(entry.path());
             }
+        }
+    }
+}
+
+/// A module that changed since a pass must be loaded again, by a test that is in the plan.
+fn keep_a_loader(plan: &Plan, adapter: &str, check: &LoadCheck, passed: &mut BTreeSet<String>) {
+    let is_planned = |id: &&String| {
+        plan.selected.binary_search_by(|test| (test.adapter.as_str(), &test.id).cmp(&(adapter, id))).is_ok()
+    };
+    let loaders: Vec<_> = check.tests.iter().filter(is_planned).collect();
+    match loaders.first() {
+        Some(first) if loaders.iter().all(|id| passed.contains(*id)) => _ = passed.remove(*first),
+        Some(_) => {}
+        // A check names only some of the loaders, and the plan may have chosen others.
+        None => {
+            let planned = plan.load_checks.get(adapter).into_iter().flatten().filter(|it| it.module == check.module);
+            planned.flat_map(|check| &check.tests).for_each(|id| _ = passed.remove(id));
         }
     }
 }

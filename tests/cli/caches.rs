@@ -108,7 +108,10 @@ fn a_truncated_cache_is_rebuilt() {
     let repo = project();
     apply(&repo, &Step::Edit { module: 1, imports: 2, value: 1 });
     let plan = repo.plan("");
-    let caches: Vec<_> = repo.path(".tamiz/cache").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let folders =
+        ["cache", "cache/python-summaries", "cache/node-summaries"].map(|name| repo.path(".tamiz").join(name));
+    let entries = folders.iter().flat_map(|folder| folder.read_dir().unwrap()).map(|entry| entry.unwrap().path());
+    let caches: Vec<_> = entries.filter(|path| path.is_file()).collect();
     let sizes = || Vec::from_iter(caches.iter().map(|cache| cache.metadata().unwrap().len()));
     let whole = sizes();
     assert!(whole.len() >= 4);

@@ -18,8 +18,8 @@ _memo = {}
 def cached(): return deep()
 def by_hand():
     if not _memo:
-        _memo['value'] = for_memo()
-    return _memo['value']
+        _memo['kept'] = for_memo()
+    return _memo['kept']
 def call(name): return globals()[name]()
 ";
 const TESTS: &str = "import os, subprocess, sys, pytest, lib
@@ -69,7 +69,9 @@ fn a_recording_narrows_to_the_cases_that_use_a_function() {
 
     repo.replace("lib.py", "first(): return 1", "first(): return 2");
     repo.tamiz("explain test_it.py").says("a recorded run used lib.py::first");
-    repo.tamiz("explain test_it.py --level name").says("depends on lib.py::first → call");
+    repo.tamiz("explain test_it.py --level name")
+        .says("depends on lib.py::first → call")
+        .says("test_it.py:4 calls lib.py::call");
     assert_eq!(outcomes(&repo.run("", 1)), ["failed test_it.py::test_first"]);
     assert_eq!(repo.run("", 1)["results"].as_array().unwrap().len(), 10);
 }
@@ -190,6 +192,22 @@ fn evidence_travels_with_the_store() {
 }
 
 #[test]
+fn evidence_in_the_first_format_still_spares_cases() {
+    needs!(PYTEST);
+    let repo = recorded();
+    let store = rusqlite::Connection::open(repo.path(".tamiz/store.db")).unwrap();
+    let data: String = store.query_row("select data from recordings", [], |row| row.get(0)).unwrap();
+    // The formats differ only in how code is hashed.
+    let mut evidence: serde_json::Value = serde_json::from_str(&data).unwrap();
+    evidence["format"] = 1.into();
+    evidence["files"].as_array_mut().unwrap().iter_mut().for_each(|file| file["skeleton"] = 7.into());
+    let functions = evidence["parts"].as_array_mut().unwrap().iter_mut().filter(|part| part[1].is_array());
+    functions.for_each(|part| part[1][1] = 7.into());
+    store.execute("update recordings set data = ?1", [evidence.to_string()]).unwrap();
+    assert_eq!(cases_for(&repo, "first"), ["first"]);
+}
+
+#[test]
 fn each_javascript_runner_records_by_file() {
     needs!(NODE_RUNNERS);
     for (script, prelude) in [
@@ -254,7 +272,7 @@ fn what_is_still_green_does_not_run_again() {
 fn select_names_what_no_test_reaches_and_one_setting_returns_to_files() {
     let repo = two_functions();
     repo.write("lib.py", &(repo.read("lib.py") + "def h():\n    return 1\n"));
-    repo.tamiz("select").says("No test reaches lib.py::h").says("Selected 0 of 2");
+    repo.tamiz("select").says("No test reaches lib.py::h").says("shows that lib.py still loads").says("1 of 2");
     repo.write("tamiz.toml", "level = 'file'");
     assert_eq!(repo.selected(""), ["test_f.py", "test_g.py"]);
 }

@@ -14,6 +14,9 @@ use common::{Files, Repository, TAMIZ};
 #[derive(Deserialize)]
 struct Scenario {
     must_run: Vec<String>,
+    /// Any one of these would show the fault, as when a module no longer loads.
+    #[serde(default)]
+    must_run_one_of: Vec<String>,
     #[serde(default)]
     must_skip: Vec<String>,
     /// Stands in for `must_skip` where every test is selected, in every language.
@@ -57,9 +60,7 @@ fn saved_on_windows(files: &Files) -> Files {
 
 fn check(path: &Path, save: fn(&Files) -> Files) -> Result<(), Failed> {
     let scenario: Scenario = common::read(path)?;
-    // The scenarios for selection by name do not all have a bystander yet.
-    let is_exempt = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("names-"));
-    if scenario.must_skip.is_empty() != scenario.selects_all && !is_exempt {
+    if scenario.must_skip.is_empty() != scenario.selects_all {
         return Err(
             "give either `must_skip` or `selects_all = true`; with neither, selecting everything would pass".into()
         );
@@ -76,7 +77,10 @@ fn check(path: &Path, save: fn(&Files) -> Files) -> Result<(), Failed> {
     let selected = select("--base HEAD~1")?;
     let everything = if scenario.selects_all { select("--all")? } else { Vec::new() };
     let is_selected = |file: &&String| selected.contains(file);
-    let missed: Vec<_> = scenario.must_run.iter().chain(&everything).filter(|file| !is_selected(file)).collect();
+    let choices =
+        scenario.must_run_one_of.iter().filter(|_| !scenario.must_run_one_of.iter().any(|it| is_selected(&it)));
+    let missed: Vec<_> =
+        scenario.must_run.iter().chain(&everything).chain(choices).filter(|file| !is_selected(file)).collect();
     let needless: Vec<_> = scenario.must_skip.iter().filter(is_selected).collect();
     if missed.is_empty() && needless.is_empty() {
         Ok(())

@@ -121,9 +121,32 @@ pub struct Edge {
     /// Extension: the chain by definition, each as `path::name`, starting with the one that changed.
     #[serde(default, skip_serializing_if = "is_default")]
     pub definitions: Vec<String>,
+    /// Extension: the places in the code that make that chain, in the same order.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub links: Vec<Link>,
     /// Extension: the ids of the test's cases that this dependency is known not to affect.
     #[serde(default, skip_serializing_if = "is_default")]
     pub spares: Vec<String>,
+}
+
+/// One place in the code that makes a dependency.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Link {
+    pub file: String,
+    pub line: u32,
+    /// What the code does there, such as `calls` or `imports`.
+    pub kind: String,
+    /// A file, or a definition as `path::name`.
+    pub target: String,
+}
+
+/// Tests of which one must run, because only running it shows that a module still loads.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LoadCheck {
+    pub module: String,
+    /// The changed file that may keep it from loading.
+    pub cause: String,
+    pub tests: Vec<String>,
 }
 
 fn certain() -> u32 {
@@ -146,6 +169,7 @@ impl Default for Edge {
             origin: "static".into(),
             via: Vec::new(),
             definitions: Vec::new(),
+            links: Vec::new(),
             spares: Vec::new(),
         }
     }
@@ -170,6 +194,9 @@ pub struct StaticDeps {
     /// Extension: affected files that other adapters' tests may read or start.
     #[serde(skip_serializing_if = "is_default")]
     pub reached: Vec<Reached>,
+    /// Extension: unless one of its tests is selected anyway, the host adds the cheapest of each.
+    #[serde(skip_serializing_if = "is_default")]
+    pub load_checks: Vec<LoadCheck>,
     /// Extension: changed definitions that no test reaches, each as `path::name`.
     #[serde(skip_serializing_if = "is_default")]
     pub unreached: Vec<String>,

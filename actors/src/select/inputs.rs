@@ -63,6 +63,8 @@ pub struct Rules {
     pub rules: Vec<Rule>,
     /// Tests that are not to be listed at all.
     pub exclude: Patterns,
+    /// Tests whose failure would prove nothing.
+    pub quarantine: Patterns,
     /// The defaults yield to whatever the user says of a file.
     pub default_inert: Patterns,
     pub default_rules: Vec<Rule>,

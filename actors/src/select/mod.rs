@@ -3,6 +3,7 @@
 
 mod accounting;
 mod inputs;
+mod load_checks;
 mod planning;
 mod suites;
 

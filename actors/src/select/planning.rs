@@ -38,13 +38,24 @@ impl Merge<'_> {
             plan.unreached.extend(answer.rounds.iter().flat_map(|round| &round.unreached).cloned());
             plan.environments
                 .extend(answer.rounds.iter().find_map(|round| Some((suite.name.clone(), round.environment.clone()?))));
+            let past_of = |id: &str| {
+                query.history.tests.get(&suite.name).and_then(|tests| tests.get(id)).copied().unwrap_or_default()
+            };
+            let reasons_of = |(id, test): (&&'_ str, &&TestItem)| {
+                let mut reasons = edge_reasons.remove(*id).unwrap_or_default();
+                reasons.extend(past_of(id).failing.then(|| Reason::new(ReasonKind::Failed, None)));
+                self.complete_reasons(index, test, reasons)
+            };
+            let mut all_reasons: HashMap<_, _> = tests.keys().copied().zip(tests.iter().map(reasons_of)).collect();
+            let is_selected = |id: &str| all_reasons[id].iter().any(|reason| reason.kind != ReasonKind::Shadow);
+            for (id, reason) in self.loaders(index, &tests, is_selected) {
+                all_reasons.insert(id, vec![reason]);
+            }
+            let checks = answer.rounds.iter().flat_map(|round| &round.load_checks).cloned();
+            plan.load_checks.insert(suite.name.clone(), checks.collect());
             for (id, test) in tests {
                 files.extend((test.role == Role::Test).then_some(if test.file.is_empty() { id } else { &test.file }));
-                let past =
-                    query.history.tests.get(&suite.name).and_then(|tests| tests.get(id)).copied().unwrap_or_default();
-                let mut reasons = edge_reasons.remove(id).unwrap_or_default();
-                reasons.extend(past.failing.then(|| Reason::new(ReasonKind::Failed, None)));
-                let reasons = self.complete_reasons(index, test, reasons);
+                let (past, reasons) = (past_of(id), all_reasons.remove(id).unwrap_or_default());
                 if reasons.is_empty() {
                     plan.skipped_ms = plan.skipped_ms.saturating_add(past.duration_ms.unwrap_or(0));
                     if query.lists_skipped && test.role == Role::Test {
@@ -93,7 +104,9 @@ impl Merge<'_> {
             .filter_map(|reason| reason.path.as_deref())
             .collect();
         // Another language's tests, or a rule's, may be what tests it.
-        let is_unseen = |reason: &&Reason| reason.definitions.is_empty() && reason.kind != ReasonKind::Fallback;
+        let is_unseen = |reason: &&Reason| {
+            reason.definitions.is_empty() && reason.kind != ReasonKind::Fallback && !reason.is_load_check
+        };
         let covered: BTreeSet<_> = plan
             .selected
             .iter()
@@ -151,6 +164,8 @@ impl Merge<'_> {
             path: Some(path.into()),
             via,
             definitions: edge.definitions.clone(),
+            links: edge.links.clone(),
+            is_load_check: false,
             confidence: f64::from(edge.weight.min(CERTAIN)) / f64::from(CERTAIN),
         })
     }

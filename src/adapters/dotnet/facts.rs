@@ -5,7 +5,7 @@ use tree_sitter::Node;
 
 use crate::adapters::syntax::{Source, children, simple_name};
 use crate::analysis::files::literals::Literals;
-use crate::analysis::symbols::outline::Outline;
+use crate::analysis::symbols::summary::FileSummary;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Class {
@@ -23,7 +23,7 @@ pub struct Facts {
     pub literals: Literals,
 }
 
-pub fn outline(_: &str, text: &str) -> Option<Outline> {
+pub fn summarize(_: &str, text: &str) -> Option<FileSummary> {
     // Documentation comments are compiled, and a mistake in one can fail the build.
     Source::parse(tree_sitter_c_sharp::LANGUAGE, text)?
         .undivided(|comment| comment.starts_with("///") || comment.starts_with("/**"))

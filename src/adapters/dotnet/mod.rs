@@ -16,7 +16,7 @@ use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 use super::BuiltIn;
 use super::serve::{Change, Language, Run, RunRequest, server, step_item, suite_item, test_item};
 use crate::analysis::files::graph::Graph;
-use crate::analysis::symbols::Syntax;
+use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
 use discovery::Test;
@@ -58,7 +58,7 @@ const SOURCES: Index<Facts> = Index { name: "dotnet", extract: |_, text| facts::
 
 impl Language for Dotnet {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
-    const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".cs"), facts::outline);
+    const SYNTAX: Syntax = Syntax { name: "dotnet", reads: |path| path.ends_with(".cs"), summarize: facts::summarize };
 
     fn load(repo: &Repo) -> Self {
         let files = repo.files().filter(|path| paths::has_name(ADAPTER.manifests, path) && path.ends_with("proj"));

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::steps::Kind;
 use super::{Go, module};
 use crate::adapters::serve::Change;
-use crate::analysis::files::graph::{Graph, Node};
+use crate::analysis::files::Node;
+use crate::analysis::files::graph::Graph;
 use crate::analysis::files::literals;
 use crate::repo::{Repo, paths};
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::adapters::syntax::{Source, children, descendants};
 use crate::analysis::files::literals::{HERE, Literals};
-use crate::analysis::symbols::outline::Outline;
+use crate::analysis::symbols::summary::FileSummary;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
@@ -22,7 +22,7 @@ pub struct Facts {
     pub literals: Literals,
 }
 
-pub fn outline(path: &str, text: &str) -> Option<Outline> {
+pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
     let source = Source::parse(tree_sitter_go::LANGUAGE, text)?;
     // cgo compiles comments, and an example's output stands in one.
     let all_count = text.contains("\"C\"") || path.ends_with("_test.go");

@@ -16,7 +16,7 @@ use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
 use super::BuiltIn;
 use super::serve::{Change, Language, Run, RunRequest, server, step_item, suite_item, test_item};
 use crate::analysis::files::graph::Graph;
-use crate::analysis::symbols::Syntax;
+use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
 use facts::Facts;
@@ -63,7 +63,7 @@ const SOURCES: Index<Facts> = Index { name: "go", extract: facts::of };
 
 impl Language for Go {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
-    const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".go"), facts::outline);
+    const SYNTAX: Syntax = Syntax { name: "go", reads: |path| path.ends_with(".go"), summarize: facts::summarize };
 
     fn load(repo: &Repo) -> Self {
         let read_all = |name| {

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Jvm, Tool, gradle, is_test_set, pom_change, version_catalog};
 use crate::adapters::serve::Change;
-use crate::analysis::files::graph::{Graph, Node};
+use crate::analysis::files::Node;
+use crate::analysis::files::graph::Graph;
 use crate::repo::{Repo, paths};
 
 #[derive(Clone, Copy)]

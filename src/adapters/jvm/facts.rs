@@ -8,7 +8,7 @@ use tree_sitter::Node;
 use super::tokens;
 use crate::adapters::syntax::{Source, children, descendants, simple_name};
 use crate::analysis::files::literals::{Literals, Usage};
-use crate::analysis::symbols::outline::Outline;
+use crate::analysis::symbols::summary::FileSummary;
 use crate::repo::paths;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct Facts {
     pub literals: Literals,
 }
 
-pub fn outline(path: &str, text: &str) -> Option<Outline> {
+pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
     let language = if path.ends_with(".kt") { tree_sitter_kotlin_ng::LANGUAGE } else { tree_sitter_java::LANGUAGE };
     // The compiler reads these even in a comment.
     Source::parse(language, text)?.undivided(|comment| comment.contains("\\u") || comment.contains("@deprecated"))

@@ -26,7 +26,7 @@ use super::serve::{
     Change, Language, Run, RunRequest, server, setting, step_item, suite_item, test_item, unclaimed_item,
 };
 use crate::analysis::files::graph::Graph;
-use crate::analysis::symbols::Syntax;
+use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
 use discovery::Test;
@@ -109,7 +109,11 @@ const SOURCES: Index<Facts> = Index { name: "jvm", extract: facts::of };
 
 impl Language for Jvm {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
-    const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".java") || path.ends_with(".kt"), facts::outline);
+    const SYNTAX: Syntax = Syntax {
+        name: "jvm",
+        reads: |path| path.ends_with(".java") || path.ends_with(".kt"),
+        summarize: facts::summarize,
+    };
 
     fn load(repo: &Repo) -> Self {
         let sources = SOURCES.facts(repo, repo.files().filter(|path| paths::has_name(ADAPTER.files, path)));

@@ -10,8 +10,9 @@ use super::package::{Package, leaves};
 use super::resolve::{Resolver, Target};
 use super::{Node, is_source, lockfiles};
 use crate::adapters::serve::Change;
-use crate::analysis::files::graph::{self, Graph};
+use crate::analysis::files::graph::Graph;
 use crate::analysis::files::literals::{self, HERE};
+use crate::analysis::files::{self, Import};
 use crate::repo::{Repo, paths};
 
 pub(super) struct Linker<'a, 'g> {
@@ -20,16 +21,16 @@ pub(super) struct Linker<'a, 'g> {
     pub resolver: &'g Resolver<'a>,
     pub graph: &'g mut Graph,
     /// For each package: all its sources, and its build.
-    pub packages: BTreeMap<&'a str, (graph::Node, graph::Node)>,
+    pub packages: BTreeMap<&'a str, (files::Node, files::Node)>,
     /// Each file with a third-party package that it imports.
     externals: Vec<(&'a str, String)>,
     /// For each file, a node that its types' dependencies affect.
-    types: HashMap<String, graph::Node>,
+    types: HashMap<String, files::Node>,
     /// For each package, a node that any edit to its sources affects, or to those that it depends on.
-    pub texts: HashMap<&'a str, graph::Node>,
+    pub texts: HashMap<&'a str, files::Node>,
     /// For each build script and each module that a configuration imports, a node for the code that its folders and
     /// patterns cover. That says where things are, so it affects neither the build nor the configuration.
-    searches: HashMap<String, graph::Node>,
+    searches: HashMap<String, files::Node>,
 }
 
 pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
@@ -55,7 +56,7 @@ pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
 }
 
 impl<'a> Linker<'a, '_> {
-    pub(super) fn add(&mut self, user: graph::Node, file: &'a str, targets: Vec<Target>) {
+    pub(super) fn add(&mut self, user: files::Node, file: &'a str, targets: Vec<Target>) {
         for target in targets {
             match target {
                 Target::File(path) => {
@@ -72,11 +73,11 @@ impl<'a> Linker<'a, '_> {
         }
     }
 
-    fn searches_with(&mut self, user: graph::Node, helper: &str) {
+    fn searches_with(&mut self, user: files::Node, helper: &str) {
         self.searches.get(helper).into_iter().for_each(|search| self.graph.edge(user, *search));
     }
 
-    pub(super) fn types_of(&mut self, file: &str) -> graph::Node {
+    pub(super) fn types_of(&mut self, file: &str) -> files::Node {
         *self.types.entry(file.into()).or_insert_with(|| {
             let types = self.graph.group();
             self.graph.uses_file(types, file);
@@ -170,7 +171,7 @@ impl<'a> Linker<'a, '_> {
                         self.graph.reads(source, &used)
                     }
                     (Some(specifier), Target::File(used)) => {
-                        self.graph.import_file(source, specifier, &used);
+                        self.graph.import_file(source, Import::Specifier(specifier), &used);
                         if !self.is_settings(file) {
                             self.searches_with(source, &used);
                         }

@@ -10,7 +10,6 @@ mod facts;
 mod faults;
 mod lockfiles;
 mod named;
-mod outline;
 mod package;
 mod prerequisites;
 mod probe;
@@ -26,6 +25,7 @@ mod shell;
 mod stale;
 mod steps;
 mod suite;
+mod symbols;
 mod tap;
 mod test_links;
 mod tsconfig;
@@ -40,7 +40,8 @@ use super::serve::{Change, Language, Run, RunRequest, Scratch, server};
 use crate::analysis::files::graph::Graph;
 use crate::analysis::files::scripts::{self, Interpreter};
 use crate::analysis::recordings::Observed;
-use crate::analysis::symbols::Syntax;
+use crate::analysis::symbols::resolve::Resolver;
+use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Listing, Repo, paths};
 use discovery::TestScript;
@@ -63,7 +64,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     start: server::start::<Node>,
 };
 
-struct Node {
+pub(super) struct Node {
     sources: BTreeMap<String, Facts>,
     /// By folder.
     packages: BTreeMap<String, Package>,
@@ -92,7 +93,8 @@ const SOURCES: Index<Facts> = Index { name: "node", extract: facts::of };
 
 impl Language for Node {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES, &sass::LOADED];
-    const SYNTAX: Syntax = outline::SYNTAX;
+    const SYNTAX: Syntax = symbols::SYNTAX;
+    const RESOLVER: &dyn Resolver = &symbols::NodeResolver;
 
     fn load(repo: &Repo) -> Self {
         let packages = package::find_all(repo);

@@ -13,9 +13,8 @@ use super::script::Action;
 use super::suite::Suite;
 use super::{is_source, steps};
 use crate::adapters::serve::Change;
-use crate::analysis::files::graph;
 use crate::analysis::files::literals::UNKNOWN;
-use crate::analysis::symbols::TEST;
+use crate::analysis::files::{self, Import};
 use crate::formats::values::parse_json;
 use crate::repo::paths;
 
@@ -114,7 +113,7 @@ impl<'a> Linker<'a, '_> {
         }
     }
 
-    fn texts_of(&mut self, folder: &'a str) -> graph::Node {
+    fn texts_of(&mut self, folder: &'a str) -> files::Node {
         if let Some(texts) = self.texts.get(folder) {
             return *texts;
         }
@@ -162,7 +161,11 @@ impl<'a> Linker<'a, '_> {
             for &test in tests.iter().filter(|test| collects(project, test) || strays.binary_search(test).is_ok()) {
                 let run = self.graph.group();
                 self.graph.test(run, test);
-                self.graph.import_file(run, TEST, test);
+                self.graph.import_file(run, Import::Test, test);
+                // A test of types is only compiled.
+                if !test.contains(".test-d.") && !test.contains(".spec-d.") {
+                    self.graph.import(run, Import::Context, session);
+                }
                 self.graph.edge(run, session);
                 let folder = node.folder_of(test);
                 let transformer = *transformers.entry(folder).or_insert_with(|| self.link_transformers(test));
@@ -203,7 +206,7 @@ impl<'a> Linker<'a, '_> {
     }
 
     /// A node for all that the runner loads before any test of the project.
-    fn link_session(&mut self, suite: &'a Suite, project: &'a Project, tests: &[&str]) -> graph::Node {
+    fn link_session(&mut self, suite: &'a Suite, project: &'a Project, tests: &[&str]) -> files::Node {
         let session = self.graph.group();
         project.config_files.iter().chain(&suite.loads).for_each(|file| self.graph.uses_file(session, file));
         // Through a server, a browser reaches code that no test imports.
@@ -265,7 +268,7 @@ impl<'a> Linker<'a, '_> {
     }
 
     /// A node for the settings that shape how the files of the test's package are compiled.
-    fn link_transformers(&mut self, test: &str) -> graph::Node {
+    fn link_transformers(&mut self, test: &str) -> files::Node {
         let transformers = self.graph.group();
         for package in self.node.packages_above(test) {
             let is_read =

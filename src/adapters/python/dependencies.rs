@@ -7,40 +7,30 @@ use rayon::prelude::*;
 
 use super::bumps::Bumps;
 use super::discovery::EXAMPLE_RUNNERS;
-use super::facts::{Facts, Import, OWN_NAME, OWN_PACKAGE};
+use super::facts::{self, Facts, OWN_NAME, OWN_PACKAGE};
 use super::listing::PluginTest;
-use super::modules::Modules;
+use super::modules::{Modules, submodule};
 use super::suites::{Runner, Suite};
+use super::symbols;
 use super::{Python, requirements};
 use crate::adapters::serve::Change;
-use crate::analysis::files::graph::{Graph, Node};
+use crate::analysis::files::graph::Graph;
 use crate::analysis::files::literals::{HERE, UNKNOWN};
-use crate::analysis::symbols::{MEMBER, PARENT, PLUGIN, TEST, submodule};
+use crate::analysis::files::{Import, Label, Node};
 use crate::repo::{Repo, paths};
 
 /// What a file needs.
 #[derive(Default)]
 struct Needs<'a> {
-    /// Each with the specifier that leads to it.
-    files: Vec<(String, &'a str)>,
-    /// The specifiers that name nothing, so that any module of its project may be meant.
-    whole_project: Vec<String>,
+    files: Vec<(Label, &'a str)>,
+    /// The imports that name nothing, so that any module of its project may be meant.
+    whole_project: Vec<Label>,
 }
 
 impl<'a> Needs<'a> {
-    fn add(&mut self, specifier: &str, files: impl IntoIterator<Item = impl Borrow<&'a str>>) {
-        self.files.extend(files.into_iter().map(|file| (specifier.into(), *file.borrow())));
+    fn add(&mut self, how: Import, files: impl IntoIterator<Item = impl Borrow<&'a str>>) {
+        self.files.extend(files.into_iter().map(|file| (how.into(), *file.borrow())));
     }
-}
-
-/// The specifier of a string that looks like the name of a module.
-pub fn dotted_label(name: &str) -> String {
-    format!("'{name}'")
-}
-
-/// The specifier of a module that is imported by a call.
-pub fn loaded_label(name: &str) -> String {
-    format!("({name})")
 }
 
 struct Linker<'a> {
@@ -57,6 +47,7 @@ pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
     let build_helpers = linker.link_builds(graph);
     linker.link_files(&libraries, &build_helpers, graph);
     linker.link_tests(&libraries, graph);
+    tag_modules(python, graph);
     python.suites.iter().for_each(|suite| linker.link_step(suite, &libraries, graph));
     python.modules.iter().filter(|(_, facts)| facts.is_unparsed).for_each(|(path, _)| graph.note_unparsed(path));
     for path in change.iter() {
@@ -68,6 +59,26 @@ pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
         python.documents.iter().filter(|(_, facts)| !facts.dotted_names.is_empty()).map(|(path, _)| path.as_str());
     for path in change.possible_data().chain(naming_modules).filter(|path| !path.ends_with(".py")) {
         linker.link_package_data(path, graph);
+    }
+}
+
+/// Notes what selection by name must know of modules that the change does not reach.
+fn tag_modules(python: &Python, graph: &mut Graph) {
+    let lists_any = python.modules.iter().filter(|(_, facts)| facts.listed_bases.contains(UNKNOWN));
+    let listing: BTreeSet<_> = lists_any.map(|(file, _)| python.project_of(file)).collect();
+    let is_listed = |project: &str| {
+        let requires = |other: &&str| python.projects[project].requires.contains(&python.projects[*other].name);
+        listing.contains(project) || listing.iter().any(requires)
+    };
+    for (file, facts) in &python.modules {
+        let node = graph.file(file);
+        facts.listed_bases.iter().for_each(|class| graph.tag(&symbols::listed_subclasses_tag(class), node));
+        if is_listed(python.project_of(file)) {
+            graph.tag(symbols::LISTED_CLASSES, node);
+        }
+        if facts.asks_for_fixtures || python.tests.contains_key(file) || paths::name(file) == "conftest.py" {
+            graph.tag(symbols::ASKS_FOR_FIXTURES, node);
+        }
     }
 }
 
@@ -110,12 +121,12 @@ impl<'a> Linker<'a> {
             let is_aside = paths::side_folder(self.python.project_of(file), file)
                 .is_some_and(|folder| !self.modules.is_package(folder));
             if !is_test_module && !is_aside && !matches!(paths::name(file), "conftest.py" | "setup.py") {
-                graph.import(libraries[self.python.project_of(file)], MEMBER, node);
+                graph.import(libraries[self.python.project_of(file)], Import::Member, node);
             }
         }
         for (folder, project) in projects {
             for library in project.requires.iter().filter_map(|name| by_name.get(name)) {
-                graph.import(libraries[folder.as_str()], MEMBER, *library);
+                graph.import(libraries[folder.as_str()], Import::Member, *library);
             }
             for entry in project.entry_points.iter().filter(|entry| entry.group == "console_scripts") {
                 for file in self.named(&entry.module, &self.project_roots(folder)) {
@@ -169,9 +180,9 @@ impl<'a> Linker<'a> {
             .collect();
         for ((file, facts), needs) in files.into_iter().zip(needs) {
             let node = graph.file(file);
-            needs.files.iter().for_each(|(specifier, used)| graph.import_file(node, specifier, used));
-            for specifier in &needs.whole_project {
-                graph.import(node, specifier, libraries[python.project_of(file)]);
+            needs.files.iter().for_each(|(how, used)| graph.import_file(node, *how, used));
+            for &how in &needs.whole_project {
+                graph.import(node, how, libraries[python.project_of(file)]);
                 paths::side_folder(python.project_of(file), file)
                     .iter()
                     .for_each(|folder| graph.uses_path(node, folder));
@@ -227,7 +238,7 @@ impl<'a> Linker<'a> {
         if file.ends_with(".py") {
             let above =
                 paths::upwards(paths::parent(Modules::path_of(file))).find(|folder| self.modules.is_package(folder));
-            needs.add(PARENT, above.map_or(&[][..], |package| self.modules.files_at(package)));
+            needs.add(Import::Parent, above.map_or(&[][..], |package| self.modules.files_at(package)));
         }
         for import in facts.imports.iter().chain(facts.example_imports.iter().filter(|_| with_examples)) {
             self.add_import(file, import, &near, &mut needs);
@@ -235,27 +246,30 @@ impl<'a> Linker<'a> {
         for name in &facts.dotted_names {
             // A string that only looks like a name proves nothing, so it never widens.
             let named = self.loaded(file, name, &near);
-            // An outline follows the name down from its package. Where that is no file, it takes the whole module.
+            // A summary follows the name down from its package. Where that is no file, it takes the whole module.
             let top = name.split('.').next().unwrap_or_default();
             let package = if named.is_empty() { Vec::new() } else { self.loaded(file, top, &near) };
-            needs.add(&dotted_label(top), &package);
-            needs.add(&if package.is_empty() { loaded_label(name) } else { dotted_label(name) }, named);
+            needs.add(Import::Text(top), &package);
+            needs.add(if package.is_empty() { Import::Call(name) } else { Import::Text(name) }, named);
         }
         for name in facts.loaded.iter().chain(&facts.plugins) {
-            needs.add(&loaded_label(name), self.loaded(file, name, &near));
-            needs.whole_project.extend((known_part(name) == ("", true)).then(|| loaded_label(name)));
+            needs.add(Import::Call(name), self.loaded(file, name, &near));
+            needs.whole_project.extend((known_part(name) == ("", true)).then(|| Label::from(Import::Call(name))));
         }
         for name in &facts.loaded_by_variable {
-            needs.add(&loaded_label(UNKNOWN), self.loaded(file, name, &near));
-            needs.whole_project.extend((known_part(name) == ("", true)).then(|| loaded_label(UNKNOWN)));
+            needs.add(Import::Call(UNKNOWN), self.loaded(file, name, &near));
+            needs.whole_project.extend((known_part(name) == ("", true)).then(|| Label::from(Import::Call(UNKNOWN))));
         }
         if facts.reads_entry_points {
-            needs.add("entry points", self.entry_points(|_, group| group != "console_scripts" && group != "pytest11"));
+            needs.add(
+                Import::Call("entry points"),
+                self.entry_points(|_, group| group != "console_scripts" && group != "pytest11"),
+            );
         }
         needs
     }
 
-    fn add_import(&self, file: &str, import: &Import, near: &[&str], needs: &mut Needs<'a>) {
+    fn add_import(&self, file: &str, import: &facts::Import, near: &[&str], needs: &mut Needs<'a>) {
         let specifier = import.specifier();
         let bases = match import.level {
             0 => self.modules.paths_of(&import.module, near),
@@ -267,13 +281,14 @@ impl<'a> Linker<'a> {
         let depth = import.module.split('.').count() + usize::from(import.level > 0);
         for base in bases {
             // Of a module that is not in the repository, its package is still loaded.
-            let label = if self.modules.files_at(&base).is_empty() { PARENT } else { &specifier };
+            let label =
+                if self.modules.files_at(&base).is_empty() { Import::Implied } else { Import::Specifier(&specifier) };
             needs.add(label, self.modules.nearest(&base, depth));
             if import.names.is_empty() && depth > 1 {
                 // `import a.b` binds `a`.
                 let top = import.module.split('.').next().unwrap_or_default();
                 needs.add(
-                    top,
+                    Import::Specifier(top),
                     paths::upwards(&base).nth(depth - 1).map_or(&[][..], |folder| self.modules.files_at(folder)),
                 );
             }
@@ -281,11 +296,14 @@ impl<'a> Linker<'a> {
                 if name == "*" {
                     // `__all__` may list submodules.
                     needs.add(
-                        PARENT,
+                        Import::Implied,
                         self.modules.below(&base).filter(|module| paths::parent(Modules::path_of(module)) == base),
                     );
                 } else {
-                    needs.add(&submodule(&specifier, name), self.modules.files_at(&paths::child(&base, name)));
+                    needs.add(
+                        Import::Specifier(&submodule(&specifier, name)),
+                        self.modules.files_at(&paths::child(&base, name)),
+                    );
                 }
             }
         }
@@ -293,7 +311,10 @@ impl<'a> Linker<'a> {
         for name in import.names.iter().filter(|_| import.level == 0).map(|name| submodule(&specifier, name)) {
             let paths = self.modules.paths_of(&name, near);
             let found = paths.iter().flat_map(|path| self.modules.files_at(path));
-            needs.add(&name, found.filter(|found| !near.iter().any(|root| *root == self.modules.root_of(found))));
+            needs.add(
+                Import::Specifier(&name),
+                found.filter(|found| !near.iter().any(|root| *root == self.modules.root_of(found))),
+            );
         }
     }
 
@@ -369,13 +390,23 @@ impl<'a> Linker<'a> {
             // Only the test's own run loads these; another module that imports it does not.
             let run = graph.group();
             graph.test(run, test);
-            graph.import(run, TEST, node);
+            graph.import(run, Import::Test, node);
             graph.edge(run, session);
+            if !python.plugin_tests.contains_key(test) {
+                graph.import(run, Import::Context, session);
+            }
+            let config = paths::nearest(&python.configs, test);
+            let mut owners = python.projects.iter().filter(|(folder, _)| paths::contains(folder, test));
+            if config.is_some_and(|(_, config)| config.may_ask_for_fixtures)
+                || owners.any(|(_, owner)| owner.requires.iter().any(|name| symbols::may_ask_for_any_fixture(name)))
+            {
+                graph.tag(symbols::USES_ALL_FIXTURES, run);
+            }
             for conftest in paths::upwards(paths::parent(test))
                 .map(|folder| paths::child(folder, "conftest.py"))
                 .filter(|path| self.repo.has(path))
             {
-                graph.import_file(run, PLUGIN, &conftest);
+                graph.import_file(run, Import::Plugin, &conftest);
             }
             // Django imports settings, models, migrations and commands by convention.
             if django_users.contains(project) || suite.runner == Runner::Django {

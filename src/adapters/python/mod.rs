@@ -12,7 +12,6 @@ mod listing;
 mod modules;
 mod mutation;
 mod options;
-mod outline;
 mod project;
 mod pytest_config;
 mod recording;
@@ -20,10 +19,11 @@ mod requirements;
 mod results;
 mod runner;
 mod suites;
+mod symbols;
 mod ties;
 mod variables;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
 use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, MeasureParams, Measured, RunArgs, Signal, TestItem};
@@ -31,8 +31,9 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, MeasureParams, Me
 use super::BuiltIn;
 use super::serve::{Change, Language, Run, RunRequest, Scratch, server, test_item, unclaimed_item};
 use crate::analysis::files::graph::Graph;
-use crate::analysis::recordings::Observed;
-use crate::analysis::symbols::Syntax;
+use crate::analysis::recordings::{Habits, Observed};
+use crate::analysis::symbols::resolve::Resolver;
+use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Listing, Repo, paths};
 use facts::Facts;
@@ -77,7 +78,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     start: server::start::<Python>,
 };
 
-struct Python {
+pub(super) struct Python {
     modules: BTreeMap<String, Facts>,
     /// Scripts, and the prose and settings files that hold examples or name modules.
     documents: BTreeMap<String, Facts>,
@@ -102,7 +103,9 @@ const DOCUMENTS: Index<Facts> = Index { name: "python-documents", extract: facts
 
 impl Language for Python {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES, &DOCUMENTS];
-    const SYNTAX: Syntax = outline::SYNTAX;
+    const SYNTAX: Syntax = symbols::SYNTAX;
+    const RESOLVER: &dyn Resolver = &symbols::PythonResolver;
+    const HABITS: fn(&str) -> HashMap<String, Habits> = symbols::habits;
     const OPTION_VARIABLES: &[&str] = &["PYTEST_ADDOPTS", "PYTEST_PLUGINS"];
 
     fn load(repo: &Repo) -> Self {

@@ -107,3 +107,8 @@ impl<'a> Modules<'a> {
         self.repo.below(folder).filter(|path| path.ends_with(".py"))
     }
 }
+
+/// The specifier of a submodule.
+pub fn submodule(specifier: &str, name: &str) -> String {
+    [specifier, if specifier.ends_with('.') { "" } else { "." }, name].concat()
+}

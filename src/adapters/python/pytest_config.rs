@@ -55,6 +55,8 @@ pub struct PytestConfig {
     /// Modules that pytest imports for the whole session.
     pub plugins: Vec<String>,
     pub names_django_settings: bool,
+    /// It gives tests fixtures, or makes tests of functions that are not named like them.
+    pub may_ask_for_fixtures: bool,
 }
 
 /// Matches a name or, if it has a `/`, the end of a path, as pytest's patterns do.
@@ -209,6 +211,7 @@ impl PytestConfig {
                 .any(|word| matches!(word.as_str(), "--doctest-modules" | "--doctest-plus" | "--xdoctest")),
             pythonpath: list("pythonpath").iter().filter_map(|path| paths::join(folder, path)).collect(),
             plugins: option(&["-p"]).into_iter().chain(categories).map(String::from).collect(),
+            may_ask_for_fixtures: ["usefixtures", "python_functions"].iter().any(|key| !settings[key].is_null()),
             names_django_settings: settings.to_string().contains("DJANGO_SETTINGS_MODULE")
                 || !option(&["--ds"]).is_empty(),
             file: file.into(),

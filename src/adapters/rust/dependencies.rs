@@ -9,7 +9,8 @@ use super::lockfile::{self, Reach};
 use super::package::{self, Package};
 use super::steps::Step;
 use crate::adapters::serve::Change;
-use crate::analysis::files::graph::{Graph, Node};
+use crate::analysis::files::Node;
+use crate::analysis::files::graph::Graph;
 use crate::analysis::files::literals;
 use crate::repo::{Repo, paths};
 

@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::files::literals::{self, Literals, UNKNOWN, Usage};
-use crate::analysis::symbols::outline::Outline;
+use crate::analysis::symbols::summary::FileSummary;
 
 /// Starts an included path that begins at the package's folder.
 pub const PACKAGE_FOLDER: &str = "\u{3}";
@@ -40,10 +40,10 @@ pub struct Facts {
 }
 
 /// Documentation comments are tokens too, since they hold doctests.
-pub fn outline(_: &str, text: &str) -> Option<Outline> {
+pub fn summarize(_: &str, text: &str) -> Option<FileSummary> {
     let knows_its_layout = ["line!", "column!", "Location"].iter().any(|word| text.contains(word));
     let tokens: proc_macro2::TokenStream = text.parse().ok().filter(|_| !knows_its_layout)?;
-    Some(Outline::undivided(tokens.to_string()))
+    Some(FileSummary::undivided(tokens.to_string()))
 }
 
 pub fn of(text: &str) -> Facts {

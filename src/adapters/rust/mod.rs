@@ -23,7 +23,7 @@ use super::serve::{
     Change, Language, Run, RunRequest, Scratch, server, step_item, suite_item, test_item, unclaimed_item,
 };
 use crate::analysis::files::graph::Graph;
-use crate::analysis::symbols::Syntax;
+use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
 use discovery::{Target, Unit};
@@ -75,7 +75,7 @@ const SOURCES: Index<Facts> = Index { name: "rust", extract: |_, text| facts::of
 
 impl Language for Rust {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
-    const SYNTAX: Syntax = Syntax::undivided(|path| path.ends_with(".rs"), facts::outline);
+    const SYNTAX: Syntax = Syntax { name: "rust", reads: |path| path.ends_with(".rs"), summarize: facts::summarize };
 
     fn load(repo: &Repo) -> Self {
         let packages = package::find_all(repo);

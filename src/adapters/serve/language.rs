@@ -1,6 +1,6 @@
 //! What a language supplies.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -8,14 +8,18 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, MeasureParams, Me
 
 use super::run::{Run, RunRequest, Scratch};
 use crate::analysis::files::graph::Graph;
-use crate::analysis::recordings::Observed;
-use crate::analysis::symbols::Syntax;
+use crate::analysis::recordings::{Habits, Observed};
+use crate::analysis::symbols::resolve::{Resolver, Undivided};
+use crate::analysis::symbols::summary::Syntax;
 use crate::formats::values::parse_toml;
 use crate::repo::index::Extractor;
 use crate::repo::{Listing, Repo, paths};
 
 pub trait Language: Send + 'static {
     const SYNTAX: Syntax;
+    const RESOLVER: &dyn Resolver = &Undivided;
+    /// From a file's text, what its recorder cannot see of each function.
+    const HABITS: fn(&str) -> HashMap<String, Habits> = |_| HashMap::new();
     /// Every index that `load` takes facts from.
     const INDEXES: &[&dyn Extractor];
     /// Variables that give its runners options. While one is set, every suite is in doubt.

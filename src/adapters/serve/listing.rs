@@ -27,7 +27,7 @@ pub(super) fn add_answer(folder: Option<&str>, adapter: &str, suite: &str, listi
 pub(super) fn key(repo: &Repo, graph: &FileGraph, params: &ListParams, settings: &[String], installed: &str) -> u64 {
     let imported = graph.with_imports(settings.iter().filter_map(|path| graph.find(path)));
     let mut code: Vec<_> =
-        imported.into_iter().filter_map(|node| graph.path(node)).chain(settings.iter().map(String::as_str)).collect();
+        imported.iter().filter_map(|node| graph.path(node)).chain(settings.iter().map(String::as_str)).collect();
     code.sort_unstable();
     let data = repo.files().filter(|path| !paths::is_code(path) && !paths::is_prose(path));
     let versions: Vec<_> = code.into_iter().chain(data).map(|path| repo.version(path)).collect();

@@ -5,6 +5,7 @@ use tamiz_actors::protocol::{Invocation, MeasureParams, Measured, MeasuredItem};
 
 use super::tools::LIZARD;
 use super::{Run, Scratch, words};
+use crate::analysis::files::Import;
 use crate::analysis::files::file_graph::FileGraph;
 use crate::repo::paths;
 
@@ -47,7 +48,8 @@ pub fn complexity(params: &MeasureParams, folder: &Scratch, run: Option<&Run>) -
 pub fn imports(params: &MeasureParams, graph: &FileGraph) -> Measured {
     let mut items = Vec::new();
     for (file, node) in params.files.iter().filter_map(|file| Some((file, graph.find(file)?))) {
-        let implied: Vec<_> = graph.imported(node, crate::analysis::symbols::PARENT).collect();
+        let implied: Vec<_> =
+            graph.imported(node, Import::Parent).chain(graph.imported(node, Import::Implied)).collect();
         let mut used: Vec<_> = graph.imports(node).map(|(_, used)| used).collect();
         implied.iter().for_each(|package| _ = used.iter().position(|other| other == package).map(|at| used.remove(at)));
         used.sort_unstable();

@@ -13,6 +13,8 @@ mod run;
 mod selection;
 pub mod server;
 mod snapshot;
+#[cfg(test)]
+pub mod testing;
 pub mod tools;
 
 pub use items::{step_item, suite_item, test_item, unclaimed_item};

@@ -1,77 +1,43 @@
-//! Answers `static-deps` from a snapshot: by names where it can, by files where it must, and then by evidence.
+//! Hands a language's snapshot to the analysis, to select tests or to turn a recorder's notes into evidence.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeSet, HashSet};
 
-use tamiz_actors::protocol::{StaticDeps, StaticDepsParams};
+use tamiz_actors::protocol::{Recording, StaticDeps, StaticDepsParams};
 
-use super::Language;
+use super::language::Language;
 use super::snapshot::Snapshot;
-use crate::analysis::recordings::EvidenceChecker;
-use crate::analysis::symbols::{self, Narrowed};
+use crate::analysis::recordings::{self, Observed, Surroundings};
+use crate::analysis::select::select;
+use crate::analysis::symbols::resolve::Program;
+use crate::analysis::symbols::store::SummaryStore;
 use crate::repo::Repo;
 
 pub fn answer<L: Language>(repo: &Repo, snapshot: &Snapshot, params: &StaticDepsParams) -> StaticDeps {
-    let (graph, syntax) = (&snapshot.graph, &L::SYNTAX);
-    let comparable =
-        params.changed_files.iter().map(String::as_str).filter(|path| params.by_name && (syntax.reads)(path));
-    let narrowed = symbols::narrow(repo, graph, syntax, &repo.earlier_texts(comparable));
-    let mut deps = if params.recordings.is_empty() {
-        let mut deps = graph.propagate(params, &narrowed.compared, &narrowed.files);
-        deps.edges.extend(narrowed.edges().into_values());
-        deps
-    } else {
-        with_evidence::<L>(repo, snapshot, params, &narrowed)
-    };
-    deps.candidates = BTreeSet::from_iter(deps.edges.iter().map(|edge| edge.from.clone())).into_iter().collect();
-    deps.unreached.clone_from(&narrowed.unreached);
+    let tests = LazyCell::new(|| snapshot.tests().into_iter().map(|test| test.node_id).collect::<HashSet<_>>());
+    let surroundings =
+        Surroundings { installed: &|folder| environment::<L>(repo, [folder]), is_test: &|id| tests.contains(id) };
+    let mut deps = with_program::<L, _>(repo, snapshot, |program| select(program, params, &surroundings));
     deps.components.clone_from(&snapshot.components);
     let folders = snapshot.components.iter().map(String::as_str).filter(|folder| *folder != ".").chain([""]);
     deps.environment = params.report_environment.then(|| environment::<L>(repo, folders));
     deps
 }
 
-/// Evidence may overrule names, the edges of data that it saw being opened, and what is merely suspected of reading or
-/// starting a file in which only the bodies of functions changed. All other edges stand.
-fn with_evidence<L: Language>(
-    repo: &Repo,
-    snapshot: &Snapshot,
-    params: &StaticDepsParams,
-    narrowed: &Narrowed,
-) -> StaticDeps {
-    let graph = &snapshot.graph;
+pub fn record<L: Language>(repo: &Repo, snapshot: &Snapshot, observed: &Observed) -> Option<Recording> {
     let installed = |folder: &str| environment::<L>(repo, [folder]);
-    let judge = EvidenceChecker::new(repo, &L::SYNTAX, narrowed, params, &installed);
-    let spread = |changed_files: Vec<String>, affected: &[_], partial: &_| {
-        let (most_causes, report_reached, affected) = (params.most_causes, params.report_reached, affected.to_vec());
-        let params = StaticDepsParams { changed_files, affected, most_causes, report_reached, ..Default::default() };
-        graph.propagate(&params, &narrowed.compared, partial)
-    };
-    let opened = judge.opened();
-    let keeps_shape = |path: &String| {
-        narrowed.compared.contains(path)
-            && graph.find(path).is_some_and(|file| !narrowed.files_beyond_bodies.contains_key(&file))
-    };
-    let (data, others): (Vec<_>, Vec<_>) = params.changed_files.iter().cloned().partition(|path| opened.contains(path));
-    let (bodies, others) = others.into_iter().partition(keeps_shape);
-    let mut deps = spread(others, &params.affected, &narrowed.files_beyond_bodies);
-    let (of_data, of_bodies) = (spread(data, &[], &BTreeMap::new()), spread(bodies, &[], &narrowed.files));
+    with_program::<L, _>(repo, snapshot, |program| recordings::record(program, observed, L::HABITS, &installed))
+}
 
-    let opaque = of_bodies.edges.iter().map(|edge| edge.from.clone()).collect();
-    let mut amendable = narrowed.edges();
-    for more in [of_data, of_bodies] {
-        more.edges.into_iter().for_each(|edge| _ = amendable.entry(edge.from.clone()).or_insert(edge));
-        deps.reached.extend(more.reached);
-        deps.analysed.extend(more.analysed);
-        deps.unresolved.extend(more.unresolved);
-    }
-    let known: HashSet<_> = snapshot.tests().into_iter().map(|test| test.node_id).collect();
-    judge.amend(&mut amendable, &opaque, |id| known.contains(id));
-    deps.edges.extend(amendable.into_values());
-    deps
+fn with_program<L: Language, T>(repo: &Repo, snapshot: &Snapshot, act: impl FnOnce(Program) -> T) -> T {
+    let store = SummaryStore::new(repo, &snapshot.graph, &L::SYNTAX);
+    let result = act(Program { store: &store, resolver: L::RESOLVER, earlier: None });
+    store.save();
+    result
 }
 
 /// A fingerprint of the tools and packages that run the tests of these folders.
-pub fn environment<'a, L: Language>(repo: &Repo, folders: impl IntoIterator<Item = &'a str>) -> String {
+fn environment<'a, L: Language>(repo: &Repo, folders: impl IntoIterator<Item = &'a str>) -> String {
     let texts: BTreeSet<_> =
         folders.into_iter().map(|folder| *blake3::hash(L::installed(repo, folder).as_bytes()).as_bytes()).collect();
     blake3::hash(&Vec::from_iter(texts).concat()).to_hex()[..20].into()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tamiz_actors::internal::cap_messages;
 use tamiz_actors::protocol::{
-    CaseResult, Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed,
+    CaseResult, Edge, Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed,
     MeasureParams, Measured, Outcome, Role, RunArgs, RunArgsParams, Signal, Signals, StaticDeps, StaticDepsParams,
     TestItem,
 };
@@ -15,7 +15,6 @@ use tamiz_actors::{Adapter, AdapterResult};
 
 use super::snapshot::Snapshot;
 use super::{Change, Language, Run, RunRequest, Scratch, listing, measure, plain_host, selection};
-use crate::analysis::recordings;
 use crate::formats::{console, coverage, reports};
 use crate::repo::{Repo, files, paths};
 
@@ -88,8 +87,7 @@ impl<L: Language> Server<L> {
         ingested.coverage = coverage::read(&repo, &of_coverage, run.tests.first().map_or("", String::as_str));
         if let Some(observed) = L::observed(&run, &ingested.per_test_results) {
             let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
-            let installed = |folder: &str| selection::environment::<L>(&repo, [folder]);
-            ingested.recording = recordings::record(&repo, &snapshot.graph, &L::SYNTAX, &observed, &installed);
+            ingested.recording = selection::record::<L>(&repo, &snapshot, &observed);
             self.snapshot = Some(snapshot);
         }
         account_for_unreadable(&run, &mut ingested);
@@ -170,6 +168,10 @@ impl<L: Language> Adapter for Server<L> {
         if !self.context.roles {
             let steps: BTreeSet<_> =
                 snapshot.tests().into_iter().filter(|test| test.role == Role::Step).map(|step| step.node_id).collect();
+            // Such a host does not choose among the tests of a load check either.
+            let checks =
+                deps.load_checks.drain(..).filter_map(|check| Some(Edge::new(check.tests.first()?, check.cause)));
+            deps.edges.extend(checks);
             deps.edges.retain(|edge| !steps.contains(&edge.from));
             deps.candidates.retain(|id| !steps.contains(id));
         }

@@ -1,12 +1,13 @@
 //! The finished graph, in a few flat arrays that are quick to save and to load.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::graph::{Graph, Node, label};
+use super::graph::Graph;
 use super::mentions::Mentions;
+use super::node::{Import, Label, Node, NodeSet};
 
 /// One list for each node.
 #[derive(Serialize, Deserialize)]
@@ -65,18 +66,21 @@ pub struct FileGraph {
     users: Lists<Node>,
     importers: Lists<Node>,
     /// Sorted by label.
-    imports: Lists<(u32, Node)>,
+    imports: Lists<(Label, Node)>,
     tests: Texts,
     steps: Texts,
     programs: Texts,
     pub mentions: Mentions,
     pub members: Vec<(String, Node)>,
     pub unparsed: BTreeSet<String>,
+    /// Each list is sorted.
+    tags: BTreeMap<String, Vec<Node>>,
 }
 
 impl From<Graph> for FileGraph {
     fn from(graph: Graph) -> Self {
-        let Graph { mut nodes, files, mut mentions, members, unparsed } = graph;
+        let Graph { mut nodes, files, mut mentions, members, unparsed, mut tags } = graph;
+        tags.values_mut().for_each(|nodes| nodes.sort_unstable());
         let mut files = Vec::from_iter(files);
         files.sort_unstable();
         mentions.finish();
@@ -93,6 +97,7 @@ impl From<Graph> for FileGraph {
             programs: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.programs))),
             mentions,
             members,
+            tags,
             unparsed: unparsed.into_iter().collect(),
         }
     }
@@ -136,12 +141,12 @@ impl FileGraph {
         self.importers.of(node).iter().copied()
     }
 
-    pub fn imports(&self, node: Node) -> impl Iterator<Item = (u32, Node)> {
+    pub fn imports(&self, node: Node) -> impl Iterator<Item = (Label, Node)> {
         self.imports.of(node).iter().copied()
     }
 
-    pub fn imported(&self, node: Node, specifier: &str) -> impl Iterator<Item = Node> + use<'_> {
-        let (all, wanted) = (self.imports.of(node), label(specifier));
+    pub fn imported(&self, node: Node, how: Import) -> impl Iterator<Item = Node> + use<'_> {
+        let (all, wanted) = (self.imports.of(node), Label::from(how));
         all[all.partition_point(|(label, _)| *label < wanted)..]
             .iter()
             .take_while(move |(label, _)| *label == wanted)
@@ -149,25 +154,44 @@ impl FileGraph {
     }
 
     /// The nodes, and all that depend on them by imports.
-    pub fn with_importers(&self, start: impl Iterator<Item = Node>) -> HashSet<Node> {
-        closure(start, |node| self.importers(node))
+    pub fn with_importers(&self, start: impl IntoIterator<Item = Node>) -> NodeSet {
+        self.closure(start, |node| self.importers(node))
     }
 
     /// The nodes, and all that they import, however indirectly.
-    pub fn with_imports(&self, start: impl Iterator<Item = Node>) -> HashSet<Node> {
-        closure(start, |node| self.imports(node).map(|(_, used)| used))
+    pub fn with_imports(&self, start: impl IntoIterator<Item = Node>) -> NodeSet {
+        self.closure(start, |node| self.imports(node).map(|(_, used)| used))
     }
-}
 
-fn closure<Next: Iterator<Item = Node>>(
-    start: impl Iterator<Item = Node>,
-    next: impl Fn(Node) -> Next,
-) -> HashSet<Node> {
-    let (mut seen, mut pending) = (HashSet::new(), Vec::from_iter(start));
-    while let Some(node) = pending.pop() {
-        if seen.insert(node) {
-            pending.extend(next(node));
+    /// The nodes, and all that `next` leads to from them.
+    pub fn closure<Next: Iterator<Item = Node>>(
+        &self,
+        start: impl IntoIterator<Item = Node>,
+        next: impl Fn(Node) -> Next,
+    ) -> NodeSet {
+        let (mut seen, mut pending) = (NodeSet::new(self.len()), Vec::from_iter(start));
+        while let Some(node) = pending.pop() {
+            if seen.insert(node) {
+                pending.extend(next(node));
+            }
         }
+        seen
     }
-    seen
+
+    /// Whether the node stands for the run of one test.
+    pub fn is_run(&self, node: Node) -> bool {
+        self.path(node).is_none() && self.imported(node, Import::Test).next().is_some()
+    }
+
+    /// Whether it is a file that only groups import, and that is a program or is named by a path.
+    pub fn is_entry_point(&self, node: Node) -> bool {
+        let is_named = |path| self.programs(node).next().is_some() || !self.mentions.hits(path).is_empty();
+        self.importers(node).all(|user| self.path(user).is_none() && !self.is_run(user))
+            && self.path(node).is_some_and(is_named)
+    }
+
+    /// Sorted.
+    pub fn tagged(&self, tag: &str) -> &[Node] {
+        self.tags.get(tag).map_or(&[], Vec::as_slice)
+    }
 }

@@ -1,29 +1,11 @@
 //! What depends on what, as a language builds it.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-
-use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashMap};
 
 use super::literals::{self, Literals};
 use super::mentions::Mentions;
+use super::node::{Label, Node};
 use crate::repo::{Repo, paths};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Node(pub u32);
-
-impl Node {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// Two specifiers of one file that share a label only add edges.
-pub fn label(specifier: &str) -> u32 {
-    let mut hasher = DefaultHasher::new();
-    specifier.hash(&mut hasher);
-    hasher.finish() as u32
-}
 
 #[derive(Default)]
 pub struct Entry {
@@ -32,8 +14,7 @@ pub struct Entry {
     /// What depends on it in ways that names cannot show.
     pub users: Vec<Node>,
     pub importers: Vec<Node>,
-    /// Each with the label of its specifier.
-    pub imports: Vec<(u32, Node)>,
+    pub imports: Vec<(Label, Node)>,
     pub tests: Vec<String>,
     pub steps: Vec<String>,
     pub programs: Vec<String>,
@@ -48,6 +29,7 @@ pub struct Graph {
     /// Nodes to count as changed when their component is widened, besides its files.
     pub members: Vec<(String, Node)>,
     pub unparsed: Vec<String>,
+    pub tags: BTreeMap<String, Vec<Node>>,
 }
 
 impl Graph {
@@ -58,6 +40,7 @@ impl Graph {
             mentions: Mentions::new(repo, components),
             members: Vec::new(),
             unparsed: Vec::new(),
+            tags: BTreeMap::new(),
         }
     }
 
@@ -96,15 +79,15 @@ impl Graph {
         }
     }
 
-    /// An edge that selection by names can see through. `specifier` is as the outline of `user` has it.
-    pub fn import(&mut self, user: Node, specifier: &str, used: Node) {
-        self.nodes[user.index()].imports.push((label(specifier), used));
+    /// An edge that selection by names can see through.
+    pub fn import(&mut self, user: Node, how: impl Into<Label>, used: Node) {
+        self.nodes[user.index()].imports.push((how.into(), used));
         self.nodes[used.index()].importers.push(user);
     }
 
-    pub fn import_file(&mut self, user: Node, specifier: &str, path: &str) {
+    pub fn import_file(&mut self, user: Node, how: impl Into<Label>, path: &str) {
         let file = self.file(path);
-        self.import(user, specifier, file);
+        self.import(user, how, file);
     }
 
     /// `user` depends on the very text of the file, comments and all.
@@ -188,6 +171,11 @@ impl Graph {
 
     pub fn member(&mut self, component: &str, node: Node) {
         self.members.push((component.into(), node));
+    }
+
+    /// Notes something about a node for the language's own resolver, which has only the finished graph to go by.
+    pub fn tag(&mut self, tag: &str, node: Node) {
+        self.tags.entry(tag.into()).or_default().push(node);
     }
 
     /// The user is told if the file is among those that changed.

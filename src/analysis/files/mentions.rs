@@ -1,13 +1,12 @@
 //! Finds the code whose string literals name a given file, a folder above it, or a program.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-
 use std::sync::{Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 
-use super::graph::Node;
 use super::literals::{self, HERE, Literals, Usage};
+use super::node::Node;
 use crate::repo::{Repo, paths};
 
 const WILDCARDS: [char; 6] = ['*', '?', '[', '{', '%', '$'];

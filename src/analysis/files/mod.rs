@@ -6,5 +6,8 @@ pub mod graph;
 pub mod literals;
 pub mod lockfile;
 mod mentions;
+mod node;
 mod propagate;
 pub mod scripts;
+
+pub use node::{Import, Label, Node, NodeSet};

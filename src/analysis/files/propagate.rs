@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use tamiz_actors::protocol::{Affected, AffectedKind, Edge, Reached, StaticDeps, StaticDepsParams};
 
 use super::file_graph::FileGraph;
-use super::graph::Node;
-use crate::analysis::symbols::{LONGEST_TRAIL, Trail};
+use super::node::Node;
+use crate::analysis::chain::{DependencyChain, LONGEST_CHAIN};
 use crate::repo::paths;
 
 struct Visit<'a> {
@@ -16,12 +16,12 @@ struct Visit<'a> {
     /// Only some of its definitions are affected, and its importers have been judged by name.
     is_partial: bool,
     /// How the change got to it, if by name.
-    trail: Option<&'a Trail>,
+    chain: Option<&'a DependencyChain>,
 }
 
 impl<'a> Visit<'a> {
     fn first(node: Node, cause: &'a str) -> Self {
-        Self { node, cause, previous: None, is_partial: false, trail: None }
+        Self { node, cause, previous: None, is_partial: false, chain: None }
     }
 }
 
@@ -31,15 +31,15 @@ impl FileGraph {
         &self,
         params: &StaticDepsParams,
         compared: &HashSet<String>,
-        partial: &BTreeMap<Node, Trail>,
+        partial: &BTreeMap<Node, DependencyChain>,
     ) -> StaticDeps {
         let mut queue = VecDeque::new();
         for path in &params.changed_files {
             let users = if compared.contains(path) { self.readers(path) } else { self.first_users(path) };
             queue.extend(users.into_iter().map(|node| Visit::first(node, path)));
         }
-        for (node, trail) in partial {
-            queue.push_back(Visit { is_partial: true, trail: Some(trail), ..Visit::first(*node, &trail.cause) });
+        for (node, chain) in partial {
+            queue.push_back(Visit { is_partial: true, chain: Some(chain), ..Visit::first(*node, &chain.cause) });
         }
         for affected in &params.affected {
             queue.extend(self.affected_nodes(affected).into_iter().map(|node| Visit::first(node, &affected.path)));
@@ -137,9 +137,9 @@ impl FileGraph {
     /// The files between a visit's cause and its test.
     fn chain(&self, visits: &[Visit], last: &Visit, test: &str) -> Vec<String> {
         let steps = std::iter::successors(Some(last), |visit| visit.previous.map(|index| &visits[index]));
-        let steps = steps.take(LONGEST_TRAIL);
+        let steps = steps.take(LONGEST_CHAIN);
         let files = steps.flat_map(|visit| {
-            let by_name = visit.trail.iter().flat_map(|trail| trail.via.iter().rev()).map(String::as_str);
+            let by_name = visit.chain.iter().flat_map(|chain| chain.via.iter().rev()).map(String::as_str);
             self.path(visit.node).into_iter().chain(by_name)
         });
         let mut chain: Vec<String> =

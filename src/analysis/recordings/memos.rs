@@ -1,68 +1,89 @@
 //! A module loads once, and a memoised function computes once. What they ran counts for whoever may get the result.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::recording::{Observed, Work, short_name};
-use crate::analysis::files::graph::Node;
-use crate::analysis::symbols::library::{Library, Place};
-use crate::analysis::symbols::outline::{Definition, Kind, Memory, Outline, TOP};
-use crate::analysis::symbols::reach::Walker;
-use crate::analysis::symbols::web::{Changes, Slot, Web};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::observed::{Code, Observed, Work, last_name};
+use crate::analysis::files::{Node, NodeSet};
+use crate::analysis::symbols::effects::Effects;
+use crate::analysis::symbols::graph::{Part, Symbol, SymbolGraph};
+use crate::analysis::symbols::linker::link;
+use crate::analysis::symbols::resolve::{NameId, Program};
+use crate::analysis::symbols::summary::{EdgeKind, Kind};
+
+/// Where a function keeps a result for later callers.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Memory {
+    #[default]
+    None,
+    Instance,
+    Process,
+}
+
+/// What a function's code shows of how it keeps and gets results.
+#[derive(Default)]
+pub struct Habits {
+    pub memory: Memory,
+    /// A decorator remembers its results, so a caller may not enter it at all.
+    pub is_cached: bool,
+    pub calls_argument: bool,
+    /// The methods that it calls on its parameters, other than its own object.
+    pub calls_on_arguments: Vec<String>,
+    /// The names of the attributes that it takes from anything.
+    pub attributes: HashSet<String>,
+}
+
+/// The code that the run saw, and what depends on what within it.
+struct Watched<'a> {
+    graph: SymbolGraph,
+    used: FxHashMap<Symbol, Vec<Symbol>>,
+    /// Each definition, with its kind.
+    definitions: FxHashMap<Symbol, (Code<'a>, Kind)>,
+    habits: HashMap<Node, HashMap<String, Habits>>,
+}
 
 /// For each stretch, its own work and that which it inherits.
-pub fn share<'a>(library: &Library, observed: &Observed, watched: &HashSet<Node>, own: &[Work<'a>]) -> Vec<Work<'a>> {
-    let mut shared = own.to_vec();
-    let all: BTreeSet<_> = own.iter().flat_map(|work| &work.ran).copied().collect();
-    let remembers = |place: &Place| {
-        let computes =
-            |outline: &Outline| outline.effects > 0 || outline.handoffs.iter().any(|handoff| !handoff.is_tame);
-        (place.1 == TOP && library.outline(place.0).is_some_and(computes))
-            || library.definition(*place).is_some_and(|function| function.memory != Memory::None)
-    };
-    let memos: Vec<_> = all.iter().copied().filter(remembers).collect();
-    if memos.is_empty() {
-        return shared;
-    }
-    let (changes, roots) =
-        (Changes::new(), Vec::from_iter(all.iter().map(|(file, index)| (*file, Slot::Definition(*index)))));
-    let web = Web::new(library, Some(watched), &changes, &roots);
-    let walker = Walker::new(&web, |_| false);
-    for memo in memos {
-        let (Some(start), Some(function)) = (web.index_of(memo.0, Slot::Definition(memo.1)), library.definition(memo))
-        else {
-            continue;
+pub fn share<'a>(
+    program: Program<'a>,
+    habits: fn(&str) -> HashMap<String, Habits>,
+    observed: &Observed,
+    files: &NodeSet,
+    own: &[Work<'a>],
+) -> Vec<Work<'a>> {
+    let (watched, mut shared) = (Watched::new(program, habits, files), own.to_vec());
+    let remembers = |code: &Code| code.1.is_none() || watched.habits(*code).is_some_and(|it| it.memory != Memory::None);
+    for memo in own.iter().flat_map(|work| &work.ran).copied().filter(remembers).collect::<BTreeSet<_>>() {
+        let callers = watched.callers(memo);
+        let is_of_instance = watched.habits(memo).is_some_and(|habits| habits.memory == Memory::Instance);
+        let class = memo.1.and_then(|name| name.rsplit_once('.')).filter(|_| is_of_instance);
+        let circles = match class {
+            Some((class, _)) => sharers(observed, own, (memo.0, Some(&format!("{class}.__init__")))),
+            None => vec![(0..own.len()).collect()],
         };
-        let callers = callers(library, &web, (memo, start), function);
-        let class = function.owner.map(|class| (memo.0, class)).filter(|_| function.memory == Memory::Instance);
-        let circles =
-            class.map_or_else(|| vec![(0..own.len()).collect()], |class| sharers(library, observed, own, class));
         for circle in circles {
             let is_filler = |stretch: &&usize| {
                 let keeps_module = || {
-                    library.graph.path(memo.0).is_some_and(|path| observed.stretches[**stretch].modules.contains(path))
+                    program
+                        .graph()
+                        .path(memo.0)
+                        .is_some_and(|path| observed.stretches[**stretch].modules.contains(path))
                 };
                 own[**stretch].ran.contains(&memo)
-                    && (memo.1 != TOP || (keeps_module() && !observed.loading.contains(stretch)))
+                    && (memo.1.is_some() || (keeps_module() && !observed.loading.contains(stretch)))
             };
             let fillers: Vec<_> = circle.iter().filter(is_filler).map(|stretch| &own[*stretch]).collect();
             if fillers.is_empty() {
                 continue;
             }
-            let under = run_under(library, &web, &walker, (memo, start), &fillers);
-            let opened: BTreeSet<_> = fillers
-                .iter()
-                .flat_map(|work| &work.openers)
-                .filter(|(opener, _)| *opener == memo)
-                .map(|(_, path)| *path)
-                .collect();
-            let heirs: Vec<_> = match &callers {
-                Some(callers) => circle
-                    .into_iter()
-                    .filter(|stretch| {
-                        !observed.loading.contains(stretch)
-                            && callers.iter().any(|caller| own[*stretch].ran.contains(caller))
-                    })
-                    .collect(),
+            let under = watched.run_under(memo, &fillers.iter().flat_map(|work| &work.ran).copied().collect());
+            let openers = fillers.iter().flat_map(|work| &work.openers);
+            let opened: BTreeSet<_> = openers.filter(|(opener, _)| *opener == memo).map(|(_, path)| *path).collect();
+            let calls = |stretch: &usize, callers: &[Code]| {
+                !observed.loading.contains(stretch) && callers.iter().any(|caller| own[*stretch].ran.contains(caller))
+            };
+            let heirs = match &callers {
+                Some(callers) => circle.into_iter().filter(|stretch| calls(stretch, callers)).collect(),
                 None => observed.loading.clone(),
             };
             for heir in heirs {
@@ -74,62 +95,95 @@ pub fn share<'a>(library: &Library, observed: &Observed, watched: &HashSet<Node>
     shared
 }
 
-/// The functions that the fillers ran and that the memo can reach through such functions.
-fn run_under(
-    library: &Library,
-    web: &Web,
-    walker: &Walker,
-    (memo, start): (Place, usize),
-    fillers: &[&Work],
-) -> Vec<Place> {
-    let ran: HashSet<_> = fillers.iter().flat_map(|work| &work.ran).collect();
-    let place =
-        |point: usize| if let (file, Slot::Definition(index)) = web.points[point] { Some((file, index)) } else { None };
-    // Another module's loading is a memo of its own.
-    let is_idle = |place: Place| {
-        place.1 == TOP
-            || (library.definition(place).is_some_and(|step| step.kind == Kind::Function) && !ran.contains(&place))
-    };
-    let point = |(file, index): Place| web.index_of(file, Slot::Definition(index));
-    let function = library.definition(memo);
-    // A method that keeps one object for the process often makes it from its own class.
-    let own_class = function
-        .filter(|function| function.memory == Memory::Process)
-        .and_then(|function| point((memo.0, function.owner?)));
-    let mut roots = Vec::from_iter([start].into_iter().chain(own_class));
-    if let Some(function) = function.filter(|function| function.calls_argument) {
-        // Whoever calls it may have passed it anything that they name.
-        let calls_it = |user: &usize| {
-            web.links[*user].iter().any(|link| link.to == start) || web.words(*user).contains(&short_name(function))
-        };
-        roots.extend(ran.iter().filter(|place| place.1 != TOP).filter_map(|place| point(**place)).filter(calls_it));
+fn symbol((file, name): Code) -> Symbol {
+    name.map_or(Part::Effects, |name| Part::Definition(NameId::of(name))).of(file)
+}
+
+impl<'a> Watched<'a> {
+    fn new(program: Program<'a>, habits: fn(&str) -> HashMap<String, Habits>, files: &NodeSet) -> Self {
+        let (graph, store) = (link(&Effects::new(program), files), program.store);
+        let mut used: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        graph.edges().for_each(|edge| used.entry(edge.from).or_default().push(edge.to));
+        let mut definitions = FxHashMap::default();
+        for (file, summary) in files.iter().filter_map(|file| Some((file, store.get(file)?))) {
+            for (name, definition) in &summary.definitions {
+                let code = (file, Some(name.as_str()));
+                definitions.insert(symbol(code), (code, definition.kind));
+            }
+        }
+        let read = |file| Some((file, habits(&store.repo.read_unnoted(store.graph.path(file)?)?)));
+        Self { graph, used, definitions, habits: files.iter().filter_map(read).collect() }
     }
-    let reach = |roots: &[usize]| {
-        let (steps, _) = walker.walk(roots, |_| false, |point| point != start && place(point).is_some_and(is_idle));
-        let reached = (0..steps.len()).filter(|point| steps[*point].is_some());
-        reached.filter(|point| place(*point).is_some_and(|place| ran.contains(&place))).collect::<Vec<_>>()
-    };
-    let by_name: Vec<_> = reach(&roots).into_iter().filter_map(place).collect();
-    if !function.is_some_and(|memo| memo.takes_arguments) {
-        return by_name;
+
+    fn habits(&self, (file, name): Code) -> Option<&Habits> {
+        self.habits.get(&file)?.get(name?)
     }
-    // An argument may be an object of any class, so for a method that is called on one the name is enough.
-    let functions = by_name.into_iter().filter_map(|place| library.definition(place));
-    let called: HashSet<_> = functions.flat_map(|function| &function.calls_on_arguments).map(String::as_str).collect();
-    let is_called = |method: &Definition| method.owner.is_some() && called.contains(short_name(method));
-    let methods = ran.iter().filter(|place| library.definition(***place).is_some_and(is_called));
-    roots.extend(methods.filter_map(|place| point(**place)));
-    reach(&roots).into_iter().filter_map(place).collect()
+
+    /// Of the functions that the fillers ran, those that the memo can reach through such functions.
+    fn run_under(&self, memo: Code<'a>, ran: &HashSet<Code<'a>>) -> Vec<Code<'a>> {
+        let mut roots = vec![symbol(memo)];
+        if self.habits(memo).is_some_and(|habits| habits.calls_argument) {
+            // Whoever calls it may have passed it anything that they name.
+            roots.extend(
+                self.naming(memo).into_iter().filter(|(code, _)| ran.contains(code)).map(|(code, _)| symbol(code)),
+            );
+        }
+        // An argument may be an object of any class, so for a method that is called on one the name is enough.
+        let by_name = self.reach(memo, &roots, ran);
+        let calls = by_name.iter().filter_map(|code| self.habits(*code)).flat_map(|habits| &habits.calls_on_arguments);
+        let called: HashSet<_> = calls.map(String::as_str).collect();
+        let is_called =
+            |code: &&Code| code.1.is_some_and(|name| name.contains('.') && called.contains(last_name(name)));
+        roots.extend(ran.iter().filter(is_called).map(|code| symbol(*code)));
+        self.reach(memo, &roots, ran)
+    }
+
+    fn reach(&self, memo: Code<'a>, roots: &[Symbol], ran: &HashSet<Code<'a>>) -> Vec<Code<'a>> {
+        let (mut reached, mut seen, mut pending) = (vec![memo], FxHashSet::default(), roots.to_vec());
+        while let Some(next) = pending.pop() {
+            let function =
+                self.definitions.get(&next).filter(|(_, kind)| *kind == Kind::Function).map(|(code, _)| code);
+            // Another module's loading is a memo of its own.
+            let is_idle =
+                function.map_or(next.part == Part::Effects && next != symbol(memo), |code| !ran.contains(code));
+            if !is_idle && seen.insert(next) {
+                reached.extend(function);
+                pending.extend(self.used.get(&next).into_iter().flatten());
+            }
+        }
+        reached
+    }
+
+    /// The definitions that name a function: directly, through aliases or, if it is a method, as an attribute.
+    fn naming(&self, function: Code<'a>) -> Vec<(Code<'a>, Kind)> {
+        let (mut found, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![symbol(function)]);
+        while let Some(next) = pending.pop() {
+            let edges =
+                self.graph.users(next).iter().filter(|edge| edge.kind != EdgeKind::Holds && seen.insert(edge.from));
+            for (code, kind) in edges.filter_map(|edge| self.definitions.get(&edge.from)) {
+                if *kind == Kind::Alias { pending.push(symbol(*code)) } else { found.push((*code, *kind)) }
+            }
+        }
+        let method = function.1.and_then(|name| name.rsplit_once('.')).map(|(_, method)| method);
+        let takes =
+            |code: Code| method.zip(self.habits(code)).is_some_and(|(name, habits)| habits.attributes.contains(name));
+        found.extend(self.definitions.values().filter(|(code, _)| method.is_some() && takes(*code)));
+        found
+    }
+
+    /// The functions whose running shows that a stretch may have got the result. `None` if any stretch may have.
+    fn callers(&self, memo: Code<'a>) -> Option<Vec<Code<'a>>> {
+        // A decorator answers from its cache without entering the function, so those who name it are its callers.
+        let naming = if self.habits(memo)?.is_cached { self.naming(memo) } else { Vec::new() };
+        // One that is no function keeps it under another name, such as an attribute of a class.
+        naming.into_iter().map(|(code, kind)| (kind == Kind::Function).then_some(code)).chain([Some(memo)]).collect()
+    }
 }
 
 /// The sets of stretches that may share an instance of a class: those that make none themselves, and the users of
 /// each shared fixture that makes one.
-fn sharers(library: &Library, observed: &Observed, own: &[Work], (file, class): Place) -> Vec<BTreeSet<usize>> {
-    let constructor = library
-        .outline(file)
-        .and_then(|outline| outline.find(&format!("{}.__init__", outline.definitions[class].name)));
-    let constructs =
-        |stretch: &usize| constructor.is_some_and(|constructor| own[*stretch].ran.contains(&(file, constructor)));
+fn sharers(observed: &Observed, own: &[Work], constructor: Code) -> Vec<BTreeSet<usize>> {
+    let constructs = |stretch: &usize| own[*stretch].ran.contains(&constructor);
     let mut circles: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
     for case in &observed.cases {
         let fixtures =
@@ -139,26 +193,4 @@ fn sharers(library: &Library, observed: &Observed, own: &[Work], (file, class): 
         }
     }
     circles.into_values().collect()
-}
-
-/// The functions whose running shows that a stretch may have got the result. `None` if any stretch may have.
-fn callers(library: &Library, web: &Web, (memo, start): (Place, usize), function: &Definition) -> Option<Vec<Place>> {
-    let mut callers = vec![memo];
-    // A decorator answers from its cache without entering the function, so those who name it are its callers.
-    let name = short_name(function);
-    for (point, (file, slot)) in web.points.iter().enumerate().filter(|_| function.is_cached) {
-        let Slot::Definition(index) = *slot else { continue };
-        let is_linked = web.links[point].iter().any(|link| link.to == start && link.gate.is_none());
-        match library.definition((*file, index)).map(|user| user.kind) {
-            Some(Kind::Function) if is_linked || (function.owner.is_some() && web.words(point).contains(&name)) => {
-                callers.push((*file, index))
-            }
-            // It is also kept under another name, such as an attribute of a class.
-            Some(Kind::Value | Kind::Class) if is_linked && index != TOP && function.owner != Some(index) => {
-                return None;
-            }
-            _ => {}
-        }
-    }
-    (memo.1 != TOP).then_some(callers)
 }

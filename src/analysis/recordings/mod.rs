@@ -1,8 +1,12 @@
 //! Evidence from recorded runs, and when it still holds.
 
+mod checker;
 mod evidence;
 mod memos;
-mod recording;
+mod observed;
+mod writer;
 
-pub use evidence::EvidenceChecker;
-pub use recording::{Case, Observed, Seen, record};
+pub use checker::{EvidenceChecker, Surroundings};
+pub use memos::{Habits, Memory};
+pub use observed::{Case, Observed, Seen};
+pub use writer::record;

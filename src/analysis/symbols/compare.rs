@@ -1,76 +1,148 @@
-//! Which definitions differ between two versions of a file.
+//! What differs between two versions of a file: the nodes of the symbol graph at which a change starts.
 
-use super::outline::{Definition, Handoff, Kind, Outline, Reference, TOP};
+use std::collections::{BTreeMap, BTreeSet};
 
-/// The part of a definition that changed, from the least to the most.
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::effects::Effects;
+use super::graph::Part;
+use super::resolve::{NameId, Program};
+use super::summary::{Definition, FileSummary, Kind, NameUse, Step};
+use crate::analysis::files::{Import, Label, Node};
+use crate::repo::paths;
+
+/// How much of a definition changed, from the least to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
-    Doc,
+pub enum Extent {
     Body,
-    Header,
-    /// Comes with `Header`, for a definition that the old version lacks.
-    Existence,
+    Doc,
+    BodyAndDoc,
+    /// Also that it was added or removed.
+    Interface,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Difference {
-    /// By index into the new outline.
-    pub changed: Vec<(usize, Part)>,
-    pub old_loads: Vec<Reference>,
-    pub old_handoffs: Vec<Handoff>,
-    pub is_new_file: bool,
+    pub definitions: BTreeMap<String, Extent>,
+    /// Importing it does something else than before.
+    pub has_other_effects: bool,
+    /// Something was added, removed, moved or given another interface.
+    pub has_other_skeleton: bool,
+    /// Text changed that can keep it from compiling.
+    pub has_other_code: bool,
 }
 
-/// Adds the definitions that are gone to `new`, so that whatever still names them finds them.
-pub fn compare(old: Option<Outline>, new: &mut Outline) -> Difference {
-    let mut difference = Difference { is_new_file: old.is_none(), ..Difference::default() };
-    let old = old.unwrap_or_else(|| Outline::new(new.export_prefix));
-    difference.old_loads = old.loads().cloned().collect();
-    let mut loads_otherwise = old.stars != new.stars;
-    for (index, now) in new.definitions.iter_mut().enumerate() {
-        let Some(earlier) = (index == TOP).then_some(TOP).or_else(|| old.find(&now.name)) else {
-            difference.changed.extend([(index, Part::Header), (index, Part::Existence)]);
-            continue;
-        };
-        let before = &old.definitions[earlier];
-        // What an effect can see depends on where it stands among the definitions.
-        loads_otherwise |= now.owner.is_none() && before.rank != now.rank;
-        now.role = now.role.max(before.role);
-        difference.changed.extend(parts(before, now).map(|part| (index, part)));
+impl Difference {
+    pub fn is_layout_only(&self) -> bool {
+        *self == Self::default()
     }
-    if loads_otherwise {
-        difference.changed.push((TOP, Part::Header));
-    }
-    for before in old.definitions.iter().skip(1) {
-        if new.find(&before.name).is_none() {
-            let gone = Definition {
-                name: before.name.clone(),
-                kind: before.kind,
-                owner: before.owner.and_then(|owner| new.find(&old.definitions[owner].name)),
-                gate: before.gate.clone(),
-                role: before.role,
-                aliases: before.aliases.clone(),
-                is_gone: true,
-                ..Definition::default()
-            };
-            difference.changed.push((new.push(gone), Part::Header));
+
+    /// The parts that changed, each with whether that is no more than the body of a function.
+    pub fn parts(&self) -> Vec<(Part, bool)> {
+        let mut parts = vec![(Part::Text, false)];
+        parts.extend(self.has_other_effects.then_some((Part::Effects, false)));
+        if self.has_other_skeleton {
+            parts.extend([(Part::Loading, false), (Part::Collected, false), (Part::Namespace, false)]);
         }
+        for (name, extent) in &self.definitions {
+            let name = NameId::of(name);
+            let (whole, metadata) = (Part::Definition(name), (Part::Metadata(name), false));
+            parts.extend(match extent {
+                Extent::Body => vec![(whole, true)],
+                Extent::Doc => vec![metadata],
+                Extent::BodyAndDoc => vec![(whole, true), metadata],
+                Extent::Interface => vec![(whole, false), (Part::Interface(name), false), metadata],
+            });
+        }
+        parts
     }
-    Difference { old_handoffs: old.handoffs, ..difference }
 }
 
-/// A deleted file keeps its outline, in which everything is gone.
-pub fn deleted(mut old: Outline) -> (Outline, Difference) {
-    old.definitions.iter_mut().for_each(|definition| definition.is_gone = true);
-    let changed = (0..old.definitions.len()).map(|index| (index, Part::Header)).collect();
-    (old, Difference { changed, ..Difference::default() })
-}
-
-fn parts(before: &Definition, now: &Definition) -> impl Iterator<Item = Part> + use<> {
-    let code = if (before.kind, before.header) != (now.kind, now.header) {
-        Some(Part::Header)
-    } else {
-        (before.body != now.body).then_some(if now.kind == Kind::Function { Part::Body } else { Part::Header })
+/// `before` has each changed file's old text, or `None` if it is new. A file that is left out counts as changed whole.
+#[tracing::instrument(skip_all)]
+pub fn compare_all(now: &Effects, before: &BTreeMap<String, Option<String>>) -> BTreeMap<Node, Difference> {
+    let (store, graph) = (now.program.store, now.program.graph());
+    let summarize = |(path, text): (&String, &Option<String>)| {
+        // Source among fixtures is mostly read as data.
+        let file = graph.find(path).filter(|_| !paths::is_fixture(path))?;
+        let old = text.as_ref().map_or(Some(FileSummary::default()), |text| (store.syntax.summarize)(path, text))?;
+        store.get(file).map(|_| (file, old))
     };
-    code.into_iter().chain((before.doc != now.doc).then_some(Part::Doc))
+    let earlier: BTreeMap<_, _> = before.par_iter().filter_map(summarize).collect();
+    let then = Effects::new(Program { earlier: Some(&earlier), ..now.program });
+    let differ = |(&file, old): (&Node, _)| {
+        let mut difference = compare(file, (&then, old), (now, store.get(file)?));
+        let is_bystander = |importer: Node| {
+            let mut labels = graph.imports(importer).filter(|(_, used)| *used == file).map(|(label, _)| label);
+            !earlier.contains_key(&importer) && labels.any(|label| label != Label::from(Import::Member))
+        };
+        // A new file takes the place of whatever its unchanged importers used to get.
+        let path = graph.path(file)?;
+        difference.has_other_effects |= before[path].is_none() && graph.importers(file).any(is_bystander);
+        difference.has_other_effects |= !store.repo.has(path);
+        Some((file, difference))
+    };
+    earlier.par_iter().filter_map(differ).collect()
+}
+
+fn compare<'a, 'b>(
+    file: Node,
+    (then, old): (&Effects<'a>, &'a FileSummary),
+    (now, new): (&Effects<'b>, &'b FileSummary),
+) -> Difference {
+    let has_other_skeleton = old.skeleton() != new.skeleton();
+    let mut difference = Difference { has_other_skeleton, ..Difference::default() };
+    let (old_order, new_order) = (ordered_steps(then, file, old), ordered_steps(now, file, new));
+    let hashes = |order: &[Option<u64>]| Vec::from_iter(order.iter().flatten().copied());
+    if hashes(&old_order) != hashes(&new_order) {
+        let (before, after) = (then.trace(file), now.trace(file));
+        difference.has_other_effects = before.events != after.events || !before.submodules.is_subset(&after.submodules);
+    }
+    let (old_ranks, new_ranks) = (ranks(&old_order, &new_order), ranks(&new_order, &old_order));
+    // What an effect can see, and what it has done by then, depends on where a definition stands among the effects.
+    let place = |definition: &Definition, ranks: &[usize]| {
+        Vec::from_iter(definition.steps.iter().map(|step| ranks.get(*step as usize).copied()))
+    };
+    for name in BTreeSet::from_iter(old.definitions.keys().chain(new.definitions.keys())) {
+        let extent = match (old.definitions.get(name), new.definitions.get(name)) {
+            (Some(old), Some(new))
+                if (old.kind, old.hashes.interface) == (new.kind, new.hashes.interface)
+                    && place(old, &old_ranks) == place(new, &new_ranks) =>
+            {
+                match (old.hashes.body == new.hashes.body, old.hashes.doc == new.hashes.doc) {
+                    (true, true) => continue,
+                    (false, true) => Extent::Body,
+                    (true, false) => Extent::Doc,
+                    (false, false) => Extent::BodyAndDoc,
+                }
+            }
+            _ => Extent::Interface,
+        };
+        difference.definitions.insert(name.clone(), extent);
+    }
+    difference.has_other_code = has_other_skeleton
+        || old.other_text != new.other_text
+        || difference.definitions.values().any(|extent| *extent != Extent::Doc);
+    difference
+}
+
+/// For each step, its hash if its place in the order matters: it has an effect, imports something, or is one of several
+/// that give a variable its value.
+fn ordered_steps<'a>(effects: &Effects<'a>, file: Node, summary: &'a FileSummary) -> Vec<Option<u64>> {
+    let variables = summary.definitions.values().filter(|it| it.kind == Kind::Value && it.steps.len() > 1);
+    let assignments: FxHashSet<_> = variables.flat_map(|variable| &variable.steps).collect();
+    let matters = |index, step: &'a Step| {
+        assignments.contains(&index) || step.uses.iter().any(NameUse::is_import) || effects.has_effect(file, step)
+    };
+    (0..).zip(&summary.steps).map(|(index, step)| matters(index, step).then_some(step.hash)).collect()
+}
+
+/// For each step, how many steps before it matter and are in the other version too.
+fn ranks(order: &[Option<u64>], other: &[Option<u64>]) -> Vec<usize> {
+    let shared: FxHashSet<_> = other.iter().flatten().collect();
+    let count = |rank: &mut usize, hash: &Option<u64>| {
+        Some(std::mem::replace(rank, *rank + usize::from(hash.is_some_and(|hash| shared.contains(&hash)))))
+    };
+    order.iter().scan(0, count).collect()
 }

@@ -1,124 +1,105 @@
-//! Walks over the web: backwards from the change, and forwards from one test.
+//! Walks the symbol graph backwards from the change. More edges or more starts can only add to what it reaches.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
-use super::LONGEST_TRAIL;
-use super::outline::ANY;
-use super::web::Web;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The next point on a way, and the last.
-pub type Step = Option<(usize, usize)>;
+use super::graph::{Edge, Symbol, SymbolGraph};
 
-/// For each point that reaches one of `targets`, a shortest way there.
-pub fn ways_to(web: &Web, targets: &[usize], through_gates: bool) -> Vec<Step> {
-    let mut users = vec![Vec::new(); web.points.len()];
-    for (user, links) in web.links.iter().enumerate() {
-        links.iter().filter(|link| through_gates || link.gate.is_none()).for_each(|link| users[link.to].push(user));
-    }
-    let mut next = vec![None; web.points.len()];
-    targets.iter().for_each(|target| next[*target] = Some((*target, *target)));
-    let mut queue = VecDeque::from_iter(targets.iter().copied());
-    while let Some(point) = queue.pop_front() {
-        for &user in &users[point] {
-            if next[user].is_none() {
-                next[user] = next[point].map(|(_, end)| (point, end));
-                queue.push_back(user);
-            }
-        }
-    }
-    next
+#[derive(Clone, Default)]
+pub struct Reached {
+    /// For each symbol that depends on a start: that start, and the first edge of a shortest way there.
+    ways: FxHashMap<Symbol, (Symbol, Option<Edge>)>,
 }
 
-/// Follows the steps from `start` to their end. Of a long way, only the start and the very end are kept.
-pub fn follow(steps: &[Step], start: usize) -> Option<Vec<usize>> {
-    let (_, end) = steps[start]?;
-    let way = std::iter::successors(Some(start), |point| Some(steps[*point]?.0));
-    Some(way.take_while(|point| *point != end).take(LONGEST_TRAIL).chain([end]).collect())
-}
-
-/// All that the roots can reach if every gate is open.
-pub fn within_reach(web: &Web, roots: impl Iterator<Item = usize>) -> Vec<bool> {
-    let (mut seen, mut pending) = (vec![false; web.points.len()], Vec::from_iter(roots));
-    while let Some(point) = pending.pop() {
-        if !std::mem::replace(&mut seen[point], true) {
-            pending.extend(web.links[point].iter().map(|link| link.to));
-        }
-    }
-    seen
-}
-
-/// Walks that pass a gate only once they have met its word.
-pub struct Walker<'a> {
-    web: &'a Web<'a>,
-    /// For each point, its words, as indexes into `opened_by`.
-    words: Vec<Vec<usize>>,
-    opened_by: Vec<Vec<usize>>,
-    open: Vec<bool>,
-}
-
-impl<'a> Walker<'a> {
-    /// `is_spelled_elsewhere` tells the names that files other than code hold, such as templates.
-    pub fn new(web: &'a Web<'a>, is_spelled_elsewhere: impl Fn(&str) -> bool) -> Self {
-        let (mut indexes, mut opened_by) = (HashMap::new(), Vec::new());
-        let mut index_of = |word: &'a str| {
-            *indexes.entry(word).or_insert_with(|| {
-                opened_by.push(gates_opened_by(web, word));
-                opened_by.len() - 1
-            })
-        };
-        let words =
-            (0..web.points.len()).map(|point| web.words(point).into_iter().map(&mut index_of).collect()).collect();
-        let spelled: HashSet<_> = indexes.keys().filter_map(|word| web.gate_of(word)).collect();
-        // A method that no code names is called from outside the repository, if at all.
-        let is_open = |(gate, word): (usize, &String)| {
-            (web.method_gates.contains(&gate) && !spelled.contains(&gate)) || is_spelled_elsewhere(word)
-        };
-        Self { web, words, opened_by, open: web.gates.iter().enumerate().map(is_open).collect() }
-    }
-
-    /// For each point that is reached, the one before it. Stops at the first point that `is_goal`, and returns it too.
-    pub fn walk(
-        &self,
-        roots: &[usize],
-        is_goal: impl Fn(usize) -> bool,
-        is_barred: impl Fn(usize) -> bool,
-    ) -> (Vec<Step>, Option<usize>) {
-        let (mut previous, mut open) = (vec![None; self.web.points.len()], self.open.clone());
-        let mut met = vec![false; self.opened_by.len()];
-        let mut waiting: HashMap<usize, Vec<(usize, usize)>> = HashMap::new();
-        let mut queue = VecDeque::from_iter(roots.iter().map(|root| (*root, *root)));
-        while let Some((from, point)) = queue.pop_front() {
-            if previous[point].is_some() || is_barred(point) {
-                continue;
-            }
-            previous[point] = Some((from, previous[from].map_or(from, |(_, root)| root)));
-            if is_goal(point) {
-                return (previous, Some(point));
-            }
-            for word in self.words[point].iter().filter(|word| !std::mem::replace(&mut met[**word], true)) {
-                for gate in self.opened_by[*word].iter().filter(|gate| !std::mem::replace(&mut open[**gate], true)) {
-                    queue.extend(waiting.remove(gate).unwrap_or_default());
-                }
-            }
-            for link in self.web.links[point].iter().filter(|link| previous[link.to].is_none()) {
-                match link.gate.filter(|gate| !open[*gate]) {
-                    Some(gate) => waiting.entry(gate).or_default().push((point, link.to)),
-                    None => queue.push_back((point, link.to)),
+impl Reached {
+    pub fn extend(&mut self, graph: &SymbolGraph, starts: impl IntoIterator<Item = Symbol>) {
+        let mut queue =
+            VecDeque::from_iter(starts.into_iter().filter(|it| !self.contains(*it)).map(|start| (start, start)));
+        queue.iter().for_each(|(start, _)| _ = self.ways.insert(*start, (*start, None)));
+        while let Some((symbol, start)) = queue.pop_front() {
+            for edge in graph.users(symbol) {
+                if let Entry::Vacant(way) = self.ways.entry(edge.from) {
+                    way.insert((start, Some(*edge)));
+                    queue.push_back((edge.from, start));
                 }
             }
         }
-        (previous, None)
+    }
+
+    pub fn contains(&self, symbol: Symbol) -> bool {
+        self.ways.contains_key(&symbol)
+    }
+
+    pub fn start_of(&self, symbol: Symbol) -> Option<Symbol> {
+        Some(self.ways.get(&symbol)?.0)
+    }
+
+    /// The edges from a symbol to the start that it depends on.
+    pub fn way(&self, symbol: Symbol) -> impl Iterator<Item = Edge> {
+        let next = |symbol| self.ways.get(&symbol)?.1;
+        std::iter::successors(next(symbol), move |edge| next(edge.to))
     }
 }
 
-fn gates_opened_by(web: &Web, word: &str) -> Vec<usize> {
-    let (Some((start, _)), Some((_, end))) = (word.split_once(ANY), word.rsplit_once(ANY)) else {
-        return Vec::from_iter(web.gate_of(word));
-    };
-    let fits = |(index, gate): &(usize, &String)| {
-        gate.starts_with(start)
-            && gate.ends_with(end)
-            && (!(start.is_empty() && end.is_empty()) || web.attribute_gates.contains(index))
-    };
-    web.gates.iter().enumerate().filter(fits).map(|(index, _)| index).collect()
+/// Whether some symbol that `is_goal` depends on `start`. `dead_ends` are known to have no such user, and are added to.
+pub fn has_user(
+    graph: &SymbolGraph,
+    start: Symbol,
+    is_goal: impl Fn(Symbol) -> bool,
+    dead_ends: &mut FxHashSet<Symbol>,
+) -> bool {
+    let (mut seen, mut queue) = (FxHashSet::from_iter([start]), VecDeque::from([start]));
+    while let Some(symbol) = queue.pop_front() {
+        for user in graph.users(symbol).iter().map(|edge| edge.from) {
+            if is_goal(user) {
+                return true;
+            }
+            queue.extend((!dead_ends.contains(&user) && seen.insert(user)).then_some(user));
+        }
+    }
+    dead_ends.extend(seen);
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::analysis::files::graph::Graph;
+    use crate::analysis::symbols::graph::Part;
+    use crate::analysis::symbols::summary::EdgeKind;
+    use crate::repo::Repo;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn reaches_exactly_the_users_of_the_starts_by_real_edges(
+            pairs in prop::collection::vec((0..20usize, 0..20usize), 0..50),
+            starts in prop::collection::vec(0..20usize, 1..4),
+        ) {
+            let mut files = Graph::new(&Repo::of(&[]), &[]);
+            let symbols: Vec<_> = (0..10).flat_map(|_| { let file = files.group(); [Part::Effects.of(file), Part::Run.of(file)] }).collect();
+            let edge = |&(from, to): &(usize, usize)| Edge { from: symbols[from], to: symbols[to], kind: EdgeKind::Uses, line: 1 };
+            let (graph, mut reached) = (SymbolGraph::new(pairs.iter().map(edge)), Reached::default());
+            starts.iter().for_each(|start| reached.extend(&graph, [symbols[*start]]));
+
+            let mut expected = BTreeSet::from_iter(starts);
+            while let Some((user, _)) = pairs.iter().find(|(user, used)| expected.contains(used) && !expected.contains(user)) {
+                expected.insert(*user);
+            }
+            for (index, symbol) in symbols.iter().copied().enumerate() {
+                prop_assert_eq!(reached.contains(symbol), expected.contains(&index));
+                let way: Vec<_> = reached.way(symbol).collect();
+                prop_assert!(way.iter().all(|step| graph.users(step.to).contains(step)));
+                prop_assert_eq!(reached.start_of(symbol).unwrap_or(symbol), way.last().map_or(symbol, |last| last.to));
+            }
+        }
+    }
 }

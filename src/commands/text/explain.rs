@@ -18,6 +18,13 @@ pub fn text(explanation: &Explanation, actual: &Plan, verbose: bool) -> String {
         };
         for reason in &test.reasons {
             let _ = writeln!(text, "  {}", reason_text(reason));
+            for link in &reason.links {
+                let _ = writeln!(
+                    text,
+                    "    {}",
+                    clean(&format!("{}:{} {} {}", link.file, link.line, link.kind, link.target))
+                );
+            }
         }
     }
     let own = |test: &&Selected| explanation.tests.iter().any(|named| named.test.id == test.id);

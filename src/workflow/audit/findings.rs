@@ -29,7 +29,7 @@ pub struct Findings {
 #[derive(Serialize)]
 struct Measure {
     level: Level,
-    /// The faults for which every failing case was selected.
+    /// The faults for which every failing case was selected, or of the files that failed to load at least one.
     safe: usize,
     share: f64,
     case_share: f64,
@@ -72,8 +72,11 @@ impl Findings {
                     .iter()
                     .any(|test| failure.test.as_ref() == Some(&test.id) && !test.skipped_cases.contains(&failure.id))
             };
-            let cases: Vec<_> =
-                failures.iter().filter(|failure| !runs(failure)).map(|failure| failure.id.clone()).collect();
+            // Where a module no longer loads, a plan promises only one of the tests that fail to load it.
+            let is_of_loading = |failure: &TestResult| failure.test.as_ref() == Some(&failure.id);
+            let shows_loading = failures.iter().any(|failure| is_of_loading(failure) && runs(failure));
+            let is_missed = |failure: &&&TestResult| !(runs(failure) || (shows_loading && is_of_loading(failure)));
+            let cases: Vec<_> = failures.iter().filter(is_missed).map(|failure| failure.id.clone()).collect();
             let selected = plan
                 .selected
                 .iter()

@@ -67,7 +67,7 @@ pub struct Facts {
     pub dotted_names: BTreeSet<String>,
     /// Names that are imported or run at run time, with `*` for computed parts.
     pub loaded: BTreeSet<String>,
-    /// The same for names that reach the call through a local variable, which an outline takes as wholly computed.
+    /// The same for names that reach the call through a local variable, which a summary takes as wholly computed.
     pub loaded_by_variable: BTreeSet<String>,
     /// What it adds to `sys.path`.
     pub import_paths: Vec<String>,
@@ -91,6 +91,10 @@ pub struct Facts {
     pub has_load_tests: bool,
     /// It uses a mark or a fixture that only pytest-django gives.
     pub names_django_fixtures: bool,
+    /// It defines tests or fixtures, or asks for fixtures by name.
+    pub asks_for_fixtures: bool,
+    /// The classes whose `__subclasses__` it takes, with `*` for one that it does not name.
+    pub listed_bases: BTreeSet<String>,
     pub order_marks: OrderMarks,
     pub is_unparsed: bool,
 }
@@ -118,6 +122,7 @@ pub fn of_module(text: &str) -> Facts {
     for token in parsed.tokens().iter().filter(|token| token.kind() == TokenKind::Name) {
         let name = &text[token.as_tuple().1];
         facts.shapes_collection |= COLLECTION_NAMES.contains(&name);
+        facts.asks_for_fixtures |= name.contains("fixture");
         facts.has_load_tests |= name == "load_tests";
         facts.names_django_fixtures |= matches!(name, "django_db" | "django_user_model" | "transactional_db");
     }
@@ -157,10 +162,19 @@ pub fn of_document(path: &str, text: &str) -> Facts {
     facts
 }
 
-/// The modules that one call imports at run time.
-pub fn loaded_by(call: &ast::ExprCall) -> BTreeSet<String> {
+pub fn may_load(function: &str) -> bool {
     let mut reader = Reader::default();
-    reader.fold_call(call);
+    reader.note_loading(function, &[], None);
+    !reader.facts.loaded.is_empty()
+}
+
+/// The modules that one call imports at run time. `function` is the callee's own name, whatever it is imported as.
+pub fn loaded_by(function: &str, call: &ast::ExprCall) -> BTreeSet<String> {
+    let mut reader = Reader::default();
+    if may_load(function) {
+        reader.renamed.insert(last_name(&call.func).into(), function.into());
+        reader.fold_call(call);
+    }
     reader.facts.loaded
 }
 
@@ -260,6 +274,7 @@ struct Reader {
 
 impl<'a> Visitor<'a> for Reader {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
+        self.facts.asks_for_fixtures |= statement.as_function_def_stmt().is_some_and(|it| it.name.starts_with("test"));
         match statement {
             _ if !self.ignore_lists.is_empty()
                 && filled_list(statement)
@@ -452,6 +467,11 @@ impl Reader {
         let (name, args) = (last_name(&call.func), &call.arguments.args[..]);
         let receiver = call.func.as_attribute_expr().map(|attribute| &*attribute.value);
         let on = receiver.map_or("", last_name);
+        if name == "__subclasses__" {
+            let class = self.renamed.get(on).map_or(on, String::as_str);
+            let is_named = class.trim_start_matches('_').starts_with(char::is_uppercase) && args.is_empty();
+            self.facts.listed_bases.insert(if is_named { class } else { UNKNOWN }.into());
+        }
         let mut keywords = HashMap::new();
         for keyword in &call.arguments.keywords {
             let key = keyword.arg.as_ref().map_or("", |key| key.as_str());

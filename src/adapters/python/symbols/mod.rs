@@ -1,0 +1,20 @@
+//! Python's part in selection by name: summaries of modules, and what their names mean.
+
+mod fixtures;
+mod habits;
+mod models;
+mod operations;
+mod reader;
+mod resolver;
+mod scopes;
+mod uses;
+
+use crate::analysis::symbols::summary::Syntax;
+pub use fixtures::{ASKS_FOR_FIXTURES, USES_ALL_FIXTURES, may_ask_for_any_fixture};
+pub use habits::habits;
+pub use resolver::{LISTED_CLASSES, PythonResolver, listed_subclasses_tag};
+
+pub const SYNTAX: Syntax = Syntax { name: "python", reads: |path| path.ends_with(".py"), summarize: reader::summarize };
+
+#[cfg(test)]
+mod tests;
