@@ -30,6 +30,8 @@ pub enum Part {
     Loading,
     /// The module as a value, with all that can be taken from it.
     Namespace,
+    /// What else can be taken from a package as a value: the namespaces of its submodules.
+    Submodules,
     /// What a runner can find in it. That is its namespace, less the modules that it imports.
     Collected,
     /// Its namespace, and that of all that it imports.

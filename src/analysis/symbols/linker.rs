@@ -59,8 +59,9 @@ impl<'a> Linker<'a> {
             if label == Import::Parent.into() {
                 self.add(Part::Effects, Part::Effects.of(used), EdgeKind::Imports, 0);
                 // Once it is loaded, a submodule is an attribute of its package.
-                let (from, to) = (Part::Namespace.of(used), Part::Namespace.of(file));
-                self.edges.push(Edge { to, from, kind: EdgeKind::Holds, line: 0 });
+                for to in [Part::Namespace.of(file), Part::Submodules.of(file)] {
+                    self.edges.push(Edge { to, from: Part::Submodules.of(used), kind: EdgeKind::Holds, line: 0 });
+                }
             } else if label == Import::Implied.into() {
                 self.add(Part::Effects, Part::Effects.of(used), EdgeKind::MayImport, 0);
             } else if !claimed.contains(&label) {
@@ -197,7 +198,7 @@ impl<'a> Linker<'a> {
         found.passed.iter().for_each(|(file, name)| self.add(from, Part::Interface(*name).of(*file), kind, line));
         // A name that is made at run time can come from anything that its module has.
         for module in found.lacking.iter().filter(|_| !matches!(kind, EdgeKind::Mentions | EdgeKind::Lists)) {
-            self.add(from, Part::Namespace.of(*module), kind, line);
+            self.link_module(from, *module, kind, line);
         }
         for meaning in &found.meanings {
             match *meaning {
@@ -213,10 +214,14 @@ impl<'a> Linker<'a> {
                     }
                 }
                 Meaning::Module(_) if kind == EdgeKind::Lists => {}
-                Meaning::Module(module) => self.add(from, Part::Namespace.of(module), kind, line),
+                Meaning::Module(module) => self.link_module(from, module, kind, line),
                 Meaning::Library(ref name) => self.link_reflection(from, name, line),
             }
         }
+    }
+
+    fn link_module(&mut self, from: Part, module: Node, kind: EdgeKind, line: u32) {
+        [Part::Namespace, Part::Submodules].into_iter().for_each(|part| self.add(from, part.of(module), kind, line));
     }
 
     /// For code that evaluates a name on import, and calls nothing in it.

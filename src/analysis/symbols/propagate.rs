@@ -186,7 +186,9 @@ impl Explainer<'_> {
             if path != chain.cause && !chain.via.iter().any(|known| known == path) {
                 chain.via.push(path.into());
             }
-            if !matches!(symbol.part, Part::Namespace | Part::Collected | Part::Everything) || symbol == start {
+            if !matches!(symbol.part, Part::Namespace | Part::Submodules | Part::Collected | Part::Everything)
+                || symbol == start
+            {
                 chain.definitions.push(self.label(symbol));
             }
         }

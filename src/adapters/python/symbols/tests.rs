@@ -155,3 +155,15 @@ fn every_modelled_call_and_base_is_taken_as_pure() {
         assert_eq!(of(&format!("{imports}# here\ndef f(): pass\n"), "# here\n", &steps), LOAD_CHECK, "{list}");
     }
 }
+
+#[test]
+fn a_package_as_a_value_has_the_submodules_that_others_load() {
+    let files = [
+        ("pkg/__init__.py", ""),
+        ("pkg/sub.py", "def f(): return 1\n"),
+        ("finder.py", "import pkg\ndef find(name): return getattr(pkg, name)\n"),
+        ("test_other.py", "import pkg.sub\ndef test_it(): pass\n"),
+        (USER, "import pkg.sub, finder\ndef test_it(): finder.find('sub').f()\n"),
+    ];
+    assert_eq!(edit::<Python>(&files, "pkg/sub.py", "1", "2"), [USER]);
+}
