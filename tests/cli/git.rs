@@ -34,7 +34,7 @@ fn the_change_is_measured_from_the_merge_base() {
     assert_eq!(
         plan["selected"][0]["reasons"],
         json!([{"kind": "static", "path": "a.py", "via": [], "definitions": ["a.py::A", "test_a.py"], "confidence": 1.0,
-                "links": [{"file": "test_a.py", "line": 1, "kind": "uses", "target": "a.py::A"}]}])
+                "links": [{"file": "test_a.py", "line": 2, "kind": "uses", "target": "a.py::A"}]}])
     );
     repo.tamiz("select").says("since main").says("1 of 2 test files");
 }
