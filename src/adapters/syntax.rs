@@ -104,8 +104,7 @@ impl Reader<'_> {
             && !self.literals.spawns
             && !text.starts_with(['*', '/'])
             && !text.contains("://");
-        let placed = if is_relative { format!("{}/{text}", self.start) } else { text.clone() };
-        self.literals.add_at(&placed, usage, node.start_byte() as u32);
+        self.literals.add(&if is_relative { format!("{}/{text}", self.start) } else { text.clone() }, usage);
         text
     }
 

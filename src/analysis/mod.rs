@@ -5,5 +5,4 @@ pub mod files;
 pub mod fingerprint;
 pub mod recordings;
 pub mod select;
-mod sources;
 pub mod symbols;

@@ -13,7 +13,6 @@ pub fn change(args: &ChangeArgs) -> Change {
         shadow: args.shadow,
         level: args.level,
         transcript: args.transcript.clone(),
-        ..Change::default()
     }
 }
 

@@ -6,6 +6,5 @@ pub mod excerpt;
 pub mod junit;
 pub mod reports;
 pub mod results;
-pub mod shell;
 pub mod values;
 pub mod xml;

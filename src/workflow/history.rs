@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, bail};
 use tamiz_actors::internal::RunRecord;
 
 use super::documents::read_record;
@@ -62,9 +62,12 @@ fn save_as_last(
     Ok(Finished { record, document, warnings, error })
 }
 
-pub fn last_run(project: &Project) -> Result<Option<RunRecord>> {
+pub fn last_run(project: &Project) -> Result<RunRecord> {
     let path = state::folder(&project.root).join(state::LAST_RUN);
-    path.exists().then(|| read_record(&path)).transpose()
+    if !path.exists() {
+        bail!("there is no run to report here; use `tamiz run` first, or name a run record");
+    }
+    read_record(&path)
 }
 
 pub fn stats(project: &Project, observer: &impl Observer) -> Result<Stats> {

@@ -12,7 +12,6 @@ mod configuration;
 mod dotnet;
 mod git;
 mod manual;
-mod narrowing;
 mod outputs;
 mod polyglot;
 mod python;

@@ -21,6 +21,7 @@ mod runner;
 mod sass;
 mod scratch;
 mod script;
+mod shell;
 mod stale;
 mod steps;
 mod suite;

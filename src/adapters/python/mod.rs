@@ -5,7 +5,6 @@ mod catalog;
 mod dependencies;
 mod discovery;
 mod django;
-mod entry_points;
 mod facts;
 mod faults;
 mod interpreter;

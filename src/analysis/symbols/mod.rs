@@ -4,7 +4,6 @@
 
 pub mod compare;
 pub mod effects;
-mod explain;
 pub mod graph;
 pub mod linker;
 mod loaders;

@@ -1,6 +1,5 @@
 //! What CI engines say about a job through their environment variables.
 
-pub mod github_workflows;
 mod job;
 mod shard;
 

@@ -53,11 +53,7 @@ pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
     if !pragmas.is_empty() || !directives.is_empty() || hashbang.is_some() {
         reader.step(&[], (&pragmas, directives, hashbang), Vec::new(), None);
     }
-    for statement in &program.body {
-        let mark = reader.summary.mark();
-        reader.statement(statement);
-        reader.summary.add_statement(mark, statement.span().start..statement.span().end);
-    }
+    program.body.iter().for_each(|statement| reader.statement(statement));
     let has_pragma = |word| pragmas.iter().any(|(comment, _)| comment.contains(word));
     Some(reader.finish(has_pragma("@jsx"), has_pragma("-environment")))
 }
