@@ -55,7 +55,7 @@ pub mod internal {
     pub use crate::run::{RunOptions, RunnerSettings, merge, shards_for};
     pub use crate::schema::schemas;
     pub use crate::secrets::Secrets;
-    pub use crate::select::{History, LearnedEdge, Rule, Rules, Suite, TestHistory};
+    pub use crate::select::{EdgeRule, History, LearnedEdge, Rule, Rules, Suite, TestHistory};
     pub use crate::setup::Setup;
     pub use crate::shard::Shard;
     pub use crate::trace::{FinishedRunner, TraceContext, Tracing, Untraced};

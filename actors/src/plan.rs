@@ -29,6 +29,9 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "is_default")]
     pub verifies: bool,
     pub changed: Vec<String>,
+    /// If there are any, the plan is partial: of the affected tests, it has only those under these paths.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub only: Vec<String>,
     /// How many tests are known.
     pub total: usize,
     /// How many files hold them.
@@ -71,6 +74,10 @@ pub struct Plan {
     #[doc(hidden)]
     #[serde(skip)]
     pub load_checks: BTreeMap<String, Vec<LoadCheck>>,
+    /// The changed files that widened the selection, and that the configuration says nothing of.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub widened_by: Vec<String>,
     /// For each adapter, a fingerprint of its tools and packages. Only where passes may be reused.
     #[serde(default, skip_serializing_if = "is_default")]
     pub environments: BTreeMap<String, String>,

@@ -54,6 +54,9 @@ pub struct RunRecord {
     /// The command line passed arguments to a runner, which may have left cases out.
     #[serde(default, skip_serializing_if = "is_default")]
     pub filtered: bool,
+    /// Affected tests outside the plan's `only` were left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub partial: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub receipts: Vec<Receipt>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -202,7 +205,7 @@ impl Problem {
 impl RunRecord {
     pub(crate) fn of(plan: &Plan) -> Self {
         let mut plan = plan.clone();
-        Self { skipped: std::mem::take(&mut plan.skipped), plan, ..Self::default() }
+        Self { skipped: std::mem::take(&mut plan.skipped), partial: !plan.only.is_empty(), plan, ..Self::default() }
     }
 
     /// The results of each planned test and step, by adapter and id.

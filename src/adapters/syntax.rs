@@ -104,7 +104,8 @@ impl Reader<'_> {
             && !self.literals.spawns
             && !text.starts_with(['*', '/'])
             && !text.contains("://");
-        self.literals.add(&if is_relative { format!("{}/{text}", self.start) } else { text.clone() }, usage);
+        let placed = if is_relative { format!("{}/{text}", self.start) } else { text.clone() };
+        self.literals.add_at(&placed, usage, node.start_byte() as u32);
         text
     }
 

@@ -16,7 +16,23 @@ pub struct DependencyChain {
     pub links: Vec<Link>,
 }
 
+impl From<&str> for DependencyChain {
+    fn from(cause: &str) -> Self {
+        Self { cause: cause.into(), ..Self::default() }
+    }
+}
+
 impl DependencyChain {
+    /// Goes on with a chain that starts where this one ends.
+    pub fn then(&self, rest: Self) -> Self {
+        let mut chain = self.clone();
+        chain.via.extend(rest.via);
+        chain.links.extend(rest.links);
+        chain.via.drain(..chain.via.len().saturating_sub(LONGEST_CHAIN));
+        chain.links.drain(..chain.links.len().saturating_sub(LONGEST_CHAIN));
+        chain
+    }
+
     pub fn to_test(&self, test: &str) -> Edge {
         let Self { cause, via, definitions, links } = self.clone();
         let via = via.into_iter().filter(|path| path != test).collect();

@@ -5,4 +5,5 @@ pub mod files;
 pub mod fingerprint;
 pub mod recordings;
 pub mod select;
+mod sources;
 pub mod symbols;

@@ -3,59 +3,66 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use tamiz_actors::internal::Patterns;
 use tamiz_actors::protocol::{StaticDeps, StaticDepsParams};
 
+use super::chain::DependencyChain;
 use super::files::Node;
-use super::files::file_graph::FileGraph;
+use super::files::walk::Walk;
 use super::recordings::{EvidenceChecker, Surroundings};
-use super::symbols::compare::{Difference, compare_all};
+use super::sources::Sources;
+use super::symbols::compare::compare_all;
 use super::symbols::effects::Effects;
-use super::symbols::propagate::propagate;
+use super::symbols::propagate::Propagator;
 use super::symbols::resolve::Program;
 
 /// A host needs only a few tests to choose the cheapest from.
 const MOST_LOADERS: usize = 50;
 
 pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surroundings) -> StaticDeps {
-    let (store, graph) = (program.store, program.graph());
+    let (store, graph, effects) = (program.store, program.graph(), Effects::new(program));
     let comparable = params.changed_files.iter().filter(|path| params.by_name && (store.syntax.reads)(path));
     let before = store.repo.earlier_texts(comparable.map(String::as_str));
-    let mut differences = compare_all(&Effects::new(program), &before);
-    if params.recordings.is_empty() && is_read_by_every_importer(graph, &differences) {
-        differences.retain(|_, difference| difference.is_layout_only());
-    }
+    let differences = compare_all(&effects, &before);
     let evidence = EvidenceChecker::new(store, &differences, &before, params, surroundings);
-    let entered = evidence.entered_files();
-    let by_name = propagate(program, &differences, |file| entered.contains(&file));
+    let (entered, mut propagator) = (evidence.entered_files(), Propagator::new(&effects));
+    let discounted = [&params.exclude, &params.quarantine].map(|globs| Patterns::new(globs).unwrap_or_default());
+    let counts = |test: &str| !discounted.iter().any(|patterns| patterns.matches_test(test, test));
+    let by_name = propagator.changes(&differences, |file| entered.contains(&file), counts);
 
-    let compared = paths_of(graph, &differences);
-    let by_file = |changed_files, affected: &[_], partial| {
-        let (most_causes, report_reached, affected) = (params.most_causes, params.report_reached, affected.to_vec());
-        let params = StaticDepsParams { changed_files, affected, most_causes, report_reached, ..Default::default() };
-        graph.propagate(&params, &compared, partial)
+    let sources = Sources::new(&effects, params);
+    let compared = |path: &str| graph.find(path).filter(|file| differences.contains_key(file));
+    let mut by_file = |changed: &[&String], affected: &[_], partial: &BTreeMap<Node, DependencyChain>| {
+        let mut walk = Walk::new(graph, params, &sources);
+        for path in changed {
+            if compared(path).is_some() { walk.start_at_text(path) } else { walk.start_at_file(path) }
+        }
+        partial.iter().for_each(|(file, chain)| walk.start_at_part(*file, chain.clone()));
+        affected.iter().for_each(|affected| walk.start_at_affected(affected));
+        finish(walk, &sources, &mut propagator)
     };
     let mut edges: BTreeMap<_, _> = by_name.tests.iter().map(|(id, chain)| (id.clone(), chain.to_test(id))).collect();
     let mut deps;
     if evidence.is_empty() {
-        deps = by_file(params.changed_files.clone(), &params.affected, &by_name.files);
+        deps = by_file(&Vec::from_iter(&params.changed_files), &params.affected, &by_name.files);
     } else {
         // A test may name a script that it never starts. If only bodies changed there, evidence can tell that it does not.
-        let keeps_skeleton = |path: &String| {
-            compared.contains(path)
-                && graph.find(path).is_some_and(|file| !by_name.files_beyond_bodies.contains_key(&file))
-        };
-        let (of_bodies, others) = params.changed_files.iter().cloned().partition(keeps_skeleton);
-        deps = by_file(others, &params.affected, &by_name.files_beyond_bodies);
-        let naming = by_file(of_bodies, &[], &by_name.files);
-        let tests = naming.edges.iter().map(|edge| edge.from.clone()).collect();
+        let keeps_skeleton =
+            |path: &&String| compared(path).is_some_and(|file| !by_name.files_beyond_bodies.contains_key(&file));
+        let (of_bodies, others): (Vec<_>, Vec<_>) = params.changed_files.iter().partition(keeps_skeleton);
+        deps = by_file(&others, &params.affected, &by_name.files_beyond_bodies);
+        let naming = by_file(&of_bodies, &[], &by_name.files);
+        let tests: HashSet<_> = naming.edges.iter().map(|edge| edge.from.clone()).collect();
         naming.edges.into_iter().for_each(|edge| _ = edges.entry(edge.from.clone()).or_insert(edge));
         deps.reached.extend(naming.reached);
-        deps.analysed.extend(naming.analysed);
-        deps.unresolved.extend(naming.unresolved);
         evidence.amend(&mut edges, &tests, &by_name.tests_beyond_bodies);
     }
     deps.edges.extend(edges.into_values());
 
+    (deps.analysed, deps.unresolved) = params.changed_files.iter().cloned().partition(|path| graph.accounts_for(path));
+    let unparsed = params.changed_files.iter().filter(|path| graph.unparsed.contains(*path));
+    deps.warnings =
+        unparsed.map(|path| format!("{path} does not parse, so it is taken to depend on its whole package")).collect();
     let selected: BTreeSet<_> = deps.edges.iter().map(|edge| edge.from.clone()).collect();
     for mut check in by_name.load_checks {
         check.tests.sort_by_key(|test| !selected.contains(test));
@@ -65,21 +72,22 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
     StaticDeps { candidates: selected.into_iter().collect(), unreached: by_name.unreached, ..deps }
 }
 
-fn paths_of(graph: &FileGraph, differences: &BTreeMap<Node, Difference>) -> HashSet<String> {
-    differences.keys().filter_map(|file| graph.path(*file)).map(String::from).collect()
-}
-
-/// Whether each test that imports a changed file also depends on the very text of one, so that names could spare none.
-fn is_read_by_every_importer(graph: &FileGraph, differences: &BTreeMap<Node, Difference>) -> bool {
-    let compared = paths_of(graph, differences);
-    let params = StaticDepsParams {
-        changed_files: compared.iter().cloned().collect(),
-        most_causes: Some(1),
-        ..Default::default()
-    };
-    let readers = graph.propagate(&params, &compared, &BTreeMap::new()).edges;
-    let readers: HashSet<_> = readers.iter().map(|edge| edge.from.as_str()).collect();
-    let importers = graph.with_importers(differences.keys().copied().filter(|_| !readers.is_empty()));
-    let mut tests = importers.iter().flat_map(|node| graph.tests(node)).peekable();
-    tests.peek().is_some() && tests.all(|test| readers.contains(test))
+/// Takes turns between the two graphs: a path leads to the definitions that hold it, and those to further files.
+fn finish(mut walk: Walk, sources: &Sources, propagator: &mut Propagator) -> StaticDeps {
+    loop {
+        let mut holders = BTreeMap::new();
+        for (literal, chain) in walk.run() {
+            sources
+                .holders(literal)
+                .into_iter()
+                .flatten()
+                .for_each(|it| _ = holders.entry(it).or_insert(chain.clone()));
+        }
+        if holders.is_empty() {
+            return walk.deps;
+        }
+        let affected = propagator.holders(&holders);
+        walk.deps.edges.extend(affected.tests.iter().map(|(id, chain)| chain.to_test(id)));
+        affected.files.into_iter().for_each(|(file, chain)| walk.start_at_part(file, chain));
+    }
 }

@@ -77,6 +77,9 @@ pub enum Command {
     /// Say why a test is or is not selected, or what a file reaches
     #[command(after_help = "Example:\n  tamiz explain tests/test_cart.py")]
     Explain(ExplainArgs),
+    /// Show what the last commits would have selected, and how to select less
+    #[command(after_help = "Example:\n  tamiz estimate --commits 100")]
+    Estimate(EstimateArgs),
     /// Hold the affected packages against the budgets under [checks]
     #[command(after_help = "Example:\n  tamiz check --signal coverage")]
     Check(CheckArgs),
@@ -168,6 +171,9 @@ pub struct ChangeArgs {
 pub struct SelectArgs {
     #[command(flatten)]
     pub change: ChangeArgs,
+    /// Of the affected tests, select only those under these paths
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "replay")]
+    pub only: Vec<String>,
     /// Exit 10 if everything must run, and 20 if nothing must
     #[arg(long)]
     pub exit_code: bool,
@@ -189,6 +195,9 @@ pub struct SelectArgs {
 pub struct RunArgs {
     #[command(flatten)]
     pub change: ChangeArgs,
+    /// Of the affected tests, run only those under these paths
+    #[arg(long, value_name = "PATH", num_args = 1.., conflicts_with = "plan")]
+    pub only: Vec<String>,
     /// Run a plan that `select` saved
     #[arg(long, value_name = "FILE", conflicts_with = "ChangeArgs")]
     pub plan: Option<PathBuf>,
@@ -276,6 +285,16 @@ pub struct ExplainArgs {
     pub subject: String,
     #[command(flatten)]
     pub change: ChangeArgs,
+}
+
+#[derive(Args)]
+pub struct EstimateArgs {
+    /// How many commits to replay, from HEAD back along first parents
+    #[arg(long, value_name = "N", default_value = "30")]
+    pub commits: NonZeroUsize,
+    /// Also write the estimate, with a chart, as one HTML page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
 }
 
 #[derive(Args)]

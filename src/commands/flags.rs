@@ -13,6 +13,7 @@ pub fn change(args: &ChangeArgs) -> Change {
         shadow: args.shadow,
         level: args.level,
         transcript: args.transcript.clone(),
+        ..Change::default()
     }
 }
 

@@ -4,6 +4,7 @@ mod audit;
 mod authoring;
 mod check;
 mod cli;
+mod estimate;
 mod explain;
 mod flags;
 mod generate;
@@ -86,6 +87,7 @@ fn execute(command: Command, console: &Console) -> Result<Status> {
         Command::Run(args) => run::run(&args, console),
         Command::Merge(args) => run::merge(&args, console),
         Command::Explain(args) => explain::explain(&args, console),
+        Command::Estimate(args) => estimate::estimate(&args, console),
         Command::Report(args) => view::report(&args, console),
         Command::Graph(args) => view::graph(&args, console),
         Command::Audit(args) => audit::audit(&args, console),

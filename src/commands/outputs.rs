@@ -11,6 +11,7 @@ use super::cli::Outputs;
 use crate::repo::env;
 use crate::report::{self, Console, github, html, junit};
 use crate::workflow::documents::write_file;
+use crate::workflow::estimate;
 use crate::workflow::history::Finished;
 use crate::workflow::project::Project;
 
@@ -24,7 +25,12 @@ pub fn write(project: &Project, run: Finished, outputs: &Outputs, console: &Cons
     errors.extend(
         outputs.junit.iter().filter_map(|path| junit::xml(record).and_then(|xml| write_file(path, &xml)).err()),
     );
-    errors.extend(outputs.html.iter().filter_map(|path| write_file(path, &html::page(record)).err()));
+    errors.extend(
+        outputs
+            .html
+            .iter()
+            .filter_map(|path| write_file(path, &html::page(Some(record), estimate::last(project).as_ref())).err()),
+    );
     errors.extend(
         outputs.summary.iter().chain(&step_summary).filter_map(|path| append(path, &github::summary(record)).err()),
     );

@@ -9,6 +9,7 @@ use super::{Status, flags, outputs};
 use crate::report::{self, Console};
 use crate::workflow::documents::read_plan;
 use crate::workflow::project::Project;
+use crate::workflow::query::Change;
 use crate::workflow::run::Run;
 use crate::workflow::{environment, merge, saved_plan};
 
@@ -20,9 +21,10 @@ pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
     traced("run", &project, &trace, || {
         let Outputs { output, junit, html, summary, .. } = &args.outputs;
         let (overrides, written) = (flags::overrides(args), [output, junit, html, summary]);
+        let change = Change { only: args.only.clone(), ..flags::change(&args.change) };
         let run = match saved {
             Some(plan) => Run::of_saved_plan(&project, plan, &overrides, &written)?,
-            None => Run::of_change(&project, &flags::change(&args.change), &overrides, &written)?,
+            None => Run::of_change(&project, &change, &overrides, &written)?,
         };
         // A run that is killed gets no chance to do this later.
         StaleOutputs::of_run(&args.outputs, &args.plan).remove();

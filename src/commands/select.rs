@@ -12,6 +12,7 @@ use super::{Status, flags};
 use crate::report::{self, Console};
 use crate::workflow::documents::{read_plan, write_file};
 use crate::workflow::project::Project;
+use crate::workflow::query::Change;
 use crate::workflow::select::Selection;
 
 pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
@@ -23,7 +24,8 @@ pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {
     }
     let project = Project::open()?;
     traced("select", &project, &Default::default(), || {
-        let selection = Selection::of_change(&project, &flags::change(&args.change), &args.output)?;
+        let change = Change { only: args.only.clone(), ..flags::change(&args.change) };
+        let selection = Selection::of_change(&project, &change, &args.output)?;
         StaleOutputs::new([&args.output], None).remove();
         show(args, selection.plan(console)?, console)
     })

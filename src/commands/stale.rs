@@ -15,6 +15,7 @@ impl StaleOutputs {
             Command::Run(args) => Self::of_run(&args.outputs, &args.plan),
             Command::Merge(args) => Self::of_run(&args.outputs, args.records.iter().chain([&args.plan])),
             Command::Check(args) => Self::new([&args.output], None),
+            Command::Estimate(args) => Self::new([&args.html], None),
             Command::Report(args) => Self::new([&args.output, &args.perfetto], &args.record),
             _ => Self::default(),
         }

@@ -1,6 +1,6 @@
 //! Commands that show a run or a plan in another form.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde_json::json;
 
 use super::cli::{GraphArgs, Notation, ReportArgs};
@@ -9,15 +9,19 @@ use crate::repo::state;
 use crate::report::graph::Graph;
 use crate::report::{Console, clean, html, timeline};
 use crate::workflow::documents::{read_plan, read_record, write_file};
-use crate::workflow::history;
 use crate::workflow::project::Project;
 use crate::workflow::select::Selection;
+use crate::workflow::{estimate, history};
 
 pub fn report(args: &ReportArgs, console: &Console) -> Result<Status> {
+    let estimate = Project::open().ok().filter(|_| args.record.is_none()).and_then(|project| estimate::last(&project));
     let record = match &args.record {
-        Some(path) => read_record(path)?,
+        Some(path) => Some(read_record(path)?),
         None => history::last_run(&Project::open()?)?,
     };
+    if record.is_none() && (estimate.is_none() || args.perfetto.is_some()) {
+        bail!("there is no run to report here; use `tamiz run` first, or name a run record");
+    }
     let page = match &args.output {
         Some(path) => path.clone(),
         // A saved record can be read outside any repository.
@@ -26,8 +30,8 @@ pub fn report(args: &ReportArgs, console: &Console) -> Result<Status> {
             Err(_) => "tamiz-report.html".into(),
         },
     };
-    write_file(&page, &html::page(&record))?;
-    if let Some(path) = &args.perfetto {
+    write_file(&page, &html::page(record.as_ref(), estimate.as_ref()))?;
+    if let Some((path, record)) = args.perfetto.as_ref().zip(record) {
         write_file(path, &timeline::perfetto(&record).to_string())?;
     }
     let page = page.to_string_lossy();

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use ruff_source_file::LineIndex;
 use serde::Deserialize;
-use tamiz_actors::internal::{Patterns, Rule, Rules};
+use tamiz_actors::internal::{EdgeRule, Patterns, Rule, Rules};
 
 use checks::Checks;
 use repeatable::Repeatable;
@@ -29,6 +29,7 @@ pub struct Config {
     pub exclude: Patterns,
     pub quarantine: Patterns,
     pub rules: Vec<Rule>,
+    pub ignore_edges: Vec<EdgeRule>,
     pub full_run_every: Option<Span>,
     pub keep_runs: Option<NonZeroUsize>,
     pub run: RunConfig,
@@ -180,6 +181,8 @@ impl Config {
             exclude: self.exclude.clone(),
             default_inert: defaults.inert,
             default_rules: defaults.rules,
+            ignore_edges: self.ignore_edges.clone(),
+            harmless: Default::default(),
         })
     }
 }

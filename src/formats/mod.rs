@@ -6,5 +6,6 @@ pub mod excerpt;
 pub mod junit;
 pub mod reports;
 pub mod results;
+pub mod shell;
 pub mod values;
 pub mod xml;

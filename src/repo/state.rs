@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 pub const STORE: &str = "store.db";
+pub const ESTIMATE: &str = "estimate.json";
 pub const LAST_RUN: &str = "last-run.json";
 
 pub fn folder(root: &Path) -> PathBuf {

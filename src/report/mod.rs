@@ -1,6 +1,7 @@
 //! Plans, runs and events, as a person or a CI engine reads them.
 
 mod console;
+pub mod estimate;
 pub mod github;
 pub mod graph;
 pub mod html;

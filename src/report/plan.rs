@@ -148,6 +148,9 @@ pub fn share(plan: &Plan) -> String {
     if plan.skipped_ms > 0 {
         let _ = write!(share, ", skipping about {}", duration(plan.skipped_ms));
     }
+    if !plan.only.is_empty() {
+        let _ = write!(share, "; this is partial, with only those under {}", clean(&plan.only.join(", ")));
+    }
     if plan.shadow {
         share.push_str("; this shadow run runs them all");
     }

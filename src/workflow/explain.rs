@@ -43,6 +43,7 @@ pub fn explain(
     let path = path.filter(|path| listing.files.binary_search(path).is_ok() || query.changed.contains(path));
     let mut what_if = Query::changed(path.clone());
     what_if.absent = query.absent.intersection(&what_if.changed).cloned().collect();
+    (query.explains, what_if.explains) = (true, true);
     what_if.rules = query.rules.clone();
     what_if.rules.always_run = Default::default();
     what_if.history.edges.clone_from(&query.history.edges);

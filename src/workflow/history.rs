@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Error, Result};
 use tamiz_actors::internal::RunRecord;
 
 use super::documents::read_record;
@@ -62,12 +62,9 @@ fn save_as_last(
     Ok(Finished { record, document, warnings, error })
 }
 
-pub fn last_run(project: &Project) -> Result<RunRecord> {
+pub fn last_run(project: &Project) -> Result<Option<RunRecord>> {
     let path = state::folder(&project.root).join(state::LAST_RUN);
-    if !path.exists() {
-        bail!("there is no run to report here; use `tamiz run` first, or name a run record");
-    }
-    read_record(&path)
+    path.exists().then(|| read_record(&path)).transpose()
 }
 
 pub fn stats(project: &Project, observer: &impl Observer) -> Result<Stats> {

@@ -9,6 +9,7 @@ pub mod doctor;
 pub mod documents;
 mod edits;
 pub mod environment;
+pub mod estimate;
 pub mod explain;
 pub mod history;
 pub mod init;

@@ -10,12 +10,14 @@ use tamiz_actors::Query;
 
 use super::base::{self, Base};
 use super::project::Project;
-use super::{edits, sparse};
+use super::{ci, edits, sparse};
 use crate::adapters;
 use crate::config::Level;
 use crate::repo::git::{Git, Listing};
-use crate::repo::paths;
+use crate::repo::{env, paths};
 use crate::store::{self, Store};
+
+const ASKS_FOR_ALL: &str = "[tamiz all]";
 
 /// Which change to select for, and how.
 #[derive(Default)]
@@ -24,11 +26,15 @@ pub struct Change {
     pub head: Option<String>,
     /// With a base, these limit the change; without one, they are taken as changed.
     pub files: Vec<String>,
+    /// If there are any, only the tests under these paths are wanted.
+    pub only: Vec<String>,
     pub all: bool,
     pub shadow: bool,
     pub level: Option<Level>,
     /// Where to record the exchanges with the adapters.
     pub transcript: Option<PathBuf>,
+    /// It is an earlier commit, on which neither today's variables nor today's history bear.
+    pub is_past: bool,
 }
 
 /// `outputs` are files that this command writes, and so are no part of the change.
@@ -58,8 +64,18 @@ pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) 
     query.edits = query.head.is_some().then(|| edits::fingerprint(project, edited, &listing));
 
     let named = named_files(project, &change.files, &listing)?;
+    query.only = asked_paths(project, &change.only, &listing)?;
     match tracked {
-        Some(tracked) => {
+        Some(mut tracked) => {
+            if let Some(base) = &query.base {
+                let untracked = listing.untracked.iter().filter(|_| prefix.is_empty());
+                let harmless = ci::github_workflows::harmless(project, base, tracked.iter().chain(untracked))?;
+                if prefix.is_empty() {
+                    query.rules.harmless.extend(harmless)
+                } else {
+                    tracked.retain(|path| !harmless.contains(path))
+                }
+            }
             let (inside, outside): (Vec<_>, Vec<_>) = tracked.into_iter().partition(|path| path.starts_with(&prefix));
             query.changed =
                 inside.iter().map(|path| path[prefix.len()..].into()).chain(listing.untracked.clone()).collect();
@@ -90,7 +106,10 @@ pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) 
     }
     listing.remove(&query.absent);
     add_doubts(&listing, &mut query);
-    add_history(project, level, &mut query)?;
+    query.doubts.extend(request_for_all(project, change, &query));
+    if !change.is_past {
+        add_history(project, level, &mut query)?;
+    }
     let skips_nothing = query.all || query.shadow || !query.doubts.is_empty();
     query.verifies = query.head.is_some()
         && is_commit
@@ -151,6 +170,24 @@ fn named_files(project: &Project, names: &[String], listing: &Listing) -> Result
         }
     }
     Ok(named)
+}
+
+fn asked_paths(project: &Project, names: &[String], listing: &Listing) -> Result<Vec<String>> {
+    let asked = named_files(project, names, listing)?;
+    if let Some(path) = asked.iter().find(|path| !listing.files.iter().any(|file| paths::contains(path, file))) {
+        bail!("--only {path} names no file or folder of the project; check its spelling");
+    }
+    Ok(asked.iter().map(|path| paths::or_dot(path).into()).collect())
+}
+
+/// Who asks for every test, if anyone does other than by a flag.
+fn request_for_all(project: &Project, change: &Change, query: &Query) -> Option<String> {
+    let is_on = |value: String| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str());
+    if !change.is_past && env::variable("TAMIZ_ALL").is_some_and(is_on) {
+        return Some("TAMIZ_ALL is set".into());
+    }
+    let (base, head) = query.base.as_ref().zip(query.head.as_ref()).filter(|(base, head)| base != head)?;
+    project.git.commit_saying(ASKS_FOR_ALL, base, head).map(|commit| format!("commit {commit} says {ASKS_FOR_ALL}"))
 }
 
 /// Reads a path from the current folder or, if it exists only there, from the root.

@@ -65,26 +65,34 @@ impl Session {
     }
 
     pub fn run<T>(
-        mut self,
+        self,
         observer: &impl Observer,
         work: impl AsyncFnOnce(&Engine, &Interrupt) -> Result<T>,
     ) -> Result<T> {
         let recorder = self.setup.recorder.clone();
-        let outcome = supervised(async |interrupt| {
-            let (events, inbox) = Events::channel();
-            self.setup.events = events;
-            let engine = Engine::start_with(self.root, self.adapters, self.setup).await?;
-            let finished = async {
-                let outcome = work(&engine, interrupt).await;
-                engine.shutdown().await;
-                outcome
-            };
-            observer.follow(finished, inbox).await
-        });
+        let outcome = supervised(async |interrupt| self.run_within(interrupt, observer, work).await);
         if let Some(error) = recorder.and_then(|recorder| recorder.error()) {
             observer.warning(&format!("the transcript is incomplete: {error}"));
         }
         outcome
+    }
+
+    /// For a caller that is supervised already.
+    pub async fn run_within<T>(
+        mut self,
+        interrupt: &Interrupt,
+        observer: &impl Observer,
+        work: impl AsyncFnOnce(&Engine, &Interrupt) -> Result<T>,
+    ) -> Result<T> {
+        let (events, inbox) = Events::channel();
+        self.setup.events = events;
+        let engine = Engine::start_with(self.root, self.adapters, self.setup).await?;
+        let finished = async {
+            let outcome = work(&engine, interrupt).await;
+            engine.shutdown().await;
+            outcome
+        };
+        observer.follow(finished, inbox).await
     }
 }
 
@@ -113,7 +121,7 @@ pub async fn settle_saved(
 ) -> Result<()> {
     if ask_runners(engine, interrupt, plan, options).await? {
         let mut everything = Query::default();
-        (everything.all, everything.rules) = (true, rules);
+        (everything.all, everything.rules, everything.only) = (true, rules, plan.only.clone());
         options.amend_saved_plan(plan, &interrupt.unless(engine.select(everything)).await??);
     }
     Ok(())

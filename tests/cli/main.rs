@@ -12,6 +12,7 @@ mod configuration;
 mod dotnet;
 mod git;
 mod manual;
+mod narrowing;
 mod outputs;
 mod polyglot;
 mod python;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Done, Repo, column};
+use crate::support::{Done, PASSING, Repo, column};
 
 const BROWSE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/browse.mjs");
 const MARKUP: &str = "</script><img src=x onerror=alert(1)><b>&amp;<!--";
@@ -55,6 +55,20 @@ fn a_merge_is_reported_with_the_timeline_of_each_shard() {
         &browse(&repo, "target/page.html", "")[0],
         &["shard 3/3 is missing", "shard 1: foo runner", "shard 2: foo runner"],
     );
+}
+
+#[test]
+fn the_last_estimate_is_drawn_as_a_chart() {
+    needs!("chromium --version", "test -d .tools/node/node_modules/playwright-core");
+    let repo = Repo::new(&[("test_a.py", PASSING)]);
+    repo.write("<img src=x>.sketch", "");
+    repo.git("add -A");
+    repo.git(&format!("commit -q -m '{MARKUP}'"));
+    repo.tamiz("estimate").exits(0);
+    repo.tamiz("report").exits(0);
+    let views = browse(&repo, ".tamiz/report.html", "click:summary");
+    shows(&views[1], &["mean 100%", "<img src=x>.sketch", "[[rules]]"]);
+    assert_eq!(views[1]["foreign"], 0);
 }
 
 #[test]

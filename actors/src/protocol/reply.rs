@@ -138,6 +138,9 @@ pub struct Link {
     pub kind: String,
     /// A file, or a definition as `path::name`.
     pub target: String,
+    /// The path or the program's name, with `*` for computed parts, if the code names its target by one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub literal: Option<String>,
 }
 
 /// Tests of which one must run, because only running it shows that a module still loads.
@@ -218,6 +221,9 @@ pub struct Reached {
     /// The names under which it can be started as a program.
     #[serde(skip_serializing_if = "is_default")]
     pub programs: Vec<String>,
+    /// The paths and programs by which the change gets to it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub links: Vec<Link>,
 }
 
 /// One entry of the top-level `fingerprints` in the reply to `fingerprint`.

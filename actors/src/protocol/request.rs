@@ -94,6 +94,26 @@ pub struct StaticDepsParams {
     /// Extension: the reply should fill `environment`.
     #[serde(skip_serializing_if = "is_default")]
     pub report_environment: bool,
+    /// Extension: each edge's `links` should include its imports, even where that means reading more files.
+    #[serde(skip_serializing_if = "is_default")]
+    pub report_imports: bool,
+    /// Extension: the paths and programs that the user declares to make no dependency.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ignore_edges: Vec<IgnoredEdges>,
+    /// Extension: globs of the tests that are not run, and so cannot settle a load check.
+    #[serde(skip_serializing_if = "is_default")]
+    pub exclude: Vec<String>,
+    /// Extension: the same for the tests whose failure does not count.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quarantine: Vec<String>,
+}
+
+/// Code in the files of `from` names those of `to`, but no test depends on them that way. Both are lists of globs.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct IgnoredEdges {
+    pub from: Vec<String>,
+    pub to: Vec<String>,
 }
 
 /// Something that a change affects by way of another adapter or of widening.

@@ -15,6 +15,8 @@ pub(super) struct Accounts<'a> {
     /// Each rule that fired, with the first file that fired it.
     pub rules: Vec<(&'a Rule, &'a str)>,
     pub inert: Vec<&'a str>,
+    /// The changed files that nothing accounts for, or that a default rule names.
+    pub widened_by: Vec<&'a str>,
     pub warnings: BTreeSet<String>,
     known_components: BTreeSet<&'a str>,
     blind_spots: Vec<bool>,
@@ -33,6 +35,7 @@ impl<'a> Accounts<'a> {
             components: BTreeMap::new(),
             rules: Vec::new(),
             inert: Vec::new(),
+            widened_by: Vec::new(),
             warnings: rounds().flat_map(|round| &round.warnings).cloned().collect(),
             known_components: rounds().flat_map(|round| &round.components).map(String::as_str).collect(),
             blind_spots: suites.iter().zip(answers).map(is_blind).collect(),
@@ -67,6 +70,7 @@ impl<'a> Accounts<'a> {
             }
         }
         accounts.widen(&unexplained, answers);
+        accounts.widened_by.extend(unexplained);
         accounts
     }
 
@@ -89,6 +93,8 @@ impl<'a> Accounts<'a> {
     fn fire_rules(&mut self, query: &'a Query, path: &'a str, answers: &[Answer]) -> bool {
         let mut explained = false;
         for rule in query.rules.fired_by(path) {
+            let is_default = query.rules.default_rules.iter().any(|default| std::ptr::eq(default, rule));
+            self.widened_by.extend(is_default.then_some(path));
             let names = |test: &TestItem| test.role == Role::Test && rule.run.matches_test(&test.node_id, &test.file);
             if self.rules.iter().any(|(fired, _)| std::ptr::eq(*fired, rule)) {
                 explained = true;

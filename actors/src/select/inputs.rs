@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::patterns::Patterns;
 use crate::protocol::dialect::Dialect;
-use crate::protocol::{Affected, Edge, Fingerprint, Recording, StaticDeps, TestItem};
+use crate::protocol::{Affected, Edge, Fingerprint, IgnoredEdges, Recording, StaticDeps, TestItem};
 
 /// A change to select tests for.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -41,6 +41,11 @@ pub struct Query {
     #[doc(hidden)]
     pub wants_environments: bool,
     #[doc(hidden)]
+    pub explains: bool,
+    /// If there are any, only the tests under these paths are wanted.
+    #[doc(hidden)]
+    pub only: Vec<String>,
+    #[doc(hidden)]
     pub before: BTreeMap<String, Option<String>>,
     #[doc(hidden)]
     pub rules: Rules,
@@ -65,9 +70,12 @@ pub struct Rules {
     pub exclude: Patterns,
     /// Tests whose failure would prove nothing.
     pub quarantine: Patterns,
+    pub ignore_edges: Vec<EdgeRule>,
     /// The defaults yield to whatever the user says of a file.
     pub default_inert: Patterns,
     pub default_rules: Vec<Rule>,
+    /// Files that a default rule names, but whose change was read and cannot affect a test.
+    pub harmless: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -77,14 +85,27 @@ pub struct Rule {
     pub run: Patterns,
 }
 
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct EdgeRule {
+    pub from: Patterns,
+    pub to: Patterns,
+}
+
+impl From<&EdgeRule> for IgnoredEdges {
+    fn from(rule: &EdgeRule) -> Self {
+        Self { from: rule.from.clone().into(), to: rule.to.clone().into() }
+    }
+}
+
 impl Rules {
     pub fn is_inert(&self, path: &str) -> bool {
-        self.inert.verdict(path).unwrap_or_else(|| self.default_inert.matches(path))
+        self.inert.verdict(path).unwrap_or_else(|| self.default_inert.matches(path) || self.harmless.contains(path))
     }
 
     pub(super) fn fired_by(&self, path: &str) -> Vec<&Rule> {
         let mut fired: Vec<_> = self.rules.iter().filter(|rule| rule.when.matches(path)).collect();
-        if fired.is_empty() && !self.inert.matches(path) {
+        if fired.is_empty() && !self.inert.matches(path) && !self.harmless.contains(path) {
             fired.extend(self.default_rules.iter().filter(|rule| rule.when.matches(path)));
         }
         fired

@@ -4,15 +4,16 @@
 mod accounting;
 mod inputs;
 mod load_checks;
+mod only;
 mod planning;
 mod suites;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use inputs::Answer;
-pub use inputs::{History, LearnedEdge, Query, Rule, Rules, Suite, TestHistory};
+pub use inputs::{EdgeRule, History, LearnedEdge, Query, Rule, Rules, Suite, TestHistory};
 
-use crate::protocol::{Affected, AffectedKind};
+use crate::protocol::{Affected, AffectedKind, Reached};
 use accounting::Accounts;
 
 /// The adapters' answers so far, seen together.
@@ -58,15 +59,15 @@ impl<'a> Merge<'a> {
         affected
     }
 
-    /// For each reached file, what reached it first.
-    fn causes(&self) -> BTreeMap<&'a str, &'a str> {
+    /// For each reached file, how it was reached first.
+    fn causes(&self) -> BTreeMap<&'a str, &'a Reached> {
         let mut causes = BTreeMap::new();
         let rounds = self.answers.iter().map(|answer| answer.rounds.len()).max().unwrap_or(0);
         for round in
             (0..rounds).flat_map(|round| self.answers.iter().filter_map(move |answer| answer.rounds.get(round)))
         {
             for reached in &round.reached {
-                causes.entry(reached.path.as_str()).or_insert(reached.cause.as_str());
+                causes.entry(reached.path.as_str()).or_insert(reached);
             }
         }
         causes

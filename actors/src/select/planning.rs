@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{Answer, Merge, Suite};
 use crate::plan::{Fallback, Plan, Reason, ReasonKind, SCHEMA, Selected};
-use crate::protocol::{CERTAIN, Edge, Role, TestItem};
+use crate::protocol::{CERTAIN, Edge, Reached, Role, TestItem};
 
 /// More reasons than this say nothing new, and make plans of large changes huge.
 const MOST_REASONS: usize = 5;
@@ -118,6 +118,8 @@ impl Merge<'_> {
             .retain(|definition| definition.rsplit_once("::").is_some_and(|(path, _)| !covered.contains(path)));
         plan.inert =
             self.accounts.inert.iter().filter(|path| !blamed.contains(**path)).map(|path| (*path).into()).collect();
+        plan.widened_by = self.accounts.widened_by.iter().map(|path| (*path).into()).collect();
+        self.keep_only_asked(&mut plan);
         plan
     }
 
@@ -125,7 +127,7 @@ impl Merge<'_> {
         &'s self,
         suite: &Suite,
         answer: &'s Answer,
-        causes: &BTreeMap<&str, &str>,
+        causes: &BTreeMap<&str, &Reached>,
     ) -> HashMap<&'s str, Vec<Reason>> {
         let mut reasons: HashMap<_, Vec<_>> = HashMap::new();
         for edge in answer.edges() {
@@ -140,13 +142,14 @@ impl Merge<'_> {
     }
 
     /// Follows an edge back, across adapters, to the changed file behind it.
-    fn trace(&self, edge: &Edge, answer: &Answer, causes: &BTreeMap<&str, &str>) -> Option<Reason> {
-        let (mut path, mut via) = (edge.to.as_str(), edge.via.clone());
+    fn trace(&self, edge: &Edge, answer: &Answer, causes: &BTreeMap<&str, &Reached>) -> Option<Reason> {
+        let (mut path, mut via, mut links) = (edge.to.as_str(), edge.via.clone(), edge.links.clone());
         while !self.query.changed.contains(path) {
             match causes.get(path) {
-                Some(cause) if !via.iter().any(|step| step == path) => {
+                Some(reached) if !via.iter().any(|step| step == path) => {
                     via.insert(0, path.into());
-                    path = cause;
+                    links.splice(..0, reached.links.iter().cloned());
+                    path = &reached.cause;
                 }
                 // A plain adapter may describe more of its graph than was asked for.
                 _ if !answer.cross_language => return None,
@@ -164,7 +167,7 @@ impl Merge<'_> {
             path: Some(path.into()),
             via,
             definitions: edge.definitions.clone(),
-            links: edge.links.clone(),
+            links,
             is_load_check: false,
             confidence: f64::from(edge.weight.min(CERTAIN)) / f64::from(CERTAIN),
         })

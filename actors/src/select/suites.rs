@@ -75,7 +75,7 @@ impl SuiteReport {
     }
 }
 
-fn contains(folder: &str, path: &str) -> bool {
+pub(super) fn contains(folder: &str, path: &str) -> bool {
     folder == "." || std::path::Path::new(path).starts_with(folder)
 }
 

@@ -63,7 +63,7 @@ fn a_rule_accounts_for_a_file_only_if_it_names_a_test() {
 
 #[test]
 fn what_one_adapter_reaches_is_put_to_the_other_once() {
-    let reached = vec![Reached { path: "main.a".into(), cause: "x.a".into(), programs: vec![] }];
+    let reached = vec![Reached { path: "main.a".into(), cause: "x.a".into(), ..Reached::default() }];
     let first = StaticDeps { analysed: vec!["x.a".into()], reached, ..StaticDeps::default() };
     let cross = |answer| Answer { cross_language: true, ..answer };
     let mut answers = [cross(answer(&["t.a"], first)), cross(answer(&["t.b"], edges(&[])))];

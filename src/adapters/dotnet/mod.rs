@@ -58,7 +58,12 @@ const SOURCES: Index<Facts> = Index { name: "dotnet", extract: |_, text| facts::
 
 impl Language for Dotnet {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
-    const SYNTAX: Syntax = Syntax { name: "dotnet", reads: |path| path.ends_with(".cs"), summarize: facts::summarize };
+    const SYNTAX: Syntax = Syntax {
+        name: "dotnet",
+        reads: |path| path.ends_with(".cs"),
+        summarize: facts::summarize,
+        literals: |_, text| facts::of(text).literals,
+    };
 
     fn load(repo: &Repo) -> Self {
         let files = repo.files().filter(|path| paths::has_name(ADAPTER.manifests, path) && path.ends_with("proj"));

@@ -63,7 +63,12 @@ const SOURCES: Index<Facts> = Index { name: "go", extract: facts::of };
 
 impl Language for Go {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
-    const SYNTAX: Syntax = Syntax { name: "go", reads: |path| path.ends_with(".go"), summarize: facts::summarize };
+    const SYNTAX: Syntax = Syntax {
+        name: "go",
+        reads: |path| path.ends_with(".go"),
+        summarize: facts::summarize,
+        literals: |path, text| facts::of(path, text).literals,
+    };
 
     fn load(repo: &Repo) -> Self {
         let read_all = |name| {

@@ -111,6 +111,7 @@ impl Language for Jvm {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
     const SYNTAX: Syntax = Syntax {
         name: "jvm",
+        literals: |path, text| facts::of(path, text).literals,
         reads: |path| path.ends_with(".java") || path.ends_with(".kt"),
         summarize: facts::summarize,
     };

@@ -1,6 +1,6 @@
 //! The command that starts a test runner: what can be read of its arguments, and its text with some of them changed.
 
-use super::shell::Word;
+use crate::formats::shell::Word;
 use crate::repo::paths;
 
 /// Programs that start the command which follows their own arguments.
@@ -313,7 +313,7 @@ fn runner_at(words: &[Word]) -> Option<(Runner, usize)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::adapters::node::shell;
+    use crate::formats::shell;
 
     fn parse(text: &str) -> Option<Command> {
         Command::parse(&shell::commands(text, "").unwrap()[0].words, "")

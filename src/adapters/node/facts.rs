@@ -10,7 +10,7 @@ use oxc_ast::ast::{
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_parser::{ParseOptions, Parser, ParserReturn};
-use oxc_span::SourceType;
+use oxc_span::{GetSpan, SourceType};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::files::literals::{self, HERE, Literals, UNKNOWN, Usage};
@@ -293,7 +293,7 @@ impl Reader {
         self.usage = outer;
         let builds_path =
             text.contains(HERE) || (matches!(expression, Expression::CallExpression(_)) && text.contains('/'));
-        self.facts.literals.add(&text, if builds_path { Usage::Path } else { usage });
+        self.facts.literals.add_at(&text, if builds_path { Usage::Path } else { usage }, expression.span().start);
         self.facts.embedded_imports.extend(embedded_imports(&text).map(String::from));
         text
     }
@@ -319,7 +319,7 @@ impl Reader {
                     (object, name) => {
                         self.facts.has_inline_tests |= (object, name) == ("import.meta", "vitest");
                         if name.starts_with("npm_package_") {
-                            self.facts.literals.add("package.json", Usage::Plain);
+                            self.facts.literals.add_at("package.json", Usage::Plain, member.span.start);
                         }
                         self.read(&member.object, Usage::Plain);
                         literals::opaque(name)
@@ -344,9 +344,11 @@ impl Reader {
                 self.read(&tagged.tag, Usage::Plain);
                 let text = self.fold_template(&tagged.quasi);
                 self.facts.embedded_imports.extend(embedded_imports(&text).map(String::from));
-                self.facts
-                    .literals
-                    .add(&text, if last_name(&tagged.tag) == "$" { Usage::Command } else { Usage::Plain });
+                self.facts.literals.add_at(
+                    &text,
+                    if last_name(&tagged.tag) == "$" { Usage::Command } else { Usage::Plain },
+                    tagged.span.start,
+                );
                 UNKNOWN.into()
             }
             _ => {
@@ -470,7 +472,7 @@ impl Reader {
                 let usage = if name == "fork" { Usage::Command } else { literals::usage_of(name) };
                 let texts = self.each_argument(arguments, |reader, argument| reader.read(argument, usage));
                 if let Some(folder) = texts.first().filter(|_| literals::lists_folder(name)) {
-                    self.facts.literals.add(&format!("{folder}/*"), Usage::Path);
+                    self.facts.literals.add_at(&format!("{folder}/*"), Usage::Path, call.span.start);
                 }
                 literals::opaque(name)
             }

@@ -1,4 +1,4 @@
-//! package.json and the lockfiles of npm, pnpm and Yarn, compared by content.
+//! package.json and the lockfiles of npm, pnpm, Yarn and Bun, compared by content.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use super::Node;
 use super::package::DEPENDENCY_FIELDS;
 use crate::adapters::serve::Change;
 use crate::analysis::files::lockfile::{self, Bump, Lock, Package, Use, changed_keys};
-use crate::formats::values::{entries, parse_json, parse_yaml, take};
+use crate::formats::values::{entries, items, parse_json, parse_yaml, take};
 use crate::repo::{Repo, paths};
 
 const COSMETIC_FIELDS: [&str; 17] = [
@@ -141,6 +141,7 @@ fn parser_of(name: &str) -> Option<fn(&str) -> Option<Lock>> {
         "package-lock.json" | "npm-shrinkwrap.json" => Some(parse_npm),
         "pnpm-lock.yaml" => Some(parse_pnpm),
         "yarn.lock" => Some(parse_yarn),
+        "bun.lock" => Some(parse_bun),
         _ => None,
     }
 }
@@ -254,6 +255,31 @@ fn parse_pnpm(text: &str) -> Option<Lock> {
             name: name.into(),
             key: key_of(name, version),
         }));
+    }
+    Some(lock)
+}
+
+/// A key is a package's name, after those of the packages that it is installed under. An entry is a list that starts
+/// with `name@version`, and holds a table of dependencies.
+fn parse_bun(text: &str) -> Option<Lock> {
+    let mut document = parse_json(text)?;
+    let (installed, workspaces) = (take(&mut document, "packages"), take(&mut document, "workspaces"));
+    // A catalog takes effect through the packages.
+    ["catalog", "catalogs"].iter().for_each(|key| drop(take(&mut document, key)));
+    let locate = |from: &str, name: &str| {
+        let owners = paths::upwards(from).filter(|owner| !paths::name(owner).starts_with('@'));
+        owners.map(|owner| paths::child(owner, name)).find(|key| installed.get(key).is_some())
+    };
+    let mut lock = Lock { settings: document, ..Lock::default() };
+    for (key, entry) in entries(&installed) {
+        let needs = items(entry).flat_map(dependencies_of).filter_map(|(name, _)| locate(key, name));
+        let name = name_of(entry[0].as_str()?).into();
+        lock.packages.insert(key.into(), Package { name, content: entry.clone(), dependencies: needs.collect() });
+    }
+    for (owner, entry) in entries(&workspaces) {
+        let own = entry["name"].as_str().filter(|_| !owner.is_empty()).unwrap_or_default();
+        let used = |name: &str| Some(Use { owner: owner.into(), name: name.into(), key: locate(own, name)? });
+        lock.uses.extend(dependencies_of(entry).filter_map(|(name, _)| used(name)));
     }
     Some(lock)
 }

@@ -21,7 +21,6 @@ mod runner;
 mod sass;
 mod scratch;
 mod script;
-mod shell;
 mod stale;
 mod steps;
 mod suite;

@@ -7,9 +7,9 @@ use super::facts::Facts;
 use super::package::Package;
 use super::resolve::{Resolver, Target};
 use super::script::{Reader, Script};
-use super::shell::Word;
 use super::{Node, is_source};
 use crate::analysis::files::literals::{HERE, UNKNOWN, Usage};
+use crate::formats::shell::Word;
 use crate::formats::values::{entries, items};
 use crate::repo::paths;
 

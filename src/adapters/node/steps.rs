@@ -1,7 +1,7 @@
 //! What is known of the commands that stand beside a runner in a test script.
 
 use super::command::program_name;
-use super::shell::Word;
+use crate::formats::shell::Word;
 
 /// These read code and their own settings, and no prose.
 const CHECKERS: [&str; 11] =

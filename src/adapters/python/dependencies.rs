@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::bumps::Bumps;
 use super::discovery::EXAMPLE_RUNNERS;
+use super::entry_points::Groups;
 use super::facts::{self, Facts, OWN_NAME, OWN_PACKAGE};
 use super::listing::PluginTest;
 use super::modules::{Modules, submodule};
@@ -37,12 +38,19 @@ struct Linker<'a> {
     python: &'a Python,
     repo: &'a Repo,
     modules: Modules<'a>,
+    groups: Groups<'a>,
     /// For each project, the folders that its code adds to `sys.path`.
     added_roots: BTreeMap<&'a str, BTreeSet<&'a str>>,
 }
 
 pub fn link(python: &Python, repo: &Repo, change: &Change, graph: &mut Graph) {
-    let linker = Linker { python, repo, modules: Modules::new(python, repo), added_roots: added_roots(python, repo) };
+    let linker = Linker {
+        python,
+        repo,
+        modules: Modules::new(python, repo),
+        groups: Groups::new(python),
+        added_roots: added_roots(python, repo),
+    };
     let libraries = linker.link_projects(graph);
     let build_helpers = linker.link_builds(graph);
     linker.link_files(&libraries, &build_helpers, graph);
@@ -260,11 +268,9 @@ impl<'a> Linker<'a> {
             needs.add(Import::Call(UNKNOWN), self.loaded(file, name, &near));
             needs.whole_project.extend((known_part(name) == ("", true)).then(|| Label::from(Import::Call(UNKNOWN))));
         }
-        if facts.reads_entry_points {
-            needs.add(
-                Import::Call("entry points"),
-                self.entry_points(|_, group| group != "console_scripts" && group != "pytest11"),
-            );
+        let groups = self.groups.loaded_by(facts);
+        if !groups.is_empty() {
+            needs.add(Import::Call("entry points"), self.entry_points(|_, group| groups.contains(group)));
         }
         needs
     }

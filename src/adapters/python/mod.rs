@@ -5,6 +5,7 @@ mod catalog;
 mod dependencies;
 mod discovery;
 mod django;
+mod entry_points;
 mod facts;
 mod faults;
 mod interpreter;

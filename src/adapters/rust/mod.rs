@@ -75,7 +75,12 @@ const SOURCES: Index<Facts> = Index { name: "rust", extract: |_, text| facts::of
 
 impl Language for Rust {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
-    const SYNTAX: Syntax = Syntax { name: "rust", reads: |path| path.ends_with(".rs"), summarize: facts::summarize };
+    const SYNTAX: Syntax = Syntax {
+        name: "rust",
+        reads: |path| path.ends_with(".rs"),
+        summarize: facts::summarize,
+        literals: |_, text| facts::of(text).literals,
+    };
 
     fn load(repo: &Repo) -> Self {
         let packages = package::find_all(repo);

@@ -3,6 +3,7 @@
 
 use super::graph::Graph;
 use super::literals::{Literals, Usage};
+use super::mentions::Source;
 use super::scripts;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
@@ -25,7 +26,7 @@ pub fn link(repo: &Repo, graph: &mut Graph) {
         if scripts.contains_key(&path) {
             graph.mentions(node, &path, &literals);
         } else {
-            graph.mentions.add_includes(node, paths::parent(&path), &literals);
+            graph.mentions.add_includes(Source { user: node, file: Some(node) }, paths::parent(&path), &literals);
         }
         if paths::name(&path) == "Makefile" {
             graph.program(node, "make");

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::literals::{self, Literals};
-use super::mentions::Mentions;
+use super::mentions::{Mentions, Source};
 use super::node::{Label, Node};
 use crate::repo::{Repo, paths};
 
@@ -113,7 +113,8 @@ impl Graph {
 
     /// `user` depends on whatever the literals of `file` name.
     pub fn mentions(&mut self, user: Node, file: &str, literals: &Literals) {
-        self.mentions.add(user, paths::parent(file), literals);
+        let source = Source { user, file: Some(self.file(file)) };
+        self.mentions.add(source, paths::parent(file), literals);
     }
 
     /// `user` is a test, whose helpers may start any of its literals as a command.
@@ -121,12 +122,12 @@ impl Graph {
         let commands = literals.iter().filter_map(|(_, text)| text.split(' ').next());
         commands
             .filter(|name| !name.contains('.') && name.len() > 2)
-            .for_each(|name| self.mentions.add_starter(user, name));
+            .for_each(|name| self.mentions.add_starter(Source { user, file: Some(user) }, name));
     }
 
     /// `user` loads what the crate in `folder` is built into.
     pub fn uses_crate(&mut self, user: Node, folder: &str) {
-        self.mentions.add_starter(user, &literals::crate_program(folder));
+        self.mentions.add_starter(Source { user, file: None }, &literals::crate_program(folder));
         self.uses_path(user, &paths::child(folder, "src"));
     }
 

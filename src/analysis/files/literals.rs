@@ -2,7 +2,7 @@
 //!
 //! Each language folds an expression that builds a path into one text, using the marks below.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use heck::ToSnakeCase;
 use serde::{Deserialize, Serialize};
@@ -42,48 +42,73 @@ pub enum Usage {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Literals {
-    found: BTreeSet<(Usage, String)>,
+    found: BTreeMap<(Usage, String), Places>,
     /// The file can start programs, so any of its literals may be a command.
     pub spawns: bool,
     /// The file can list folders, so any of its words may be one.
     pub lists: bool,
 }
 
+/// The offsets at which a literal stands. They are not stored, so that an edit elsewhere leaves the facts as they were.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+struct Places {
+    #[serde(skip)]
+    offsets: Vec<u32>,
+}
+
 impl Literals {
+    /// Adds a literal that belongs to its whole file.
     pub fn add(&mut self, text: &str, usage: Usage) {
+        self.add_at(text, usage, u32::MAX);
+    }
+
+    pub fn add_at(&mut self, text: &str, usage: Usage, offset: u32) {
         let text = text.strip_prefix("file://").unwrap_or(text);
         let is_telling = text.contains(char::is_alphanumeric)
             || (usage == Usage::Path && text.contains(HERE))
             || is_only_steps(text);
         if is_telling && text.len() <= LONGEST && !text.contains(['\n', '\u{2}']) && !text.contains("://") {
-            self.found.insert((usage, text.replace('\\', "/")));
+            self.insert(usage, &text.replace('\\', "/"), &[offset]);
         }
+    }
+
+    fn insert(&mut self, usage: Usage, text: &str, offsets: &[u32]) {
+        self.found.entry((usage, text.into())).or_default().offsets.extend(offsets);
     }
 
     /// Drops sentences, unless they may be commands. Call it once the whole of `source` is read.
     pub fn finish(mut self, source: &str) -> Self {
         self.lists = !self.found.is_empty() && LISTING_CALLS.iter().any(|call| source.contains(call));
-        for (usage, text) in std::mem::take(&mut self.found) {
+        for ((usage, text), Places { offsets }) in std::mem::take(&mut self.found) {
             if self.spawns || usage == Usage::Command {
                 let words = text
                     .split([' ', '\t', '=', ';', '&', '|', '"', '\''])
                     .filter(|word| word.contains(char::is_alphanumeric) || is_only_steps(word));
-                self.found
-                    .extend(words.filter(|word| !word.starts_with('-')).map(|word| (Usage::Command, word.into())));
+                words
+                    .filter(|word| !word.starts_with('-'))
+                    .for_each(|word| self.insert(Usage::Command, word, &offsets));
             }
             if usage == Usage::Path || !text.contains(' ') || text.contains(['/', '.']) {
-                self.found.insert((if usage == Usage::Path { usage } else { Usage::Plain }, text));
+                self.insert(if usage == Usage::Path { usage } else { Usage::Plain }, &text, &offsets);
             }
         }
         self
     }
 
     pub fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
-        Self { found: self.found.iter().filter(|(_, text)| is_kept(text)).cloned().collect(), ..*self }
+        let mut kept = self.clone();
+        kept.found.retain(|(_, text), _| is_kept(text));
+        kept
+    }
+
+    /// Where the literals stand that `is_wanted` picks, if they were read just now.
+    pub fn offsets(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<u32> {
+        let wanted = self.found.iter().filter(|((_, text), _)| is_wanted(text));
+        wanted.flat_map(|(_, places)| &places.offsets).copied().collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Usage, &str)> {
-        self.found.iter().map(|(usage, text)| (*usage, text.as_str()))
+        self.found.keys().map(|(usage, text)| (*usage, text.as_str()))
     }
 }
 

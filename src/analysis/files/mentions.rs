@@ -23,7 +23,8 @@ enum Context {
 
 #[derive(Serialize, Deserialize)]
 struct Mention {
-    user: Node,
+    source: Source,
+    literal: String,
     /// The folder of the file that holds the literal.
     origin: String,
     /// The leading names that are spelled out, without `..`. Empty if there are none.
@@ -40,8 +41,26 @@ struct Mention {
     is_placed: bool,
 }
 
-pub struct Hit {
+/// The node that depends on what some literals name, and the file in which they stand.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Source {
     pub user: Node,
+    pub file: Option<Node>,
+}
+
+/// The words in a file that make an edge.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Literal<'a> {
+    pub file: Node,
+    /// The folded literal or, if it starts a program, that program's name.
+    pub text: &'a str,
+    pub is_program: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Hit<'a> {
+    pub user: Node,
+    pub literal: Option<Literal<'a>>,
     /// The literal can hardly mean another file, so it accounts for this one.
     pub is_firm: bool,
 }
@@ -55,9 +74,11 @@ pub struct Mentions {
     components: BTreeSet<String>,
     by_last_name: HashMap<String, Vec<Mention>>,
     headless: Vec<Mention>,
-    /// Paths from the root, with whether each covers code too.
-    exact: HashMap<String, Vec<(Node, bool)>>,
-    commands: HashMap<String, Vec<Node>>,
+    /// By a path from the root, the users of all that lies there.
+    exact: HashMap<String, Vec<Node>>,
+    /// By folder, the literals that name it with a computed part, and so may mean any of its data.
+    open_folders: HashMap<String, Vec<(Source, String)>>,
+    commands: HashMap<String, Vec<Source>>,
     #[serde(skip)]
     data_folders: Mutex<HashMap<String, bool>>,
 }
@@ -75,10 +96,10 @@ impl Mentions {
     }
 
     pub fn add_exact(&mut self, user: Node, path: &str) {
-        self.exact.entry(path.into()).or_default().push((user, true));
+        self.exact.entry(path.into()).or_default().push(user);
     }
 
-    pub fn add(&mut self, user: Node, origin: &str, literals: &Literals) {
+    pub fn add(&mut self, source: Source, origin: &str, literals: &Literals) {
         let context = if literals.lists { Context::Lister } else { Context::Code };
         for (usage, text) in literals.iter() {
             let name = paths::name(text.trim_end_matches('/'));
@@ -89,44 +110,45 @@ impl Mentions {
                     .filter(|_| usage == Usage::Command);
                 bases
                     .filter_map(|base| paths::join(base, text))
-                    .for_each(|folder| self.add_starter(user, &literals::folder_program(&folder)));
+                    .for_each(|folder| self.add_starter(source, &literals::folder_program(&folder)));
             } else if usage == Usage::Command || is_built {
-                self.add_starter(user, name);
+                self.add_starter(source, name);
             }
-            self.add_path(user, origin, text, usage, context);
+            self.add_path(source, origin, (text, text), usage, context);
             // Compiled JavaScript is not in the repository, but its source is.
             if let Some((package, output)) = text.split_once("dist/").filter(|_| text.ends_with("js")) {
-                self.add_path(
-                    user,
-                    origin,
-                    &format!("{package}src/{}.*", output.rsplit_once('.').map_or(output, |(stem, _)| stem)),
-                    usage,
-                    context,
-                );
+                let path = format!("{package}src/{}.*", output.rsplit_once('.').map_or(output, |(stem, _)| stem));
+                self.add_path(source, origin, (text, &path), usage, context);
             }
         }
     }
 
-    pub fn add_includes(&mut self, user: Node, origin: &str, literals: &Literals) {
-        literals.iter().for_each(|(usage, text)| self.add_path(user, origin, text, usage, Context::Hearsay));
+    pub fn add_includes(&mut self, source: Source, origin: &str, literals: &Literals) {
+        literals.iter().for_each(|(usage, text)| self.add_path(source, origin, (text, text), usage, Context::Hearsay));
     }
 
-    pub fn add_starter(&mut self, user: Node, command: &str) {
-        // As in `app.main:app` and `app-1.0.jar`.
-        let name = command.split(':').next().unwrap_or(command).trim_end_matches(".exe");
-        let version =
-            name.match_indices('-').map(|(at, _)| at).find(|at| !name[at + 1..].starts_with(char::is_alphabetic));
-        let name =
-            version.filter(|_| name.ends_with(".jar")).map_or_else(|| name.into(), |at| format!("{}.jar", &name[..at]));
-        self.commands.entry(name).or_default().push(user);
+    pub fn add_starter(&mut self, source: Source, command: &str) {
+        let starters = self.commands.entry(program_name(command)).or_default();
+        if starters.last() != Some(&source) {
+            starters.push(source);
+        }
     }
 
-    fn add_path(&mut self, user: Node, origin: &str, text: &str, usage: Usage, context: Context) {
+    /// `text` is the path that `literal` stands for.
+    fn add_path(
+        &mut self,
+        source: Source,
+        origin: &str,
+        (literal, text): (&str, &str),
+        usage: Usage,
+        context: Context,
+    ) {
         let is_dots = |part: &str| part.chars().all(|c| c == '.' || c == '*') || part == HERE;
         if text.split('/').all(is_dots) {
             // Only a computed name below a known folder is left: data in that folder may be read.
             let folder = text.strip_prefix(HERE).and_then(|rest| paths::join(origin, rest.split_once('*')?.0));
-            return folder.into_iter().for_each(|folder| self.exact.entry(folder).or_default().push((user, false)));
+            let add = |folder| self.open_folders.entry(folder).or_default().push((source, literal.into()));
+            return folder.into_iter().for_each(add);
         }
         if !text.contains(['/', '*', '?', '[', '{', '%']) && !self.names.contains(text) {
             return;
@@ -165,7 +187,8 @@ impl Mentions {
             .and_then(|steps| paths::join(origin, &format!("{steps}/{}", head.join("/"))));
         let placed = placed.filter(|path| self.repo.has(path) || self.repo.is_folder(path));
         let mention = Mention {
-            user,
+            source,
+            literal: literal.into(),
             origin: origin.into(),
             is_placed: placed.is_some(),
             head: placed.unwrap_or_else(|| head.join("/")),
@@ -184,26 +207,30 @@ impl Mentions {
         }
     }
 
-    pub fn starters(&self, program: &str) -> impl Iterator<Item = Node> {
-        self.commands.get(program).into_iter().flatten().copied()
+    pub fn starters(&self, program: &str) -> impl Iterator<Item = Hit<'_>> {
+        self.commands.get_key_value(program).into_iter().flat_map(|(text, sources)| {
+            let literal = |file| Literal { file, text, is_program: true };
+            sources.iter().map(move |source| Hit { literal: source.file.map(literal), ..source.user.into() })
+        })
     }
 
     pub fn all_starters(&self) -> BTreeSet<Node> {
-        self.commands.values().flatten().copied().collect()
+        self.commands.values().flatten().map(|source| source.user).collect()
     }
 
     pub fn component_of<'a>(&self, folder: &'a str) -> Option<&'a str> {
         paths::upwards(folder).find(|folder| self.components.contains(*folder))
     }
 
-    pub fn hits(&self, path: &str) -> Vec<Hit> {
+    pub fn hits(&self, path: &str) -> Vec<Hit<'_>> {
         let mut hits = Vec::new();
         for prefix in paths::upwards(path) {
-            let covering = self.exact.get(prefix).into_iter().flatten();
-            let is_data = || !paths::is_code(path) && !paths::is_about_the_project(path);
-            hits.extend(covering.filter(|(_, any)| *any || is_data()).map(|&(user, is_firm)| Hit { user, is_firm }));
+            hits.extend(self.exact.get(prefix).into_iter().flatten().copied().map(Hit::from));
+            let open = self.open_folders.get(prefix);
+            let open = open.filter(|_| !paths::is_code(path) && !paths::is_about_the_project(path));
+            hits.extend(open.into_iter().flatten().map(|(source, literal)| source.hit(literal, false)));
             for mention in self.by_last_name.get(paths::name(prefix)).into_iter().flatten() {
-                hits.extend(self.firmness(mention, prefix, path).map(|is_firm| Hit { user: mention.user, is_firm }));
+                hits.extend(self.firmness(mention, prefix, path).map(|is_firm| mention.hit(is_firm)));
             }
         }
         let may_mean = |mention: &&Mention| {
@@ -215,7 +242,7 @@ impl Mentions {
                 }
         };
         let globbing = self.headless.iter().filter(may_mean);
-        hits.extend(globbing.map(|mention| Hit { user: mention.user, is_firm: mention.origin == paths::parent(path) }));
+        hits.extend(globbing.map(|mention| mention.hit(mention.origin == paths::parent(path))));
         hits
     }
 
@@ -273,7 +300,38 @@ impl Mentions {
     }
 }
 
+/// The program that a word of a command names, as in `app.main:app` and `app-1.0.jar`.
+fn program_name(word: &str) -> String {
+    let name = word.split(':').next().unwrap_or(word).trim_end_matches(".exe");
+    let version = name.match_indices('-').map(|(at, _)| at).find(|at| !name[at + 1..].starts_with(char::is_alphabetic));
+    version.filter(|_| name.ends_with(".jar")).map_or_else(|| name.into(), |at| format!("{}.jar", &name[..at]))
+}
+
+impl Literal<'_> {
+    /// Whether the edge may have come of this literal of the file.
+    pub fn stems_from(&self, text: &str) -> bool {
+        let words = [paths::name(text.trim_end_matches('/')), text.split(' ').next().unwrap_or_default()];
+        if self.is_program { words.iter().any(|word| program_name(word) == self.text) } else { text == self.text }
+    }
+}
+
+impl From<Node> for Hit<'_> {
+    fn from(user: Node) -> Self {
+        Self { user, literal: None, is_firm: true }
+    }
+}
+
+impl Source {
+    fn hit(self, text: &str, is_firm: bool) -> Hit<'_> {
+        Hit { user: self.user, literal: self.file.map(|file| Literal { file, text, is_program: false }), is_firm }
+    }
+}
+
 impl Mention {
+    fn hit(&self, is_firm: bool) -> Hit<'_> {
+        self.source.hit(&self.literal, is_firm)
+    }
+
     fn fits(&self, rest: &str) -> bool {
         self.rest.as_ref().is_none_or(|(start, end)| {
             rest.starts_with(start) && (rest.ends_with(end) || rest.contains(&format!("{end}.")))
@@ -295,7 +353,7 @@ mod tests {
             "spec/v1/b.txt",
         ]);
         let mut mentions = Mentions::new(&repo, &["app", "other"]);
-        mentions.add_path(Node(0), "app/tests", text, usage, Context::Code);
+        mentions.add_path(Source { user: Node(0), file: None }, "app/tests", (text, text), usage, Context::Code);
         mentions.hits(path).iter().map(|hit| hit.is_firm).max()
     }
 

@@ -7,7 +7,9 @@ pub mod literals;
 pub mod lockfile;
 mod mentions;
 mod node;
-mod propagate;
 pub mod scripts;
+mod users;
+pub mod walk;
 
+pub use mentions::Literal;
 pub use node::{Import, Label, Node, NodeSet};

@@ -34,6 +34,10 @@ impl NodeSet {
         self.0.contains(node.index())
     }
 
+    pub fn is_subset(&self, other: &Self) -> bool {
+        self.0.is_subset(&other.0)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Node> {
         self.0.ones().map(|index| Node(index as u32))
     }

@@ -34,26 +34,24 @@ pub struct Difference {
 }
 
 impl Difference {
-    pub fn is_layout_only(&self) -> bool {
-        *self == Self::default()
+    /// The functions whose bodies changed.
+    pub fn bodies(&self) -> impl Iterator<Item = Part> {
+        let bodies = self.definitions.iter().filter(|(_, extent)| matches!(extent, Extent::Body | Extent::BodyAndDoc));
+        bodies.map(|(name, _)| Part::Definition(NameId::of(name)))
     }
 
-    /// The parts that changed, each with whether that is no more than the body of a function.
-    pub fn parts(&self) -> Vec<(Part, bool)> {
-        let mut parts = vec![(Part::Text, false)];
-        parts.extend(self.has_other_effects.then_some((Part::Effects, false)));
+    /// The other parts that changed, apart from the text.
+    pub fn beyond_bodies(&self) -> Vec<Part> {
+        let mut parts = Vec::from_iter(self.has_other_effects.then_some(Part::Effects));
         if self.has_other_skeleton {
-            parts.extend([(Part::Loading, false), (Part::Collected, false), (Part::Namespace, false)]);
+            parts.extend([Part::Loading, Part::Collected, Part::Namespace]);
         }
-        for (name, extent) in &self.definitions {
+        for (name, extent) in self.definitions.iter().filter(|(_, extent)| **extent != Extent::Body) {
             let name = NameId::of(name);
-            let (whole, metadata) = (Part::Definition(name), (Part::Metadata(name), false));
-            parts.extend(match extent {
-                Extent::Body => vec![(whole, true)],
-                Extent::Doc => vec![metadata],
-                Extent::BodyAndDoc => vec![(whole, true), metadata],
-                Extent::Interface => vec![(whole, false), (Part::Interface(name), false), metadata],
-            });
+            parts.push(Part::Metadata(name));
+            if *extent == Extent::Interface {
+                parts.extend([Part::Definition(name), Part::Interface(name)]);
+            }
         }
         parts
     }

@@ -58,6 +58,18 @@ impl<'a> Effects<'a> {
             || self.program.resolver.has_hidden_effect(&self.program, file, step)
     }
 
+    /// Whether the reference means nothing but plain strings and collections, which run no code when they are used.
+    pub fn is_plain_data(&self, file: Node, reference: &Reference) -> bool {
+        let found = self.program.resolve(file, reference);
+        let is_plain = |meaning: &Meaning<'a>| match *meaning {
+            Meaning::Definition { file, definition, .. } => self
+                .conditions(file, definition, Verb::CallMethod, true)
+                .is_some_and(|making| making.into_iter().all(|it| self.is_pure(file, it, &mut FxHashSet::default()))),
+            _ => false,
+        };
+        found.lacking.is_empty() && found.meanings.iter().all(is_plain)
+    }
+
     /// An operation that is `assumed` is being judged already, so only the others can prove the whole impure.
     fn is_pure(&self, file: Node, operation: &'a Operation, assumed: &mut FxHashSet<(Node, u64)>) -> bool {
         let key = (file, fingerprint(operation));

@@ -6,18 +6,17 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::effects::Effects;
+use super::graph::{Edge, Part, Symbol, SymbolGraph};
 use super::resolve::{Found, Meaning, NameId, Program};
 use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameUse, Root, Step};
 use crate::analysis::files::{Import, Label, Node, NodeSet};
 
-use super::graph::{Edge, Part, Symbol, SymbolGraph};
-
 /// The graph of the nodes of `scope`.
 #[tracing::instrument(skip_all)]
-pub fn link<'a>(effects: &Effects<'a>, scope: &'a NodeSet) -> SymbolGraph {
+pub fn link(effects: &Effects, scope: &NodeSet) -> SymbolGraph {
     let edges_of = |file| {
-        let mut linker = Linker { program: effects.program, scope, file, edges: Vec::new() };
-        linker.link(effects);
+        let mut linker = Linker { program: effects.program, effects, scope, file, edges: Vec::new() };
+        linker.link();
         linker.edges
     };
     let edges: Vec<_> = Vec::from_iter(scope.iter()).into_par_iter().map(edges_of).collect();
@@ -27,6 +26,7 @@ pub fn link<'a>(effects: &Effects<'a>, scope: &'a NodeSet) -> SymbolGraph {
 /// Makes the edges that lead out of one node of the file graph.
 struct Linker<'a> {
     program: Program<'a>,
+    effects: &'a Effects<'a>,
     scope: &'a NodeSet,
     file: Node,
     edges: Vec<Edge>,
@@ -44,7 +44,7 @@ impl<'a> Linker<'a> {
         self.add(whole, part.of(self.file), EdgeKind::Holds, 0);
     }
 
-    fn link(&mut self, effects: &Effects<'a>) {
+    fn link(&mut self) {
         let (graph, file) = (self.program.graph(), self.file);
         if graph.is_run(file) {
             return self.link_run();
@@ -77,7 +77,7 @@ impl<'a> Linker<'a> {
                 .into_iter()
                 .for_each(|part| self.add(part, part.of(module), EdgeKind::Aliases, 0));
         }
-        summary.steps.iter().for_each(|step| self.link_step(step, effects.has_effect(file, step)));
+        summary.steps.iter().for_each(|step| self.link_step(step, self.effects.has_effect(file, step)));
         summary.definitions.iter().for_each(|(name, definition)| self.link_definition(summary, name, definition));
     }
 
@@ -171,7 +171,11 @@ impl<'a> Linker<'a> {
     }
 
     fn link_use(&mut self, from: Part, NameUse { reference, kind, line }: &NameUse) {
-        self.link_found(from, &self.program.resolve_within(self.scope, self.file, reference), *kind, *line);
+        let found = self.program.resolve_within(self.scope, self.file, reference);
+        // Comparing an object of a class runs its methods.
+        let may_run_code = || !found.meanings.is_empty() && !self.effects.is_plain_data(self.file, reference);
+        let kind = if *kind == EdgeKind::Inspects && may_run_code() { EdgeKind::Uses } else { *kind };
+        self.link_found(from, &found, kind, *line);
     }
 
     fn link_import(&mut self, from: Part, NameUse { reference, kind, line }: &NameUse) {
@@ -230,7 +234,11 @@ impl<'a> Linker<'a> {
         for (file, name) in found.definitions().chain(found.passed.iter().copied()) {
             self.add(from, Part::Interface(name).of(file), *kind, *line);
         }
-        for meaning in found.meanings.iter().filter(|_| from == Part::Loading && *kind == EdgeKind::Uses) {
+        for meaning in found
+            .meanings
+            .iter()
+            .filter(|_| from == Part::Loading && matches!(kind, EdgeKind::Uses | EdgeKind::Inspects))
+        {
             match *meaning {
                 Meaning::Module(module) => self.add(from, Part::Loading.of(module), *kind, *line),
                 Meaning::Definition { file, name, has_attribute: true, .. } => {

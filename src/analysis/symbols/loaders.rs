@@ -22,6 +22,13 @@ pub enum Doubt {
     Runs,
 }
 
+/// The runs that settle a doubt.
+#[derive(PartialEq)]
+pub enum Proof {
+    OneOfEach(Vec<Vec<Node>>),
+    EveryLoader,
+}
+
 pub struct Loaders<'a> {
     program: Program<'a>,
     /// For each module, what imports it while loading, and whether it does so for certain.
@@ -58,11 +65,12 @@ impl<'a> Loaders<'a> {
         self.importers.get(&module).into_iter().flatten().copied()
     }
 
-    /// Sets of runs, of which one each must run. `None` if all that may load the module must.
-    pub fn of(&self, module: Node, doubt: Doubt) -> Option<Vec<Vec<Node>>> {
-        let (graph, certain) = (self.program.graph(), self.certain(module));
+    /// `counts` tells the tests whose failure would fail the run.
+    pub fn of(&self, module: Node, doubt: Doubt, counts: impl Fn(&str) -> bool) -> Proof {
+        let (graph, mut certain) = (self.program.graph(), self.certain(module));
+        certain.retain(|run| graph.tests(*run).any(&counts));
         if certain.is_empty() || (doubt == Doubt::Runs && self.has_several_entries(module)) {
-            return None;
+            return Proof::EveryLoader;
         }
         let context = |run: Node| {
             let plugins = graph.imported(run, Import::Plugin).filter(|_| doubt == Doubt::Runs);
@@ -77,7 +85,7 @@ impl<'a> Loaders<'a> {
         let others = possible.iter().filter(|run| graph.imported(*run, Import::Context).next().is_some());
         let others = others.filter(|run| stands_alone(*run) || !by_context.contains_key(&context(*run)));
         let alone: Vec<_> = others.map(|run| vec![run]).collect();
-        Some(by_context.into_values().chain(alone).collect())
+        Proof::OneOfEach(by_context.into_values().chain(alone).collect())
     }
 
     /// The runs that import the module for certain, the nearest first.

@@ -4,6 +4,7 @@
 
 pub mod compare;
 pub mod effects;
+mod explain;
 pub mod graph;
 pub mod linker;
 mod loaders;

@@ -4,20 +4,22 @@
 //! from each file in which anything is affected.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::LazyLock;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
-use tamiz_actors::protocol::{Link, LoadCheck};
+use tamiz_actors::protocol::LoadCheck;
 
 use super::compare::{Difference, Extent};
 use super::effects::Effects;
+use super::explain::Explainer;
 use super::graph::{Part, Symbol, SymbolGraph};
 use super::linker::link;
-use super::loaders::{Doubt, Loaders};
+use super::loaders::{Doubt, Loaders, Proof};
 use super::reach::{Reached, has_user};
 use super::resolve::{NameId, Program};
 use super::summary::{EdgeKind, Kind};
-use crate::analysis::chain::{DependencyChain, LONGEST_CHAIN};
+use crate::analysis::chain::DependencyChain;
 use crate::analysis::files::file_graph::FileGraph;
 use crate::analysis::files::{Import, Label, Node, NodeSet};
 
@@ -34,85 +36,127 @@ pub struct Affected {
     pub unreached: Vec<String>,
 }
 
-/// `is_entered` tells the changed files that a selected test is already known to run.
-#[tracing::instrument(skip_all)]
-pub fn propagate(
-    program: Program,
-    differences: &BTreeMap<Node, Difference>,
-    is_entered: impl Fn(Node) -> bool,
-) -> Affected {
-    if differences.is_empty() {
-        return Affected::default();
-    }
-    let (files, scope) = (program.graph(), scope_of(program.graph(), differences));
-    let graph = link(&Effects::new(program), &scope);
-    let starts = |of_bodies: bool| {
-        let parts =
-            differences.iter().flat_map(|(file, difference)| difference.parts().into_iter().map(|part| (*file, part)));
-        parts.filter(move |(_, (_, is_body))| *is_body == of_bodies).map(|(file, (part, _))| part.of(file))
-    };
-    let mut beyond_bodies = Reached::default();
-    beyond_bodies.extend(&graph, starts(false));
+pub struct Propagator<'a> {
+    effects: &'a Effects<'a>,
+    /// The graph that was made last, with its scope. It serves any walk that stays within that.
+    linked: Option<(NodeSet, SymbolGraph)>,
+}
 
-    let must_load = |file: &Node| {
-        let has_other_code = differences.get(file).is_some_and(|difference| difference.has_other_code);
-        !beyond_bodies.contains(Part::Effects.of(*file))
-            && (beyond_bodies.contains(Part::Loading.of(*file)) || (has_other_code && !is_entered(*file)))
-    };
-    let (loaders, modules) = (Loaders::new(program, &graph, &scope), Vec::from_iter(scope.iter().filter(must_load)));
-    let cause = |module| beyond_bodies.start_of(Part::Loading.of(module)).map(|start| start.file);
-    let checks: Vec<_> = modules
-        .into_par_iter()
-        .map(|module| match cause(module) {
-            Some(cause) => (module, cause, loaders.of(module, Doubt::Runs)),
-            None => (module, module, loaders.of(module, Doubt::Compiles)),
-        })
-        .collect();
-    let unproven = checks.iter().filter(|(.., sets)| sets.is_none()).map(|(module, cause, _)| (*module, *cause));
-    let causes: HashMap<_, _> = unproven.clone().collect();
-    beyond_bodies.extend(&graph, unproven.map(|(module, _)| Part::Effects.of(module)));
-    let mut all = beyond_bodies.clone();
-    all.extend(&graph, starts(true));
+impl<'a> Propagator<'a> {
+    pub fn new(effects: &'a Effects<'a>) -> Self {
+        Self { effects, linked: None }
+    }
 
-    let explainer = Explainer { program, differences, causes };
-    let mut affected = Affected { unreached: unreached(program, &graph, differences), ..Affected::default() };
-    for node in scope.iter() {
-        let chain = |reached, part: Part| explainer.chain(reached, part.of(node));
-        if let Some(chain) = chain(&all, Part::Run) {
-            let tests = || files.tests(node).map(String::from);
-            affected.tests.extend(tests().map(|test| (test, chain.clone())));
-            affected.tests_beyond_bodies.extend(tests().filter(|_| beyond_bodies.contains(Part::Run.of(node))));
-        } else if files.path(node).is_some() {
-            affected.files.extend(chain(&all, Part::Namespace).map(|chain| (node, chain)));
-            affected.files_beyond_bodies.extend(chain(&beyond_bodies, Part::Namespace).map(|chain| (node, chain)));
+    fn graph(&mut self, scope: &NodeSet) -> &SymbolGraph {
+        self.linked.take_if(|(known, _)| !scope.is_subset(known));
+        &self.linked.get_or_insert_with(|| (scope.clone(), link(self.effects, scope))).1
+    }
+
+    /// `is_entered` tells the changed files that a selected test is already known to run, and `counts` the tests whose
+    /// failure would fail the run.
+    #[tracing::instrument(skip_all)]
+    pub fn changes(
+        &mut self,
+        differences: &BTreeMap<Node, Difference>,
+        is_entered: impl Fn(Node) -> bool,
+        counts: impl Fn(&str) -> bool + Sync,
+    ) -> Affected {
+        if differences.is_empty() {
+            return Affected::default();
         }
-    }
-    for (&file, difference) in differences {
-        let itself = || (file, DependencyChain { cause: explainer.path(file).into(), ..DependencyChain::default() });
-        let is_beyond = difference.parts().iter().any(|(part, is_body)| !is_body && *part != Part::Text);
-        affected.files.extend((is_beyond || difference.has_other_code).then(itself));
-        affected.files_beyond_bodies.extend(is_beyond.then(itself));
-    }
-    for (module, cause, sets) in checks {
-        // A program that a test starts loads the module in a way of its own.
-        let importers = files.with_importers(beyond_bodies.contains(Part::Loading.of(module)).then_some(module));
-        for entry in importers.iter().filter(|file| files.is_entry_point(*file)) {
-            let chain = || DependencyChain { cause: explainer.path(cause).into(), ..DependencyChain::default() };
-            affected.files.entry(entry).or_insert_with(chain);
-            affected.files_beyond_bodies.entry(entry).or_insert_with(chain);
+        let (program, files) = (self.effects.program, self.effects.program.graph());
+        let scope = scope_of(files, &Vec::from_iter(differences.keys().copied()));
+        let graph = self.graph(&scope);
+        let starts = |parts: fn(&Difference) -> Vec<Part>| {
+            differences.iter().flat_map(move |(file, difference)| parts(difference).into_iter().map(|it| it.of(*file)))
+        };
+        let mut beyond_bodies = Reached::default();
+        beyond_bodies.extend(graph, starts(Difference::beyond_bodies).chain(starts(|_| vec![Part::Text])));
+
+        let must_load = |file: &Node| {
+            let has_other_code = differences.get(file).is_some_and(|difference| difference.has_other_code);
+            !beyond_bodies.contains(Part::Effects.of(*file))
+                && (beyond_bodies.contains(Part::Loading.of(*file)) || (has_other_code && !is_entered(*file)))
+        };
+        let loaders = LazyLock::new(|| Loaders::new(program, graph, &scope));
+        let check = |module| match beyond_bodies.start_of(Part::Loading.of(module)) {
+            Some(cause) => (module, cause.file, loaders.of(module, Doubt::Runs, &counts)),
+            None => (module, module, loaders.of(module, Doubt::Compiles, &counts)),
+        };
+        let checks: Vec<_> = Vec::from_iter(scope.iter().filter(must_load)).into_par_iter().map(check).collect();
+        let unproven = checks.iter().filter(|(.., proof)| *proof == Proof::EveryLoader);
+        let causes: HashMap<_, _> = unproven.clone().map(|(module, cause, _)| (*module, *cause)).collect();
+        beyond_bodies.extend(graph, unproven.map(|(module, ..)| Part::Effects.of(*module)));
+        let mut all = beyond_bodies.clone();
+        all.extend(graph, starts(|difference| difference.bodies().collect()));
+
+        let explainer = Explainer { program, differences, causes };
+        let mut affected = Affected::of(files, &scope, |symbol| explainer.chain(&all, symbol));
+        affected.unreached = unreached(program, graph, differences);
+        for node in scope.iter() {
+            let is_beyond = |part: Part| beyond_bodies.contains(part.of(node));
+            affected.tests_beyond_bodies.extend(files.tests(node).filter(|_| is_beyond(Part::Run)).map(String::from));
+            let chain = affected.files.get(&node).filter(|_| is_beyond(Part::Namespace));
+            affected.files_beyond_bodies.extend(chain.map(|chain| (node, chain.clone())));
         }
-        affected.load_checks.extend(sets.into_iter().flatten().map(|runs| LoadCheck {
-            module: explainer.path(module).into(),
-            cause: explainer.path(cause).into(),
-            tests: runs.into_iter().flat_map(|run| files.tests(run)).map(String::from).collect(),
-        }));
+        let caused_by = |file| DependencyChain::from(explainer.path(file));
+        for (&file, difference) in differences {
+            let is_beyond = !difference.beyond_bodies().is_empty();
+            affected.files.extend((is_beyond || difference.has_other_code).then(|| (file, caused_by(file))));
+            affected.files_beyond_bodies.extend(is_beyond.then(|| (file, caused_by(file))));
+        }
+        for (module, cause, proof) in checks {
+            // A program that a test starts loads the module in a way of its own.
+            let importers = files.with_importers(beyond_bodies.contains(Part::Loading.of(module)).then_some(module));
+            for entry in importers.iter().filter(|file| files.is_entry_point(*file)) {
+                affected.files.entry(entry).or_insert_with(|| caused_by(cause));
+                affected.files_beyond_bodies.entry(entry).or_insert_with(|| caused_by(cause));
+            }
+            let Proof::OneOfEach(sets) = proof else { continue };
+            affected.load_checks.extend(sets.into_iter().map(|runs| LoadCheck {
+                module: explainer.path(module).into(),
+                cause: explainer.path(cause).into(),
+                tests: runs.into_iter().flat_map(|run| files.tests(run)).map(String::from).collect(),
+            }));
+        }
+        affected
     }
-    affected
+
+    /// Each of `holders` is a definition that names an affected file, with how the change gets to it.
+    #[tracing::instrument(skip_all)]
+    pub fn holders(&mut self, holders: &BTreeMap<Symbol, DependencyChain>) -> Affected {
+        let (program, files) = (self.effects.program, self.effects.program.graph());
+        let scope = scope_of(files, &Vec::from_iter(holders.keys().map(|holder| holder.file)));
+        let mut reached = Reached::default();
+        // A path that is only compared or counted opens nothing.
+        reached.extend_by(self.graph(&scope), holders.keys().copied(), |edge| edge.kind != EdgeKind::Inspects);
+        let explainer = Explainer { program, differences: &BTreeMap::new(), causes: HashMap::new() };
+        let chain = |symbol| Some(holders.get(&reached.start_of(symbol)?)?.then(explainer.chain(&reached, symbol)?));
+        let mut affected = Affected::of(files, &scope, chain);
+        for (holder, chain) in holders {
+            affected.files.entry(holder.file).or_insert_with(|| chain.clone());
+        }
+        affected
+    }
+}
+
+impl Affected {
+    fn of(files: &FileGraph, scope: &NodeSet, chain: impl Fn(Symbol) -> Option<DependencyChain>) -> Self {
+        let mut affected = Self::default();
+        for node in scope.iter() {
+            if let Some(chain) = chain(Part::Run.of(node)) {
+                affected.tests.extend(files.tests(node).map(|test| (test.into(), chain.clone())));
+            } else if files.path(node).is_some() {
+                affected.files.extend(chain(Part::Namespace.of(node)).map(|chain| (node, chain)));
+            }
+        }
+        affected
+    }
 }
 
 /// The nodes through which a way can lead to a changed file. The rest of the symbol graph need not be made.
-fn scope_of(graph: &FileGraph, differences: &BTreeMap<Node, Difference>) -> NodeSet {
-    let changed = || differences.keys().copied();
+fn scope_of(graph: &FileGraph, changed: &[Node]) -> NodeSet {
+    let changed = || changed.iter().copied();
     let importers = graph.with_importers(changed());
     // Whoever imports a package can use a submodule that someone else has loaded.
     let parents = |node| graph.imported(node, Import::Parent);
@@ -146,76 +190,4 @@ fn unreached(program: Program, graph: &SymbolGraph, differences: &BTreeMap<Node,
     }
     unreached.sort();
     unreached
-}
-
-/// Puts ways through the symbol graph into names, files and lines.
-struct Explainer<'a> {
-    program: Program<'a>,
-    differences: &'a BTreeMap<Node, Difference>,
-    /// For each module whose loaders all run, the changed file that is to blame.
-    causes: HashMap<Node, Node>,
-}
-
-impl Explainer<'_> {
-    fn path(&self, file: Node) -> &str {
-        self.program.graph().path(file).unwrap_or_default()
-    }
-
-    fn name(&self, symbol: Symbol) -> Option<&str> {
-        let id = symbol.part.name()?;
-        let changed =
-            self.differences.get(&symbol.file).into_iter().flat_map(|difference| difference.definitions.keys());
-        let present = self.program.summary(symbol.file).into_iter().flat_map(|summary| summary.definitions.keys());
-        changed.chain(present).find(|name| NameId::of(name) == id).map(String::as_str)
-    }
-
-    fn label(&self, symbol: Symbol) -> String {
-        let path = self.path(symbol.file);
-        self.name(symbol).map_or_else(|| path.into(), |name| format!("{path}::{name}"))
-    }
-
-    fn chain(&self, reached: &Reached, symbol: Symbol) -> Option<DependencyChain> {
-        let start = reached.start_of(symbol)?;
-        let cause = self.causes.get(&start.file).filter(|_| start.part == Part::Effects).unwrap_or(&start.file);
-        let mut chain = DependencyChain { cause: self.path(*cause).into(), ..DependencyChain::default() };
-        let mut way: Vec<_> = reached.way(symbol).take(LONGEST_CHAIN).collect();
-        way.reverse();
-        let symbols = [start].into_iter().chain(way.iter().map(|edge| edge.from));
-        for symbol in symbols.filter(|symbol| !self.path(symbol.file).is_empty()) {
-            let path = self.path(symbol.file);
-            if path != chain.cause && !chain.via.iter().any(|known| known == path) {
-                chain.via.push(path.into());
-            }
-            if !matches!(symbol.part, Part::Namespace | Part::Submodules | Part::Collected | Part::Everything)
-                || symbol == start
-            {
-                chain.definitions.push(self.label(symbol));
-            }
-        }
-        chain.definitions.dedup();
-        chain.links.extend(way.iter().filter(|edge| edge.line > 0).map(|edge| Link {
-            file: self.path(edge.from.file).into(),
-            line: edge.line,
-            kind: verb(edge.kind).into(),
-            target: self.label(edge.to),
-        }));
-        Some(chain)
-    }
-}
-
-fn verb(kind: EdgeKind) -> &'static str {
-    match kind {
-        EdgeKind::Calls => "calls",
-        EdgeKind::Uses => "uses",
-        EdgeKind::Annotates => "annotates with",
-        EdgeKind::Mentions => "mentions",
-        EdgeKind::Lists => "needs",
-        EdgeKind::Aliases => "refers to",
-        EdgeKind::Imports => "imports",
-        EdgeKind::Holds => "belongs with",
-        EdgeKind::Registers => "registers",
-        EdgeKind::MayImport => "may import",
-        EdgeKind::Mocks => "mocks",
-        EdgeKind::Requests => "requests",
-    }
 }

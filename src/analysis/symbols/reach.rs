@@ -15,11 +15,20 @@ pub struct Reached {
 
 impl Reached {
     pub fn extend(&mut self, graph: &SymbolGraph, starts: impl IntoIterator<Item = Symbol>) {
+        self.extend_by(graph, starts, |_| true);
+    }
+
+    pub fn extend_by(
+        &mut self,
+        graph: &SymbolGraph,
+        starts: impl IntoIterator<Item = Symbol>,
+        is_followed: impl Fn(&Edge) -> bool,
+    ) {
         let mut queue =
             VecDeque::from_iter(starts.into_iter().filter(|it| !self.contains(*it)).map(|start| (start, start)));
         queue.iter().for_each(|(start, _)| _ = self.ways.insert(*start, (*start, None)));
         while let Some((symbol, start)) = queue.pop_front() {
-            for edge in graph.users(symbol) {
+            for edge in graph.users(symbol).iter().filter(|edge| is_followed(edge)) {
                 if let Entry::Vacant(way) = self.ways.entry(edge.from) {
                     way.insert((start, Some(*edge)));
                     queue.push_back((edge.from, start));

@@ -2,13 +2,15 @@
 //!
 //! A summary depends on the file's path and text alone, so it is cached.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
+use super::resolve::NameId;
 use crate::analysis::files::Import;
+use crate::analysis::files::literals::Literals;
 use crate::analysis::fingerprint::{fingerprint, mix};
 
 /// How the files of one language are read.
@@ -19,6 +21,8 @@ pub struct Syntax {
     pub reads: fn(&str) -> bool,
     /// From a path and its text. `None` if the text is not valid.
     pub summarize: fn(&str, &str) -> Option<FileSummary>,
+    /// From the same, its literals with their places.
+    pub literals: fn(&str, &str) -> Literals,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -27,12 +31,31 @@ pub struct FileSummary {
     pub definitions: BTreeMap<String, Definition>,
     /// In the order in which they run.
     pub steps: Vec<Step>,
+    /// Each comes after those that it contains.
+    pub statements: Vec<Statement>,
     /// The specifiers of the modules whose names all become this one's.
     pub wildcards: Vec<String>,
     /// A fingerprint of text that no definition holds, and that can only keep the file from compiling.
     pub other_text: u64,
     /// It changes how other modules load, as by mocking one.
     pub alters_imports: bool,
+    /// While the file is read, the names that have been defined or amended, in order.
+    #[serde(skip)]
+    touched: Vec<NameId>,
+}
+
+/// A piece of the file outside any function, and what came of it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Statement {
+    pub bytes: Range<u32>,
+    pub steps: Range<u32>,
+    pub definitions: Vec<NameId>,
+}
+
+/// How far the reading of a file has got.
+pub struct Mark {
+    steps: usize,
+    touched: usize,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -118,6 +141,8 @@ pub enum EdgeKind {
     Calls,
     /// Takes it as a value, and so can do anything with it.
     Uses,
+    /// Compares it, or takes its length. In the graph, only an edge to a plain string or collection is of this kind.
+    Inspects,
     /// Names it in a type, which matters only to code that inspects the user.
     Annotates,
     /// Names it where that may mean nothing, as in a string.
@@ -229,6 +254,7 @@ impl FileSummary {
             known.kind = if known.kind == kind { kind } else { Kind::Value };
             known.known_pure.clear();
         };
+        self.touched.push(NameId::of(name));
         let new = || Definition { kind, ..Definition::default() };
         self.definitions.entry(name.into()).and_modify(rebind).or_insert_with(new)
     }
@@ -246,6 +272,7 @@ impl FileSummary {
     /// Adds a step, as a part of the definitions of `names`.
     pub fn add_step(&mut self, names: &[&str], step: Step) {
         for name in names {
+            self.touched.push(NameId::of(name));
             let definition = self.definitions.entry((*name).into()).or_default();
             definition.steps.push(self.steps.len() as u32);
             mix(&mut definition.hashes.interface, step.hash);
@@ -253,6 +280,16 @@ impl FileSummary {
             definition.uses.extend(step.uses.iter().filter(is_use).cloned());
         }
         self.steps.push(step);
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark { steps: self.steps.len(), touched: self.touched.len() }
+    }
+
+    /// Notes that all which was added since `mark` came of these bytes.
+    pub fn add_statement(&mut self, mark: Mark, bytes: Range<u32>) {
+        let definitions = BTreeSet::from_iter(self.touched[mark.touched..].iter().copied()).into_iter().collect();
+        self.statements.push(Statement { bytes, steps: mark.steps as u32..self.steps.len() as u32, definitions });
     }
 
     /// A fingerprint of everything but the bodies of functions, and docstrings.

@@ -1,12 +1,21 @@
 //! An explanation, for a person.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use tamiz_actors::protocol::Link;
 use tamiz_actors::{Plan, Selected};
 
 use crate::report::plan::{against, fallback_text, reason_text, some_of};
 use crate::report::{clean, count};
 use crate::workflow::explain::{ExplainedTest, Explanation};
+
+const MOST_LINKS: usize = 15;
+
+fn link_line(Link { file, line, kind, target, literal }: &Link) -> String {
+    let literal = literal.as_ref().map(|text| format!(" with \"{text}\"")).unwrap_or_default();
+    format!("    {}\n", clean(&format!("{file}:{line} {kind} {target}{literal}")))
+}
 
 pub fn text(explanation: &Explanation, actual: &Plan, verbose: bool) -> String {
     let mut text = String::new();
@@ -18,13 +27,7 @@ pub fn text(explanation: &Explanation, actual: &Plan, verbose: bool) -> String {
         };
         for reason in &test.reasons {
             let _ = writeln!(text, "  {}", reason_text(reason));
-            for link in &reason.links {
-                let _ = writeln!(
-                    text,
-                    "    {}",
-                    clean(&format!("{}:{} {} {}", link.file, link.line, link.kind, link.target))
-                );
-            }
+            text.extend(reason.links.iter().map(link_line));
         }
     }
     let own = |test: &&Selected| explanation.tests.iter().any(|named| named.test.id == test.id);
@@ -38,6 +41,16 @@ pub fn text(explanation: &Explanation, actual: &Plan, verbose: bool) -> String {
         let _ = writeln!(text, "No test depends on {subject}.");
     }
     text += &some_of(&others, verbose);
+    let named = others.iter().flat_map(|test| &test.reasons).flat_map(|reason| &reason.links);
+    let named: BTreeSet<_> = named.filter(|link| link.literal.is_some()).map(link_line).collect();
+    if !named.is_empty() {
+        text += "These paths and programs lead there; [[ignore_edges]] cuts one that is false:\n";
+        text.extend(named.iter().take(if verbose { usize::MAX } else { MOST_LINKS }).map(String::as_str));
+        text.extend(
+            (!verbose && named.len() > MOST_LINKS)
+                .then(|| format!("    and {} more; -v lists them\n", named.len() - MOST_LINKS)),
+        );
+    }
     text.extend(explanation.fallbacks.iter().map(|fallback| fallback_text(fallback) + "\n"));
     text
 }

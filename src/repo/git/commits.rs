@@ -10,6 +10,12 @@ const DEFAULT_BRANCHES: [&str; 4] = ["main", "master", "trunk", "develop"];
 /// So many commits change about everything, and so a search further back would save nothing.
 const MOST_ANCESTORS: &str = "--max-count=10000";
 
+pub struct Commit {
+    pub id: String,
+    pub parent: String,
+    pub subject: String,
+}
+
 impl Git {
     pub fn commit(&self, revision: &str) -> Option<String> {
         // git would take it for an option.
@@ -68,6 +74,25 @@ impl Git {
         }
         let ancestors = self.line(&["rev-list", MOST_ANCESTORS, head, "--"]).ok()?;
         ancestors.lines().find(|commit| commits.contains(*commit)).map(String::from)
+    }
+
+    /// The short id of a commit after `base` whose message holds the text, in any letter case.
+    pub fn commit_saying(&self, text: &str, base: &str, head: &str) -> Option<String> {
+        let search = ["--max-count=1", "--abbrev-commit", "--fixed-strings", "--regexp-ignore-case", "--grep", text];
+        self.line(&[&["rev-list"], &search[..], &[head, "--not", base, "--"]].concat()).ok().filter(|id| !id.is_empty())
+    }
+
+    /// HEAD and its first parents, the newest first. One that has no parent here is left out.
+    pub fn last_commits(&self, most: usize) -> Result<Vec<Commit>> {
+        let most = format!("--max-count={most}");
+        let text = self.line(&["rev-list", "--first-parent", "--format=%P%x00%s", &most, "HEAD", "--"])?;
+        let lines: Vec<_> = text.split('\n').collect();
+        let commit = |[header, details]: &[&str; 2]| {
+            let (parents, subject) = details.split_once('\0')?;
+            let (id, parent) = (header.strip_prefix("commit ")?, parents.split_whitespace().next()?);
+            Some(Commit { id: id.into(), parent: parent.into(), subject: subject.into() })
+        };
+        Ok(lines.as_chunks().0.iter().filter_map(commit).collect())
     }
 
     pub fn is_shallow(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The `git` command, and what tamiz reads through it.
 
 mod blobs;
+mod checkout;
 mod commits;
 mod lines;
 mod listing;
@@ -12,6 +13,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 
+pub use checkout::Checkout;
+pub use commits::Commit;
 pub use listing::Listing;
 pub use sparse::SparseFiles;
 pub use variables::{KEPT as VARIABLES, leave_hook};

@@ -1,27 +1,43 @@
-//! One self-contained page for a run. Rust writes the data; the script beside this file draws it, as text only.
+//! One self-contained page for a run, an estimate, or both. Rust writes the data; the script beside this file draws it, as text only.
 
 use serde_json::{Value, json};
 use tamiz_actors::internal::{RunRecord, TestResult};
 
+use super::estimate::Estimate;
 use super::plan::{against, fallback_text, reason_text, share};
 use super::run::{label, shadow_line, tally};
-use super::{clean, clean_lines, duration, timeline};
+use super::{clean, clean_lines, count, duration, timeline};
 
-pub fn page(record: &RunRecord) -> String {
+pub fn page(record: Option<&RunRecord>, estimate: Option<&Estimate>) -> String {
     // With no `<` in it, the data can neither close its element nor open a comment.
-    let data = data(record).to_string().replace('<', "\\u003c");
+    let [run, chart] =
+        [record.map(data), estimate.map(chart)].map(|data| json!(data).to_string().replace('<', "\\u003c"));
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <title>tamiz: {outcome}</title>\n<style>\n{style}</style>\n\
          <main><noscript>{outcome}: {tally}. The details need JavaScript.</noscript></main>\n\
-         <script type=\"application/json\" id=\"run\">{data}</script>\n<script type=\"module\">\n{script}</script>\n</html>\n",
-        outcome = record.outcome.as_str(),
-        tally = tally(&record.results),
+         <script type=\"application/json\" id=\"run\">{run}</script>\n\
+         <script type=\"application/json\" id=\"estimate\">{chart}</script>\n<script type=\"module\">\n{script}</script>\n</html>\n",
+        outcome = record.map_or("estimate", |record| record.outcome.as_str()),
+        tally = record.map_or_else(|| "no run".into(), |record| tally(&record.results)),
         style = include_str!("style.css"),
         script = include_str!("page.mjs"),
     )
+}
+
+fn chart(estimate: &Estimate) -> Value {
+    let bars = estimate.commits.iter().rev().map(|it| {
+        let label = clean(&format!("{:.10} {}: {} of {}", it.commit, it.subject, it.selected, count(it.total, "test")));
+        json!({"label": label, "share": it.selected as f64 / it.total.max(1) as f64})
+    });
+    let causes = estimate.causes.iter().map(|cause| {
+        let lines = (!cause.risk.is_empty()).then(|| format!("# Risk: {}\n{}", cause.risk, cause.suggestion));
+        json!({"name": clean(&cause.path), "adapter": "", "note": clean(&cause.reason), "output": lines,
+            "tag": format!("{:.0}% of tests", cause.share * 100.0)})
+    });
+    json!({"summary": estimate.summary(), "share": estimate.share, "bars": Vec::from_iter(bars), "causes": Vec::from_iter(causes)})
 }
 
 fn data(record: &RunRecord) -> Value {

@@ -1,13 +1,14 @@
-// Draws the run. Every string from it goes in as a text node, never as markup.
+// Draws the run and the estimate. Every string from them goes in as a text node, never as markup.
 
 /**
  * @typedef {{name: string, adapter: string, tag: string, note: string, output?: string | null, group?: string}} Entry
  * @typedef {{name: string, kind: string, start_us: number, duration_us: number, failed?: boolean}} Step
  * @typedef {{label: string, steps: Step[]}} Row
- * @type {{outcome: string, summary: string, change: string, startedAt: number, notes: string[], problems: Entry[],
- *   timeline: Row[], results: Entry[], reasons: Entry[], skipped: Entry[]}}
+ * @typedef {{summary: string, share: number, bars: {label: string, share: number}[], causes: Entry[]}} Estimate
+ * @typedef {{outcome: string, summary: string, change: string, startedAt: number, notes: string[], problems: Entry[],
+ *   timeline: Row[], results: Entry[], reasons: Entry[], skipped: Entry[]}} Run
  */
-const run = JSON.parse(document.getElementById('run')?.textContent ?? '');
+
 /** Only this many entries are drawn at a time, so that a huge run opens at once. */
 const PAGE = 200;
 const OPEN_FAILURES = 3;
@@ -26,12 +27,18 @@ function element(tag, properties, ...children) {
   return node;
 }
 
+/** @param {string} id */
+function text(id) {
+  return document.getElementById(id)?.textContent ?? '';
+}
+
 /** @param {number} microseconds */
 function duration(microseconds) {
   return microseconds < 1e6 ? `${Math.round(microseconds / 1e3)} ms` : `${(microseconds / 1e6).toFixed(1)} s`;
 }
 
-function header() {
+/** @param {Run} run */
+function header(run) {
   const root = document.documentElement;
   const isDark = () => (root.dataset.theme ?? (matchMedia('(prefers-color-scheme: dark)').matches && 'dark')) === 'dark';
   const onclick = () => (root.dataset.theme = isDark() ? 'light' : 'dark');
@@ -127,7 +134,8 @@ function browser(entries) {
   return [element('div', { className: 'filters', oninput }, search, tag, adapter, count), list, more];
 }
 
-function tabs() {
+/** @param {Run} run */
+function tabs(run) {
   const panel = element('div', { role: 'tabpanel' });
   const views = [
     { id: 'results', label: `Results (${run.results.length})`, entries: run.results },
@@ -145,11 +153,37 @@ function tabs() {
   return element('section', {}, element('nav', { role: 'tablist' }, ...buttons), panel);
 }
 
-const main = document.querySelector('main');
-main?.append(header());
-if (run.problems.length > 0) {
-  const problems = run.problems.map((problem, index) => line(problem, index < OPEN_FAILURES));
-  main?.append(element('section', { id: 'problems' }, element('h2', {}, 'Problems'), ...problems));
+/** @param {Estimate} estimate */
+function chart({ summary, share, bars, causes }) {
+  const columns = bars.map((bar) => {
+    const filled = element('span', { className: bar.share > 0.5 ? 'wide' : '' });
+    filled.style.height = `${100 * bar.share}%`;
+    return element('div', { title: bar.label, role: 'img', ariaLabel: bar.label }, filled);
+  });
+  const mean = element('span', { className: 'mean' }, `mean ${Math.round(100 * share)}%`);
+  mean.style.bottom = `${100 * share}%`;
+  return element(
+    'section',
+    {},
+    element('h2', {}, 'The share of the tests that each commit would have run'),
+    element('p', {}, summary),
+    element('div', { id: 'chart' }, ...columns, mean),
+    element('p', { className: 'axis' }, element('span', {}, 'oldest'), element('span', {}, 'newest')),
+    ...(causes.length > 0 ? [element('h2', {}, 'Causes of wide selections')] : []),
+    ...causes.map((cause) => line(cause, false)),
+  );
 }
-if (run.timeline.length > 0) main?.append(element('section', {}, element('h2', {}, 'Timeline'), timeline(run.timeline)));
-main?.append(tabs());
+
+/** @type {[Run | null, Estimate | null]} */
+const [shownRun, shownEstimate] = [JSON.parse(text('run')), JSON.parse(text('estimate'))];
+const main = document.querySelector('main');
+if (shownRun) {
+  main?.append(header(shownRun));
+  if (shownRun.problems.length > 0) {
+    const problems = shownRun.problems.map((problem, index) => line(problem, index < OPEN_FAILURES));
+    main?.append(element('section', { id: 'problems' }, element('h2', {}, 'Problems'), ...problems));
+  }
+  if (shownRun.timeline.length > 0) main?.append(element('section', {}, element('h2', {}, 'Timeline'), timeline(shownRun.timeline)));
+  main?.append(tabs(shownRun));
+}
+if (shownEstimate) main?.append(chart(shownEstimate));

@@ -77,13 +77,8 @@ async fn seed_faults(
         let line = LineIndex::from_source_text(&original).line_index(site.fault.range.start.try_into()?);
         let place = format!("{}:{line}", site.path);
         scratch.write(&site.path, &site.fault.applied_to(&original))?;
-        let mut plans = Vec::new();
-        for level in ["file", "name", "recorded"] {
-            plans.push(scratch.tamiz::<Plan>(&["select", "--base", "HEAD", "--level", level], interrupt).await?);
-        }
         let run: RunRecord =
             scratch.tamiz(&["run", "--all", "--retries", "0", "--timeout", &patience], interrupt).await?;
-        scratch.write(&site.path, &original)?;
         scratch.restore_history()?;
         let is_new_failure = |result: &&TestResult| {
             result.outcome == Outcome::Failed && result.test.is_some() && !broken.contains(&result.id)
@@ -91,6 +86,11 @@ async fn seed_faults(
         // After a hang, what would have failed is unknown.
         let failures: Vec<_> =
             run.results.iter().filter(is_new_failure).filter(|_| run.outcome == RunOutcome::Failed).collect();
+        let mut plans = Vec::new();
+        for level in ["file", "name", "recorded"].into_iter().filter(|_| !failures.is_empty()) {
+            plans.push(scratch.tamiz::<Plan>(&["select", "--base", "HEAD", "--level", level], interrupt).await?);
+        }
+        scratch.write(&site.path, &original)?;
         let verdict = findings.add(&place, &site.fault, &failures, &plans);
         observer.progress(&clean(&format!("[{}/{}] {place}: {verdict}", findings.caught, args.faults)));
     }

@@ -1,5 +1,6 @@
 //! What CI engines say about a job through their environment variables.
 
+pub mod github_workflows;
 mod job;
 mod shard;
 

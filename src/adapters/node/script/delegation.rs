@@ -4,7 +4,7 @@ use super::{Reader, Script};
 use crate::adapters::node::command::program_name;
 use crate::adapters::node::package::Package;
 use crate::adapters::node::prerequisites::TaskRunner;
-use crate::adapters::node::shell::Word;
+use crate::formats::shell::Word;
 use crate::repo::paths;
 
 const TASK_RUNNERS: [&str; 4] = ["turbo", "nx", "lerna", "moon"];

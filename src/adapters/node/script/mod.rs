@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::command::{Command, measures_coverage, program_name, wrapper_words};
 use super::package::Package;
-use super::shell::{self, SimpleCommand, Word};
+use crate::formats::shell::{self, SimpleCommand, Word};
 use crate::formats::values::entries;
 use crate::repo::paths;
 use delegation::Delegation;

@@ -9,8 +9,12 @@ use crate::analysis::symbols::summary::Syntax;
 use crate::repo::paths;
 pub use resolver::NodeResolver;
 
-pub const SYNTAX: Syntax =
-    Syntax { name: "node", reads: |path| EXTENSIONS.contains(&paths::extension(path)), summarize: reader::summarize };
+pub const SYNTAX: Syntax = Syntax {
+    name: "node",
+    reads: |path| EXTENSIONS.contains(&paths::extension(path)),
+    summarize: reader::summarize,
+    literals: |path, text| super::facts::of(path, text).literals,
+};
 const EXTENSIONS: [&str; 8] = ["js", "jsx", "mjs", "cjs", "ts", "tsx", "mts", "cts"];
 /// The definition of what `module.exports` is set to, when that is not a plain object.
 const ALL_EXPORTS: &str = "module.exports";

@@ -47,6 +47,13 @@ pub fn path_of_member<'e, 'a>(member: &'e MemberExpression<'a>) -> Option<(&'e I
     member_path(member.object()).map(|(start, path)| (start, join(&path, name)))
 }
 
+/// The members of strings and collections that give only a number or a truth value, and call nothing.
+const INSPECTING_MEMBERS: [&str; 7] = ["length", "size", "includes", "has", "indexOf", "startsWith", "endsWith"];
+
+fn kind_of(path: &str, otherwise: EdgeKind) -> EdgeKind {
+    if INSPECTING_MEMBERS.contains(&split(path).1) { EdgeKind::Inspects } else { otherwise }
+}
+
 pub struct Uses<'s> {
     module: &'s Module<'s>,
     pub found: Vec<NameUse>,
@@ -98,7 +105,7 @@ impl<'a> Visit<'a> for Uses<'_> {
 
     fn visit_member_expression(&mut self, member: &MemberExpression<'a>) {
         match path_of_member(member) {
-            Some((start, path)) => self.path(start, &path, EdgeKind::Uses),
+            Some((start, path)) => self.path(start, &path, kind_of(&path, EdgeKind::Uses)),
             None => walk::walk_member_expression(self, member),
         }
     }
@@ -129,7 +136,7 @@ impl<'a> Visit<'a> for Uses<'_> {
         let first = arguments.first().and_then(Argument::as_expression);
         first.into_iter().for_each(|it| self.module(it, if mocks { EdgeKind::Mocks } else { EdgeKind::Mentions }));
         match callee {
-            Some((start, path)) => self.path(start, &path, EdgeKind::Calls),
+            Some((start, path)) => self.path(start, &path, kind_of(&path, EdgeKind::Calls)),
             None => self.visit_expression(&call.callee),
         }
         arguments.iter().for_each(|argument| self.visit_argument(argument));

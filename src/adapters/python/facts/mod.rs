@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Operator, PySourceType, Stmt};
+use ruff_text_size::Ranged;
 use serde::{Deserialize, Serialize};
 
 use super::variables::{bound_once, filled_list, has_call, lists_within};
@@ -21,7 +22,7 @@ pub const OWN_NAME: &str = "\u{4}";
 /// Stands for the name of the file itself, which a step up removes.
 const OWN_FILE: &str = "...";
 /// Any module may be loaded, and no statement shows where.
-const ANYTHING: &str = "**";
+pub const ANYTHING: &str = "**";
 const SPAWNING_MODULES: [&str; 7] = ["subprocess", "pexpect", "sh", "plumbum", "pty", "invoke", "shlex"];
 /// With or without `_glob`, what pytest does not collect.
 const IGNORE_LIST: &str = "collect_ignore";
@@ -82,7 +83,8 @@ pub struct Facts {
     /// Tests that only pytest runs.
     pub has_plain_tests: bool,
     pub is_script: bool,
-    pub reads_entry_points: bool,
+    /// The groups whose entry points it asks for, with `*` for computed parts and `**` if it takes every group.
+    pub entry_point_groups: BTreeSet<String>,
     /// It defines a hook that makes tests of other kinds of file.
     pub collects_files: bool,
     /// As a plugin, it could change which files pytest collects.
@@ -125,6 +127,10 @@ pub fn of_module(text: &str) -> Facts {
         facts.asks_for_fixtures |= name.contains("fixture");
         facts.has_load_tests |= name == "load_tests";
         facts.names_django_fixtures |= matches!(name, "django_db" | "django_user_model" | "transactional_db");
+    }
+    // It narrows the list afterwards, to groups that it or its callers name.
+    if text.contains(".select(") && text.contains("group") && facts.entry_point_groups.remove(ANYTHING) {
+        facts.entry_point_groups.insert(UNKNOWN.into());
     }
     // Hooks can also arrive by a star import.
     facts.shapes_collection |= facts.imports.iter().any(|import| import.names == ["*"]);
@@ -363,7 +369,7 @@ impl Reader {
         self.usage = outer;
         let builds_path = matches!(expression, Expr::Call(_) | Expr::BinOp(ast::ExprBinOp { op: Operator::Div, .. }))
             && text.contains('/');
-        self.facts.literals.add(&text, if builds_path { Usage::Path } else { usage });
+        self.facts.literals.add_at(&text, if builds_path { Usage::Path } else { usage }, expression.start().into());
         self.facts.is_script |= text == "__main__";
         let named = text.replace(OWN_PACKAGE, "x").replace(OWN_NAME, "x");
         if is_dotted_name(&named) {
@@ -516,6 +522,13 @@ impl Reader {
                 self.usage = outer;
                 let function = self.renamed.get(name).map_or(name, String::as_str).to_owned();
                 let variable = args.first().and_then(Expr::as_name_expr).filter(|_| function == "import_module");
+                let group = match function.as_str() {
+                    "entry_points" | "iter_entry_points" | "load_setuptools_entrypoints" => Some(texts.first()),
+                    "load_entry_point" => Some(texts.get(1)),
+                    _ => None,
+                };
+                let group = group.map(|given| keywords.get("group").or(given).map_or(ANYTHING, String::as_str));
+                self.facts.entry_point_groups.extend(group.map(String::from));
                 match variable
                     .and_then(|name| self.constants.get(name.id.as_str())?.clone())
                     .filter(|_| texts[0] == UNKNOWN)
@@ -557,9 +570,6 @@ impl Reader {
                 if args.last().is_none_or(|path| paths::name(path).contains(UNKNOWN)) =>
             {
                 UNKNOWN.into()
-            }
-            "entry_points" | "iter_entry_points" | "load_setuptools_entrypoints" | "load_entry_point" => {
-                return self.facts.reads_entry_points = true;
             }
             _ => return,
         };

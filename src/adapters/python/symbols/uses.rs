@@ -76,7 +76,7 @@ impl<'a> Visitor<'a> for Uses<'a> {
                 for operand in std::iter::once(&*test.left).chain(&test.comparators) {
                     match operand {
                         Expr::StringLiteral(text) => self.dotted_name(text.value.to_str(), EdgeKind::Lists, operand),
-                        _ => self.visit_expr(operand),
+                        _ => self.inspect(operand),
                     }
                 }
             }
@@ -128,6 +128,12 @@ impl<'a> Uses<'a> {
     /// Returns whether the expression is a name, with any attributes.
     fn name(&mut self, expression: &Expr, kind: EdgeKind) -> bool {
         dotted_path(expression).map(|path| self.path(&path, kind, expression)).is_some()
+    }
+
+    fn inspect(&mut self, expression: &'a Expr) {
+        if !(expression.is_name_expr() && self.name(expression, EdgeKind::Inspects)) {
+            self.visit_expr(expression);
+        }
     }
 
     fn path(&mut self, path: &str, kind: EdgeKind, node: impl Ranged) {
@@ -192,6 +198,10 @@ impl<'a> Uses<'a> {
             {
                 self.path(&join(&path, attribute.value.to_str()), EdgeKind::Uses, object);
                 args = rest;
+            }
+            [only] if library == "builtins.len" => {
+                self.inspect(only);
+                args = &[];
             }
             [only] if name == "from_object" && last_name(only) == "__name__" => {
                 self.add(Reference::new(Root::Itself, ""), EdgeKind::Uses, call)

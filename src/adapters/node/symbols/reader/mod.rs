@@ -53,7 +53,11 @@ pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
     if !pragmas.is_empty() || !directives.is_empty() || hashbang.is_some() {
         reader.step(&[], (&pragmas, directives, hashbang), Vec::new(), None);
     }
-    program.body.iter().for_each(|statement| reader.statement(statement));
+    for statement in &program.body {
+        let mark = reader.summary.mark();
+        reader.statement(statement);
+        reader.summary.add_statement(mark, statement.span().start..statement.span().end);
+    }
     let has_pragma = |word| pragmas.iter().any(|(comment, _)| comment.contains(word));
     Some(reader.finish(has_pragma("@jsx"), has_pragma("-environment")))
 }

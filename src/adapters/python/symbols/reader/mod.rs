@@ -96,7 +96,11 @@ struct Condition {
 
 impl<'a> Reader<'a> {
     fn block(&mut self, body: &'a [Stmt]) {
-        body.iter().for_each(|statement| self.statement(statement));
+        for statement in body {
+            let mark = self.summary.mark();
+            self.statement(statement);
+            self.summary.add_statement(mark, statement.start().into()..statement.end().into());
+        }
     }
 
     fn uses(&self, read: impl FnOnce(&mut Uses<'a>)) -> Vec<NameUse> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 use crate::repo::paths;
 
@@ -48,12 +48,29 @@ impl Word {
 
 /// The commands in the order of the text, which starts in `folder`. `None` if it does not parse.
 pub fn commands(text: &str, folder: &str) -> Option<Vec<SimpleCommand>> {
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
-    let tree = parser.parse(text, None).filter(|tree| !tree.root_node().has_error())?;
+    let tree = parse(text)?;
     let mut reader = Reader { text, folder: Some(folder.into()), exported: Vec::new(), commands: Vec::new() };
     reader.read(tree.root_node(), None);
     Some(reader.commands)
+}
+
+/// The program and the arguments of every command, also of those in pipelines and substitutions.
+pub fn all_command_lines(text: &str) -> Option<Vec<Vec<&str>>> {
+    let tree = parse(text)?;
+    let (mut lines, mut pending) = (Vec::new(), vec![tree.root_node()]);
+    while let Some(node) = pending.pop() {
+        let children: Vec<_> = node.named_children(&mut node.walk()).collect();
+        let words = children.iter().skip_while(|word| word.kind() != "command_name");
+        lines.extend((node.kind() == "command").then(|| words.map(|word| &text[word.byte_range()]).collect()));
+        pending.extend(children);
+    }
+    Some(lines)
+}
+
+fn parse(text: &str) -> Option<Tree> {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).ok()?;
+    parser.parse(text, None).filter(|tree| !tree.root_node().has_error())
 }
 
 struct Reader<'a> {

@@ -1,0 +1,86 @@
+//! Puts ways through the symbol graph into names, files and lines.
+
+use std::collections::{BTreeMap, HashMap};
+
+use tamiz_actors::protocol::Link;
+
+use super::compare::Difference;
+use super::graph::{Part, Symbol};
+use super::reach::Reached;
+use super::resolve::{NameId, Program};
+use super::summary::EdgeKind;
+use crate::analysis::chain::{DependencyChain, LONGEST_CHAIN};
+use crate::analysis::files::Node;
+
+pub struct Explainer<'a> {
+    pub program: Program<'a>,
+    pub differences: &'a BTreeMap<Node, Difference>,
+    /// For each module whose loaders all run, the changed file that is to blame.
+    pub causes: HashMap<Node, Node>,
+}
+
+impl Explainer<'_> {
+    pub fn path(&self, file: Node) -> &str {
+        self.program.graph().path(file).unwrap_or_default()
+    }
+
+    fn name(&self, symbol: Symbol) -> Option<&str> {
+        let id = symbol.part.name()?;
+        let changed =
+            self.differences.get(&symbol.file).into_iter().flat_map(|difference| difference.definitions.keys());
+        let present = self.program.summary(symbol.file).into_iter().flat_map(|summary| summary.definitions.keys());
+        changed.chain(present).find(|name| NameId::of(name) == id).map(String::as_str)
+    }
+
+    fn label(&self, symbol: Symbol) -> String {
+        let path = self.path(symbol.file);
+        self.name(symbol).map_or_else(|| path.into(), |name| format!("{path}::{name}"))
+    }
+
+    pub fn chain(&self, reached: &Reached, symbol: Symbol) -> Option<DependencyChain> {
+        let start = reached.start_of(symbol)?;
+        let cause = self.causes.get(&start.file).filter(|_| start.part == Part::Effects).unwrap_or(&start.file);
+        let mut chain = DependencyChain { cause: self.path(*cause).into(), ..DependencyChain::default() };
+        let mut way: Vec<_> = reached.way(symbol).take(LONGEST_CHAIN).collect();
+        way.reverse();
+        let symbols = [start].into_iter().chain(way.iter().map(|edge| edge.from));
+        for symbol in symbols.filter(|symbol| !self.path(symbol.file).is_empty()) {
+            let path = self.path(symbol.file);
+            if path != chain.cause && !chain.via.iter().any(|known| known == path) {
+                chain.via.push(path.into());
+            }
+            if !matches!(symbol.part, Part::Namespace | Part::Submodules | Part::Collected | Part::Everything)
+                || symbol == start
+            {
+                chain.definitions.push(self.label(symbol));
+            }
+        }
+        chain.definitions.dedup();
+        chain.links.extend(way.iter().filter(|edge| edge.line > 0).map(|edge| Link {
+            file: self.path(edge.from.file).into(),
+            line: edge.line,
+            kind: verb(edge.kind).into(),
+            target: self.label(edge.to),
+            literal: None,
+        }));
+        Some(chain)
+    }
+}
+
+fn verb(kind: EdgeKind) -> &'static str {
+    match kind {
+        EdgeKind::Calls => "calls",
+        EdgeKind::Uses => "uses",
+        EdgeKind::Inspects => "inspects",
+        EdgeKind::Annotates => "annotates with",
+        EdgeKind::Mentions => "mentions",
+        EdgeKind::Lists => "needs",
+        EdgeKind::Aliases => "refers to",
+        EdgeKind::Imports => "imports",
+        EdgeKind::Holds => "belongs with",
+        EdgeKind::Registers => "registers",
+        EdgeKind::MayImport => "may import",
+        EdgeKind::Mocks => "mocks",
+        EdgeKind::Requests => "requests",
+    }
+}
