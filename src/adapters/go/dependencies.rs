@@ -36,6 +36,7 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
             graph.edge(package.part_of(file), source);
         }
     }
+    let mut programs = BTreeMap::new();
     for (folder, package) in &packages {
         let module = go.module_of(&paths::child(folder, "_"));
         graph.edge(package.tests, package.code);
@@ -48,13 +49,16 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
             graph.edge(program, package.code);
             graph.program(program, &literals::folder_program(folder));
             let module_path = go.modules.get(module).map_or("", |manifest| &manifest.path);
-            graph.program(program, paths::name(if *folder == module { module_path } else { folder }));
+            let name = paths::name(if *folder == module { module_path } else { folder });
+            graph.program(program, name);
+            programs.insert(*folder, name);
             if *folder == module {
                 graph.program(program, if folder.is_empty() { "go" } else { paths::name(folder) });
             }
         }
     }
     let roots: BTreeMap<_, _> = go.modules.keys().map(|module| (module.as_str(), import_roots(go, module))).collect();
+    let mut imports: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
     for (file, facts) in &go.sources {
         let (folder, module) = (paths::parent(file), go.module_of(file));
         let user = if facts.is_ignored { graph.file(file) } else { packages[folder].part_of(file) };
@@ -64,7 +68,10 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
                 .into_iter()
                 .flatten()
                 .filter_map(|(prefix, root)| paths::join(root, paths::within(prefix, import)?));
-            local.filter_map(|folder| packages.get(folder.as_str())).for_each(|used| graph.edge(user, used.code));
+            for (used, package) in local.filter_map(|folder| packages.get_key_value(folder.as_str())) {
+                graph.edge(user, package.code);
+                imports.entry(folder).or_default().extend((!file.ends_with("_test.go")).then_some(used));
+            }
         }
         for pattern in facts.embeds.iter().filter_map(|pattern| paths::glob(pattern.trim_start_matches("all:"))) {
             let is_embedded = |path: &&str| {
@@ -76,7 +83,15 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
                 graph.reads(user, path);
             });
         }
-        graph.mentions(user, file, &facts.literals);
+    }
+    // A program's code is full of its name, in help and in defaults, and `go test` puts no program on the PATH.
+    let own_names = programs_by_package(&programs, &imports);
+    for (file, facts) in &go.sources {
+        let user = if facts.is_ignored { graph.file(file) } else { packages[paths::parent(file)].part_of(file) };
+        match own_names.get(paths::parent(file)).filter(|_| facts.literals.spawns && !file.ends_with("_test.go")) {
+            Some(names) => graph.mentions(user, file, &facts.literals.without_guesses(names)),
+            None => graph.mentions(user, file, &facts.literals),
+        }
     }
     go.test_files().for_each(|file| graph.test_of(packages[paths::parent(file)].tests, file));
     link_steps(go, change, &packages, graph);
@@ -104,6 +119,23 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
             link_manifest(go, repo, path, &packages, graph);
         }
     }
+}
+
+/// For each package, the names of the programs that it is built into.
+fn programs_by_package<'a>(
+    programs: &BTreeMap<&'a str, &'a str>,
+    imports: &BTreeMap<&'a str, BTreeSet<&'a str>>,
+) -> BTreeMap<&'a str, Vec<&'a str>> {
+    let mut names: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (&main, &name) in programs {
+        let (mut seen, mut pending) = (BTreeSet::new(), vec![main]);
+        while let Some(folder) = pending.pop() {
+            pending.extend(imports.get(folder).filter(|_| !seen.contains(folder)).into_iter().flatten());
+            seen.insert(folder);
+        }
+        seen.into_iter().for_each(|folder| names.entry(folder).or_default().push(name));
+    }
+    names
 }
 
 fn link_steps(go: &Go, change: &Change, packages: &BTreeMap<&str, Package>, graph: &mut Graph) {

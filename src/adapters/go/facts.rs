@@ -67,9 +67,32 @@ pub fn of(path: &str, text: &str) -> Facts {
     facts.hides_tests |= is_test_file
         && (source.root().has_error() || facts.imports.iter().any(|import| import.contains("onsi/ginkgo")));
     // A test runs in its package's folder.
-    facts.literals =
-        source.literals(if is_test_file { HERE } else { "" }, facts.imports.iter().any(|import| import == "os/exec"));
+    let spawns = facts.imports.iter().any(|import| import == "os/exec") && !spells_out_commands(&source);
+    facts.literals = source.literals(if is_test_file { HERE } else { "" }, spawns);
     facts
+}
+
+/// Whether each use of `os/exec` is a type, or a call whose whole command stands in it, so that no other string is one.
+fn spells_out_commands(source: &Source) -> bool {
+    descendants(source.root()).all(|node| match node.kind() {
+        "import_spec" => source.field(node, "name").is_empty() || !source.text(node).contains("os/exec"),
+        "composite_literal" => source.field(node, "type") != "exec.Cmd",
+        "selector_expression" if matches!(source.field(node, "field"), "Args" | "Path" | "Dir" | "Stdin" | "Env") => {
+            source.field(node, "operand") == "os"
+        }
+        "selector_expression" if source.field(node, "operand") == "exec" => {
+            let (name, call) = (source.field(node, "field"), node.parent());
+            let words = call.and_then(|call| call.child_by_field_name("arguments")).map(children);
+            let spelled = |words: Vec<tree_sitter::Node>| {
+                words
+                    .iter()
+                    .skip(usize::from(name == "CommandContext"))
+                    .all(|word| word.kind().ends_with("string_literal"))
+            };
+            name.starts_with("Err") || (name.starts_with("Command") && words.is_some_and(spelled))
+        }
+        _ => true,
+    })
 }
 
 fn is_test_name(name: &str) -> bool {

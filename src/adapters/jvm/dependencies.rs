@@ -88,6 +88,7 @@ fn link_steps(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, change: &Change, graph: 
         }
         graph.edge(node, parts[step.module.as_str()].test_code);
         if module.checks_text {
+            graph.may_lint(node);
             let usual = [paths::child(&step.module, "src")];
             let folders = usual.iter().chain(&module.main_folders).chain(&module.test_folders);
             folders.for_each(|folder| graph.uses_path(node, folder));

@@ -86,7 +86,13 @@ fn users<'a>(build: &'a Build, repo: &Repo, changed: &[String]) -> Vec<(&'a str,
         // A plugin looks entries up by name, as in `findLibrary("a-b")`.
         let looks_up = names(tokens).any(|name| name.contains("find"));
         let by_text = |text: &str, entry: &str| {
-            text.contains(&format!("libs.{entry}")) || (looks_up && entry.ends_with(&accessor(text)))
+            let alias = accessor(text);
+            let (start, is_computed) = alias.split_once('$').map_or((&*alias, false), |(start, _)| (start, true));
+            let own = ["versions.", "plugins.", "bundles."].iter().find_map(|table| entry.strip_prefix(table));
+            let own = own.unwrap_or(entry);
+            let fits =
+                own == start || ((is_computed || start.ends_with('.')) && !start.is_empty() && own.starts_with(start));
+            text.contains(&format!("libs.{entry}")) || (looks_up && fits)
         };
         changed.iter().any(|entry| {
             names(tokens).any(|name| by_accessor(name, entry)) || texts(tokens).any(|text| by_text(text, entry))

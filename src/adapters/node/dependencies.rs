@@ -8,6 +8,7 @@ use super::facts::Facts;
 use super::named::{BUNDLERS, build_tools, embedded, is_config, is_file_or_data, named_by_literals};
 use super::package::{Package, leaves};
 use super::resolve::{Resolver, Target};
+use super::starters::able_to_start;
 use super::{Node, is_source, lockfiles};
 use crate::adapters::serve::Change;
 use crate::analysis::files::graph::Graph;
@@ -68,7 +69,10 @@ impl<'a> Linker<'a, '_> {
                     paths::side_folder(folder, file).iter().for_each(|side| self.graph.uses_path(user, side));
                 }
                 Target::Build(folder) => self.graph.edge(user, self.packages[folder].1),
-                Target::External(name) => self.externals.push((file, name)),
+                Target::External(name) => {
+                    self.graph.uses_library(user, &name);
+                    self.externals.push((file, name));
+                }
             }
         }
     }
@@ -148,6 +152,10 @@ impl<'a> Linker<'a, '_> {
                 self.searches.entry(helper).or_insert_with_key(|helper| self.graph.stand_in(helper));
             }
         }
+        let imports = resolved.iter().flat_map(|(file, _, targets, _)| targets.iter().map(|it| (file.as_str(), &it.1)));
+        let is_test_code = |file: &&str| paths::is_among_tests(file) || node.tests.contains(*file);
+        let starters: HashSet<_> =
+            able_to_start(node, imports).into_iter().filter(is_test_code).map(String::from).collect();
         for (file, facts, targets, type_targets) in resolved {
             if follows_types(file) {
                 let types = self.types_of(file);
@@ -192,7 +200,7 @@ impl<'a> Linker<'a, '_> {
                     .into_iter()
                     .for_each(|_| self.graph.mentions(source, file, &facts.literals.only(is_file_or_data)));
             }
-            if paths::is_among_tests(file) || node.tests.contains(file) {
+            if starters.contains(file) {
                 self.graph.may_start(source, &facts.literals);
             }
             for (generated, _) in facts.imports.iter().filter_map(|import| paths::stem(import).split_once("_pb")) {

@@ -283,7 +283,7 @@ impl Reader {
     }
 
     fn read_named(&mut self, name: &str, value: &Expression) -> String {
-        self.read(value, if literals::usage_of(name) == Usage::Path { Usage::Path } else { Usage::Plain })
+        self.read(value, literals::usage_of_variable(name))
     }
 
     /// Folds an expression and notes what it may name.

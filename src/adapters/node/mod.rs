@@ -22,6 +22,7 @@ mod sass;
 mod scratch;
 mod script;
 mod stale;
+mod starters;
 mod steps;
 mod suite;
 mod symbols;

@@ -29,6 +29,7 @@ impl<'a> Linker<'a, '_> {
         if let Some(id) = &script.whole {
             let (unit, texts) = (self.graph.group(), self.texts_of(folder));
             self.graph.test(unit, id);
+            self.graph.may_lint(unit);
             self.graph.edge(unit, self.packages[folder].0);
             self.graph.edge(unit, texts);
             let scopes = script.suites.iter().map(Suite::scope).chain([folder]);
@@ -72,6 +73,7 @@ impl<'a> Linker<'a, '_> {
     /// A step may read any file of its package, comments and types too.
     fn link_step(&mut self, script: &'a TestScript, id: &str) {
         let (step, folder) = (self.graph.step(id), script.folder.as_str());
+        self.graph.may_lint(step);
         for package in self.node.packages.keys().filter(|other| paths::contains(folder, other)) {
             let texts = self.texts_of(package);
             self.graph.edge(step, texts);
@@ -109,6 +111,7 @@ impl<'a> Linker<'a, '_> {
         }
         for (member, id) in &script.prerequisites {
             let step = self.graph.step(id);
+            self.graph.may_lint(step);
             inputs.get(member.as_str()).into_iter().for_each(|input| self.graph.edge(step, *input));
         }
     }

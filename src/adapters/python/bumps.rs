@@ -41,6 +41,8 @@ const BACKENDS: [&str; 16] = [
     "cryptography",
     "orjson",
 ];
+/// A list that is named so is not installed with its project.
+const FOR_DEVELOPMENT: [&str; 7] = ["test", "tests", "testing", "dev", "lint", "benchmark", "ci"];
 const PLUGINS: [&str; 5] = ["anyio", "hypothesis", "faker", "syrupy", "typeguard"];
 
 pub struct Bumps<'a> {
@@ -72,13 +74,17 @@ impl<'a> Bumps<'a> {
                 .filter(|list| requirements::is_requirement_list(list))
                 .filter(includes_it)
                 .chain([path]);
-            let is_for_docs =
-                |list: &&str| paths::parent(list).split('/').any(|folder| matches!(folder, "doc" | "docs"));
+            let is_for_docs = |list: &&str| {
+                let mut words = list.split(['/', '-', '_', '.']);
+                words.any(|word| matches!(word, "doc" | "docs")) && self.is_untested(list)
+            };
             scopes = lists.filter(|list| !is_for_docs(list)).map(|list| self.python.project_of(list)).collect();
         }
         // A project's requirements bind those that require it.
         let projects = &self.python.projects;
+        let is_for_development = paths::name(path).split(['-', '_', '.']).any(|word| FOR_DEVELOPMENT.contains(&word));
         while matches!(effect, Effect::Bump { .. })
+            && !is_for_development
             && let Some((folder, _)) = projects.iter().find(|(folder, user)| {
                 !scopes.contains(&folder.as_str())
                     && scopes
@@ -90,6 +96,13 @@ impl<'a> Bumps<'a> {
             scopes.push(folder);
         }
         scopes
+    }
+
+    /// Whether a list for the documentation has no tests beside it that it may serve.
+    fn is_untested(&self, list: &str) -> bool {
+        let folder = paths::parent(list);
+        let is_own_folder = folder.split('/').any(|name| matches!(name, "doc" | "docs"));
+        is_own_folder || !self.python.modules.values().any(|facts| facts.imports_any(&["sphinx", "mkdocs"]))
     }
 
     /// The distributions that the file imports, going by their usual names.

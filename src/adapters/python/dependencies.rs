@@ -165,7 +165,7 @@ impl<'a> Linker<'a> {
         for folder in self.python.projects.keys().filter(|folder| !self.modules.is_package(folder)) {
             let script = paths::child(folder, "setup.py");
             let Some(facts) = self.python.modules.get(&script) else { continue };
-            let imported = self.needs(&script, facts, false).files.into_iter().map(|(_, file)| file);
+            let imported = self.needs(&script, facts).files.into_iter().map(|(_, file)| file);
             let helpers: Vec<_> = imported.filter(|file| paths::parent(file) == folder).collect();
             let build = graph.group();
             helpers.iter().for_each(|file| graph.uses_file(build, file));
@@ -184,7 +184,13 @@ impl<'a> Linker<'a> {
         let files: Vec<_> = python.modules.iter().chain(&python.documents).collect();
         let needs: Vec<_> = files
             .par_iter()
-            .map(|(file, facts)| self.needs(file, facts, runs_examples || python.tests.contains_key(*file)))
+            .map(|(file, facts)| {
+                let (mut needs, is_test) = (self.needs(file, facts), python.tests.contains_key(*file));
+                if is_test || runs_examples {
+                    self.add_examples(file, facts, is_test, &mut needs);
+                }
+                needs
+            })
             .collect();
         for ((file, facts), needs) in files.into_iter().zip(needs) {
             let node = graph.file(file);
@@ -202,6 +208,7 @@ impl<'a> Linker<'a> {
             } else {
                 graph.mentions(node, file, &facts.literals);
             }
+            facts.top_level_imports().for_each(|library| graph.uses_library(node, library));
             if paths::is_among_tests(file) || python.tests.contains_key(file) {
                 graph.may_start(node, &facts.literals);
             }
@@ -222,11 +229,10 @@ impl<'a> Linker<'a> {
                 .iter()
                 .any(|import| import.module.contains("metadata") || import.names.iter().any(|name| name == "metadata"))
             {
-                python
-                    .projects
-                    .values()
-                    .filter_map(|project| project.version_file.as_ref())
-                    .for_each(|source| graph.uses_file(node, source));
+                for source in python.projects.values().filter_map(|project| project.version_file.as_ref()) {
+                    let stands_alone = python.modules.get(source).is_some_and(|facts| facts.imports.is_empty());
+                    if stands_alone { graph.reads_only(node, source) } else { graph.uses_file(node, source) }
+                }
             }
             let path = Modules::path_of(file).trim_end_matches("/__main__");
             let base = self.project_roots(python.project_of(file)).into_iter().chain([self.modules.root_of(file)]);
@@ -240,7 +246,17 @@ impl<'a> Linker<'a> {
         }
     }
 
-    fn needs(&self, file: &str, facts: &Facts, with_examples: bool) -> Needs<'a> {
+    fn add_examples(&self, file: &str, facts: &Facts, is_test: bool, needs: &mut Needs<'a>) {
+        if facts.example_imports.is_empty() {
+            return;
+        }
+        let (near, mut own) = (self.roots_of(file), Needs::default());
+        facts.example_imports.iter().for_each(|import| self.add_import(file, import, &near, &mut own));
+        let relabel = |(label, used)| (if is_test { label } else { Import::Example.into() }, used);
+        needs.files.extend(own.files.into_iter().map(relabel));
+    }
+
+    fn needs(&self, file: &str, facts: &Facts) -> Needs<'a> {
         let near = self.roots_of(file);
         let mut needs = Needs::default();
         if file.ends_with(".py") {
@@ -248,7 +264,7 @@ impl<'a> Linker<'a> {
                 paths::upwards(paths::parent(Modules::path_of(file))).find(|folder| self.modules.is_package(folder));
             needs.add(Import::Parent, above.map_or(&[][..], |package| self.modules.files_at(package)));
         }
-        for import in facts.imports.iter().chain(facts.example_imports.iter().filter(|_| with_examples)) {
+        for import in &facts.imports {
             self.add_import(file, import, &near, &mut needs);
         }
         for name in &facts.dotted_names {
@@ -421,6 +437,7 @@ impl<'a> Linker<'a> {
             ties.iter().filter(|(tie, _)| tie.contains(test)).for_each(|(_, tie)| graph.edge(run, *tie));
             if let Some(needs) = python.plugin_tests.get(test) {
                 graph.reads(run, test);
+                graph.may_lint(run);
                 if *needs == PluginTest::WholeProject {
                     graph.edge(run, libraries[project]);
                     // The code that runs such a test is a plugin's, which no name in the file leads to.
@@ -451,6 +468,7 @@ impl<'a> Linker<'a> {
         }
         if suite.runs_whole {
             graph.uses_path(step, &suite.folder);
+            graph.may_lint(step);
         }
     }
 
@@ -484,16 +502,25 @@ impl<'a> Linker<'a> {
         session
     }
 
-    /// Any code of a package may read a file that is shipped in it.
+    /// Any code of a package may read a file that is shipped in it. Where some of that code spells out its path, only
+    /// the modules that can find files without spelling one are left in doubt.
     fn link_package_data(&self, path: &str, graph: &mut Graph) {
         let project = self.python.project_of(path);
         let packages = paths::upwards(paths::parent(path))
             .filter(|folder| folder.len() > project.len() && self.modules.is_package(folder));
-        if let Some(package) =
-            packages.last().filter(|_| !paths::is_among_tests(paths::within(project, path).unwrap_or(path)))
-        {
-            let node = graph.file(&paths::child(package, "__init__.py"));
-            graph.uses_analysed(node, path);
+        let is_shipped = !paths::is_among_tests(paths::within(project, path).unwrap_or(path));
+        let Some(package) = packages.last().filter(|_| is_shipped) else { return };
+        let is_own_code = |file: &str| paths::contains(package, file) && !paths::is_among_tests(file);
+        let readers: Vec<_> = if graph.firm_users(path).any(is_own_code) {
+            let finds_files = |file: &&str| self.python.modules.get(*file).is_none_or(|facts| facts.finds_files);
+            self.modules.below(project).filter(finds_files).map(String::from).collect()
+        } else {
+            vec![paths::child(package, "__init__.py")]
+        };
+        graph.analysed(path);
+        for reader in readers {
+            let node = graph.file(&reader);
+            graph.uses_file(node, path);
         }
     }
 }

@@ -2,47 +2,54 @@
 //!
 //! A group's name often reaches the loader through wrappers, so its plugins count for each module that spells it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Python;
 use super::facts::{ANYTHING, Facts};
 use crate::analysis::files::literals::UNKNOWN;
 
 pub struct Groups<'a> {
-    /// Empty if no module reads entry points.
-    declared: BTreeSet<&'a str>,
-    /// Those that no module spells, and that any computed name may therefore mean.
+    /// Empty if no module reads entry points. Each has the texts that spell it: its name, and what a name such as
+    /// `f"shop_{kind}"` lacks of it.
+    declared: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    /// Those that no loader spells, and that any computed name may therefore mean.
     unnamed: BTreeSet<&'a str>,
 }
 
 impl<'a> Groups<'a> {
     pub fn new(python: &'a Python) -> Self {
-        let is_read = python.modules.values().any(|facts| !facts.entry_point_groups.is_empty());
-        let entries = python.projects.values().flat_map(|project| &project.entry_points).filter(|_| is_read);
+        let loaders = || python.modules.values().filter(|facts| !facts.entry_point_groups.is_empty());
+        let patterns: BTreeSet<_> = loaders().flat_map(|facts| &facts.entry_point_groups).collect();
+        let entries = python.projects.values().flat_map(|project| &project.entry_points);
         // Programs and pytest's plugins are linked where they are started.
-        let groups =
-            entries.map(|entry| entry.group.as_str()).filter(|it| !["console_scripts", "pytest11"].contains(it));
-        let declared: BTreeSet<_> = groups.collect();
-        let mut unnamed = declared.clone();
-        for facts in python.modules.values().filter(|facts| !facts.entry_point_groups.is_empty()) {
-            unnamed.retain(|group| !names(facts, group));
-        }
+        let is_loaded = |group: &&str| !patterns.is_empty() && !["console_scripts", "pytest11"].contains(group);
+        let spellings = |group: &'a str| {
+            (group, patterns.iter().filter_map(|pattern| computed_part(pattern, group)).chain([group]).collect())
+        };
+        let declared: BTreeMap<_, _> =
+            entries.map(|entry| entry.group.as_str()).filter(is_loaded).map(spellings).collect();
+        let unnamed = declared.keys().copied().filter(|group| !loaders().any(|facts| spells(facts, group))).collect();
         Self { declared, unnamed }
     }
 
     pub fn loaded_by(&self, facts: &Facts) -> BTreeSet<&'a str> {
-        let asks_for = |group| facts.entry_point_groups.contains(group);
-        let is_loaded = |group: &&str| {
-            asks_for(ANYTHING) || names(facts, group) || (asks_for(UNKNOWN) && self.unnamed.contains(group))
+        let may_mean = |pattern: &String, group| {
+            pattern == ANYTHING || (self.unnamed.contains(group) && computed_part(pattern, group).is_some())
         };
-        self.declared.iter().copied().filter(is_loaded).collect()
+        let is_loaded = |(group, spellings): &(&&'a str, &BTreeSet<&str>)| {
+            facts.entry_point_groups.iter().any(|pattern| may_mean(pattern, **group))
+                || spellings.iter().any(|text| spells(facts, text))
+        };
+        self.declared.iter().filter(is_loaded).map(|(group, _)| *group).collect()
     }
 }
 
-fn names(facts: &Facts, group: &str) -> bool {
-    let fits = |pattern: &str| match pattern.split_once(UNKNOWN).zip(pattern.rsplit_once(UNKNOWN)) {
-        Some(((start, _), (_, end))) => start.len() + end.len() > 0 && group.starts_with(start) && group.ends_with(end),
-        None => pattern == group,
-    };
-    facts.entry_point_groups.iter().any(|pattern| fits(pattern)) || facts.literals.iter().any(|(_, text)| text == group)
+/// What the computed parts of the pattern must give for it to mean the group.
+fn computed_part<'a>(pattern: &str, group: &'a str) -> Option<&'a str> {
+    let ((start, _), (_, end)) = pattern.split_once(UNKNOWN).zip(pattern.rsplit_once(UNKNOWN))?;
+    group.strip_prefix(start)?.strip_suffix(end)
+}
+
+fn spells(facts: &Facts, text: &str) -> bool {
+    facts.entry_point_groups.contains(text) || facts.literals.iter().any(|(_, literal)| literal == text)
 }

@@ -10,7 +10,7 @@ use tamiz_actors::protocol::{Role, TestItem};
 use super::{Change, Language};
 use crate::analysis::files::file_graph::FileGraph;
 use crate::analysis::files::graph::Graph;
-use crate::analysis::files::{assets, scripts};
+use crate::analysis::files::{assets, scripts, tools};
 use crate::repo::{Inputs, Listings, Repo, cache, paths};
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +49,7 @@ impl Snapshot {
         let mut graph = Graph::new(&with_deleted, &language.components());
         language.link(&with_deleted, change, &mut graph);
         assets::link(repo, &mut graph);
+        tools::link(&with_deleted, change.iter(), &mut graph);
         // Source that was not read may use any file.
         for path in repo.inputs().too_large.iter().filter(|path| paths::is_code(path)) {
             let user = graph.file(path);

@@ -75,7 +75,8 @@ fn may_include(path: &str) -> bool {
 fn words(path: &str, text: &str) -> Literals {
     let mut literals = Literals::default();
     if scripts::interpreter(path, text).is_some() {
-        let commands = text.lines().filter(|line| text.len() < LARGEST && !line.trim_start().starts_with('#'));
+        let is_comment = |line: &str| line.trim_start().starts_with('#') && !line.starts_with("#!");
+        let commands = text.lines().filter(|line| text.len() < LARGEST && !is_comment(line));
         commands.flat_map(str::split_whitespace).for_each(|word| literals.add(word, Usage::Command));
     }
     if may_include(path) && text.len() < LARGEST {

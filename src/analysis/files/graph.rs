@@ -96,6 +96,11 @@ impl Graph {
         self.uses_path(user, path);
     }
 
+    /// `user` depends on the text of the file, but not on what the file depends on.
+    pub fn reads_only(&mut self, user: Node, path: &str) {
+        self.mentions.add_text(user, path);
+    }
+
     pub fn uses_file(&mut self, user: Node, path: &str) {
         let file = self.file(path);
         self.edge(user, file);
@@ -135,6 +140,12 @@ impl Graph {
     pub fn uses_schema(&mut self, user: Node, name: &str) {
         let repo = self.mentions.repo.clone();
         repo.files().filter(|path| paths::name(path) == name).for_each(|path| self.uses_file(user, path));
+    }
+
+    /// The files whose literals can hardly mean another file than this one.
+    pub fn firm_users(&self, path: &str) -> impl Iterator<Item = &str> {
+        let firm = self.mentions.hits(path).into_iter().filter(|hit| hit.is_firm);
+        firm.filter_map(|hit| self.nodes[hit.literal?.file.index()].path.as_deref())
     }
 
     pub fn is_used(&self, path: &str) -> bool {

@@ -14,6 +14,8 @@ pub const HERE: &str = "\u{1}";
 /// Starts a path in a temporary folder, which is no file of the repository.
 const TEMPORARY: &str = "\u{2}";
 const LONGEST: usize = 300;
+/// A name that ends in one of these, as `FILE_TYPES` does, holds no path.
+const KINDS_OF_FILE: [&str; 5] = ["extensions", "exts", "suffixes", "type", "types"];
 const LISTING_CALLS: [&str; 13] = [
     "listdir",
     "iterdir",
@@ -38,6 +40,8 @@ pub enum Usage {
     Path,
     /// Given to something that starts programs.
     Command,
+    /// Given to something that leaves files out.
+    Exclusion,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -49,11 +53,13 @@ pub struct Literals {
     pub lists: bool,
 }
 
-/// The offsets at which a literal stands. They are not stored, so that an edit elsewhere leaves the facts as they were.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct Places {
+    /// They are not stored, so that an edit elsewhere leaves the facts as they were.
     #[serde(skip)]
     offsets: Vec<u32>,
+    /// It was seen to be used so, and is no mere word in a file that starts programs.
+    is_seen: bool,
 }
 
 impl Literals {
@@ -67,29 +73,33 @@ impl Literals {
         let is_telling = text.contains(char::is_alphanumeric)
             || (usage == Usage::Path && text.contains(HERE))
             || is_only_steps(text);
-        if is_telling && text.len() <= LONGEST && !text.contains(['\n', '\u{2}']) && !text.contains("://") {
-            self.insert(usage, &text.replace('\\', "/"), &[offset]);
+        let leaves_out = text.contains("**") && (usage == Usage::Exclusion || text.starts_with('!'));
+        let is_name = text.len() <= LONGEST && !text.contains(['\n', '\u{2}']) && !text.contains("://");
+        if is_telling && is_name && !leaves_out {
+            self.insert(usage, &text.replace('\\', "/"), &[offset], true);
         }
     }
 
-    fn insert(&mut self, usage: Usage, text: &str, offsets: &[u32]) {
-        self.found.entry((usage, text.into())).or_default().offsets.extend(offsets);
+    fn insert(&mut self, usage: Usage, text: &str, offsets: &[u32], is_seen: bool) {
+        let places = self.found.entry((usage, text.into())).or_default();
+        places.offsets.extend(offsets);
+        places.is_seen |= is_seen;
     }
 
     /// Drops sentences, unless they may be commands. Call it once the whole of `source` is read.
     pub fn finish(mut self, source: &str) -> Self {
         self.lists = !self.found.is_empty() && LISTING_CALLS.iter().any(|call| source.contains(call));
-        for ((usage, text), Places { offsets }) in std::mem::take(&mut self.found) {
+        for ((usage, text), Places { offsets, .. }) in std::mem::take(&mut self.found) {
             if self.spawns || usage == Usage::Command {
                 let words = text
                     .split([' ', '\t', '=', ';', '&', '|', '"', '\''])
                     .filter(|word| word.contains(char::is_alphanumeric) || is_only_steps(word));
                 words
                     .filter(|word| !word.starts_with('-'))
-                    .for_each(|word| self.insert(Usage::Command, word, &offsets));
+                    .for_each(|word| self.insert(Usage::Command, word, &offsets, usage == Usage::Command));
             }
             if usage == Usage::Path || !text.contains(' ') || text.contains(['/', '.']) {
-                self.insert(if usage == Usage::Path { usage } else { Usage::Plain }, &text, &offsets);
+                self.insert(if usage == Usage::Path { usage } else { Usage::Plain }, &text, &offsets, true);
             }
         }
         self
@@ -98,6 +108,13 @@ impl Literals {
     pub fn only(&self, is_kept: impl Fn(&str) -> bool) -> Self {
         let mut kept = self.clone();
         kept.found.retain(|(_, text), _| is_kept(text));
+        kept
+    }
+
+    /// Leaves out these names of programs, unless they were seen to be given to something that starts one.
+    pub fn without_guesses(&self, programs: &[&str]) -> Self {
+        let mut kept = self.clone();
+        kept.found.retain(|(_, text), places| places.is_seen || !programs.contains(&text.as_str()));
         kept
     }
 
@@ -144,6 +161,10 @@ pub fn usage_of(name: &str) -> Usage {
     ]) || name == "run"
     {
         Usage::Command
+    } else if any(&["ignore", "ignored", "ignores", "exclude", "excluded", "excludes"]) {
+        Usage::Exclusion
+    } else if words.last().is_some_and(|last| KINDS_OF_FILE.contains(&last.as_str())) {
+        Usage::Plain
     } else if any(&[
         "path",
         "paths",
@@ -178,6 +199,11 @@ pub fn usage_of(name: &str) -> Usage {
     }
 }
 
+/// How a variable of this name uses its value. Only a call can start a program.
+pub fn usage_of_variable(name: &str) -> Usage {
+    Some(usage_of(name)).filter(|usage| *usage != Usage::Command).unwrap_or_default()
+}
+
 /// Whether a call of this name lists a folder.
 pub fn lists_folder(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('_', "");
@@ -201,6 +227,8 @@ mod tests {
         for name in ["readFileSync", "read_file", "DATA_DIR", "JSONFile", "path2", "$dir"] {
             assert_eq!(usage_of(name), Usage::Path, "{name}");
         }
-        assert_eq!(usage_of("profile"), Usage::Plain);
+        for name in ["profile", "TEXT_FILE_EXTENSIONS"] {
+            assert_eq!(usage_of(name), Usage::Plain, "{name}");
+        }
     }
 }

@@ -15,6 +15,8 @@ const WILDCARDS: [char; 6] = ['*', '?', '[', '{', '%', '$'];
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Context {
     Code,
+    /// Code that starts programs.
+    Starter,
     /// Code that lists folders, in which a mere word may be one.
     Lister,
     /// It was not parsed, so its words can only suggest a file.
@@ -33,6 +35,8 @@ struct Mention {
     rest: Option<(String, String)>,
     context: Context,
     is_surely_a_path: bool,
+    /// It reads like a route or a label, as `/api` and `shop/{version}` do, so a folder of that name is no program.
+    is_label: bool,
     /// It ends in a slash, so it is a prefix of something, or a folder of data.
     is_open_ended: bool,
     /// It searches folders, where another literal with a computed part only names one file.
@@ -76,6 +80,8 @@ pub struct Mentions {
     headless: Vec<Mention>,
     /// By a path from the root, the users of all that lies there.
     exact: HashMap<String, Vec<Node>>,
+    /// By path, the users of a file's text alone.
+    texts: HashMap<String, Vec<Node>>,
     /// By folder, the literals that name it with a computed part, and so may mean any of its data.
     open_folders: HashMap<String, Vec<(Source, String)>>,
     commands: HashMap<String, Vec<Source>>,
@@ -99,8 +105,16 @@ impl Mentions {
         self.exact.entry(path.into()).or_default().push(user);
     }
 
+    pub fn add_text(&mut self, user: Node, path: &str) {
+        self.texts.entry(path.into()).or_default().push(user);
+    }
+
     pub fn add(&mut self, source: Source, origin: &str, literals: &Literals) {
-        let context = if literals.lists { Context::Lister } else { Context::Code };
+        let context = match (literals.lists, literals.spawns) {
+            (true, _) => Context::Lister,
+            (_, true) => Context::Starter,
+            _ => Context::Code,
+        };
         for (usage, text) in literals.iter() {
             let name = paths::name(text.trim_end_matches('/'));
             let is_built = text.split('/').any(|step| matches!(step, "target" | "build" | "bin"));
@@ -178,6 +192,13 @@ impl Mentions {
         // "/api/users" is far more often a route than a folder, and "api/" a prefix.
         let has_steps = text.trim_start_matches(HERE).trim_matches('/').contains('/');
         let is_surely_a_path = usage == Usage::Path || (has_steps && !text.starts_with('/'));
+        let is_plain_prefix = usage == Usage::Plain
+            && !text.starts_with(['*', '.', '\u{1}'])
+            && !text.contains("**")
+            && rest.as_ref().is_some_and(|(_, end)| end.is_empty())
+            && !paths::is_among_tests(&format!("{origin}/"));
+        let is_route = text.starts_with('/') && rest.is_none();
+        let is_label = head.len() == 1 && context == Context::Code && (is_plain_prefix || is_route);
         let is_search = usage == Usage::Path && (text.starts_with(HERE) || text.contains("**/"));
         let steps_up = text
             .strip_prefix(HERE)
@@ -194,6 +215,7 @@ impl Mentions {
             head: placed.unwrap_or_else(|| head.join("/")),
             rest,
             is_surely_a_path,
+            is_label,
             is_open_ended: text.ends_with('/'),
             is_search,
             context,
@@ -220,6 +242,11 @@ impl Mentions {
 
     pub fn component_of<'a>(&self, folder: &'a str) -> Option<&'a str> {
         paths::upwards(folder).find(|folder| self.components.contains(*folder))
+    }
+
+    /// Those that depend on the file only when it changes itself.
+    pub fn text_users(&self, path: &str) -> impl Iterator<Item = Hit<'_>> {
+        self.texts.get(path).into_iter().flatten().copied().map(Hit::from)
     }
 
     pub fn hits(&self, path: &str) -> Vec<Hit<'_>> {
@@ -269,6 +296,9 @@ impl Mentions {
         let is_own_name = !is_specific && !mention.is_placed && paths::contains(prefix, &mention.origin);
         let is_among_tests = |folder: &str| paths::is_among_tests(&format!("{folder}/"));
         let is_code = paths::is_code(path) && !paths::is_fixture(path);
+        if mention.is_label && is_code {
+            return None;
+        }
         if ((is_own_name && is_code) || is_among_tests(prefix))
             && mention.rest.is_none()
             && !is_among_tests(&mention.origin)
@@ -371,6 +401,7 @@ mod tests {
             ("data", Usage::Plain, "app/tests/data/a.json", Some(false)),
             ("src", Usage::Plain, "app/src/main.py", None),
             ("src", Usage::Path, "app/src/main.py", Some(false)),
+            ("/src", Usage::Path, "app/src/main.py", None),
             ("\u{1}/*", Usage::Path, "app/tests/data/a.json", Some(false)),
         ];
         for (text, usage, path, expected) in cases {

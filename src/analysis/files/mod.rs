@@ -8,6 +8,7 @@ pub mod lockfile;
 mod mentions;
 mod node;
 pub mod scripts;
+pub mod tools;
 mod users;
 pub mod walk;
 

@@ -56,6 +56,8 @@ pub enum Import<'a> {
     Parent,
     /// It may be loaded along with something else.
     Implied,
+    /// By an example in a docstring, which runs only if the module is handed to something that runs examples.
+    Example,
     /// It is one file of a group.
     Member,
     /// From a run to its test file.

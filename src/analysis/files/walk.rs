@@ -9,6 +9,7 @@ use super::file_graph::FileGraph;
 use super::mentions::{Hit, Literal};
 use super::node::Node;
 use crate::analysis::chain::{DependencyChain, LONGEST_CHAIN};
+use crate::repo::paths;
 
 /// What a walk must know of the code behind an edge.
 pub trait Code {
@@ -60,11 +61,13 @@ impl<'a> Walk<'a> {
 
     pub fn start_at_file(&mut self, path: &str) {
         self.start(self.graph.first_users(path), path);
+        self.start(self.graph.mentions.text_users(path).collect(), path);
     }
 
     /// For a file that was compared by name, of which only the text is left to follow.
     pub fn start_at_text(&mut self, path: &str) {
         self.start(self.graph.mentions.hits(path), path);
+        self.start(self.graph.mentions.text_users(path).collect(), path);
     }
 
     pub fn start_at_affected(&mut self, affected: &Affected) {
@@ -110,7 +113,8 @@ impl<'a> Walk<'a> {
         self.causes[node.index()][usize::from(visit.is_partial)] += 1;
         let news =
             graph.path(node).filter(|path| is_new && (**path != **cause || graph.programs(node).next().is_some()));
-        if let Some(path) = news.filter(|_| self.params.report_reached) {
+        // Another language can read a page, but cannot run the examples in it.
+        if let Some(path) = news.filter(|path| self.params.report_reached && !paths::is_prose(path)) {
             let programs = graph.programs(node).map(String::from).collect();
             let links = self.chain(&visit).links.into_iter().filter(|link| link.literal.is_some()).collect();
             self.deps.reached.push(Reached { path: path.into(), cause: cause.to_string(), programs, links });

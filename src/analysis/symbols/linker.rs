@@ -64,6 +64,8 @@ impl<'a> Linker<'a> {
                 }
             } else if label == Import::Implied.into() {
                 self.add(Part::Effects, Part::Effects.of(used), EdgeKind::MayImport, 0);
+            } else if label == Import::Example.into() {
+                self.add(Part::Namespace, Part::Namespace.of(used), EdgeKind::Uses, 0);
             } else if !claimed.contains(&label) {
                 // An import that no definition accounts for may be used in any way.
                 self.add(Part::Effects, Part::Namespace.of(used), EdgeKind::Uses, 0);

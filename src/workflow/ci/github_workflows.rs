@@ -1,6 +1,7 @@
 //! Tells which changes to the workflows of GitHub Actions cannot affect a test.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -12,22 +13,28 @@ use crate::repo::git::Git;
 use crate::repo::{files, paths};
 use crate::workflow::project::Project;
 
+const WORKFLOWS: &str = ".github/workflows";
+const ACTIONS: &str = ".github/actions";
+
 #[derive(Deserialize)]
 struct WithoutTests {
+    #[serde(skip)]
+    top_level: PathBuf,
     commands: Vec<String>,
     actions: Vec<String>,
 }
 
-/// Of the changed paths, the workflows in which no job that can run tests differs from `base`. They start at the top
-/// of the work tree.
+/// Of the changed paths, the workflows in which no job that can run tests differs from `base`, and the files of the
+/// local actions that no such job uses. They start at the top of the work tree.
 pub fn harmless<'a>(project: &Project, base: &str, changed: impl Iterator<Item = &'a String>) -> Result<Vec<String>> {
-    let is_workflow =
-        |path: &&str| paths::parent(path) == ".github/workflows" && matches!(paths::extension(path), "yml" | "yaml");
-    let workflows: Vec<_> = changed.map(String::as_str).filter(is_workflow).collect();
-    if workflows.is_empty() {
+    let changed: Vec<_> = changed.map(String::as_str).filter(|path| path.starts_with(".github/")).collect();
+    let workflows: Vec<_> = changed.iter().copied().filter(|path| is_workflow(path)).collect();
+    let of_actions: Vec<_> = changed.iter().filter_map(|path| Some((*path, action_of(path)?))).collect();
+    if workflows.is_empty() && of_actions.is_empty() {
         return Ok(Vec::new());
     }
-    let known: WithoutTests = toml::from_str(include_str!("without_tests.toml"))?;
+    let mut known: WithoutTests = toml::from_str(include_str!("without_tests.toml"))?;
+    known.top_level.clone_from(&project.top_level);
     let testing = |bytes: Option<Vec<u8>>| match bytes {
         Some(bytes) => known.testing_part(&parse_yaml(&files::decode_text(bytes))?),
         None => Some(Value::Null),
@@ -37,7 +44,25 @@ pub fn harmless<'a>(project: &Project, base: &str, changed: impl Iterator<Item =
         let now = if full.exists() { Some(files::read(full).ok()?) } else { None };
         (testing(before)? == testing(now)?).then_some(path)
     };
-    Ok(Git::at(&project.top_level).blobs(base, &workflows)?.into_iter().filter_map(is_harmless).collect())
+    let mut harmless: Vec<_> =
+        Git::at(&project.top_level).blobs(base, &workflows)?.into_iter().filter_map(is_harmless).collect();
+    if !of_actions.is_empty() {
+        let all = std::fs::read_dir(project.top_level.join(WORKFLOWS)).into_iter().flatten().flatten();
+        let all = all.filter(|entry| is_workflow(&paths::child(WORKFLOWS, &entry.file_name().to_string_lossy())));
+        let parts: Option<Vec<_>> = all.map(|entry| testing(Some(files::read(entry.path()).ok()?))).collect();
+        let is_unused = |name: &str| parts.as_ref().is_some_and(|parts| !known.uses_action(parts, name));
+        harmless.extend(of_actions.into_iter().filter(|(_, name)| is_unused(name)).map(|(path, _)| path.into()));
+    }
+    Ok(harmless)
+}
+
+fn is_workflow(path: &str) -> bool {
+    paths::parent(path) == WORKFLOWS && matches!(paths::extension(path), "yml" | "yaml")
+}
+
+/// The name of the folder of the local action that holds the file.
+fn action_of(path: &str) -> Option<&str> {
+    Some(paths::within(ACTIONS, path)?.split_once('/')?.0)
 }
 
 impl WithoutTests {
@@ -59,10 +84,28 @@ impl WithoutTests {
         Some(if jobs.is_empty() { Value::Null } else { json!([jobs, inputs, workflow["env"], workflow["defaults"]]) })
     }
 
+    /// The steps of the composite action that a step uses, if that is one of this repository.
+    fn local_steps(&self, step: &Value) -> Option<Vec<Value>> {
+        let folder = self.top_level.join(paths::join("", step["uses"].as_str()?.strip_prefix("./")?)?);
+        let bytes = ["action.yml", "action.yaml"].iter().find_map(|name| files::read(folder.join(name)).ok())?;
+        parse_yaml(&files::decode_text(bytes))?["runs"]["steps"].as_array().cloned()
+    }
+
+    /// Whether these parts of workflows may use the local action, by its name or through another.
+    fn uses_action(&self, parts: &[Value], name: &str) -> bool {
+        let jobs = parts.iter().flat_map(|part| entries(&part[0]));
+        let steps = jobs.flat_map(|(_, job)| items(&job["steps"]));
+        let inner: Vec<_> = steps.filter_map(|step| self.local_steps(step)).flatten().collect();
+        inner.iter().any(|step| self.local_steps(step).is_some())
+            || parts.iter().chain(&inner).any(|part| part.to_string().contains(name))
+    }
+
     fn can_run_tests(&self, job: &Value) -> bool {
-        let actions = || items(&job["steps"]).filter_map(|step| Some(step["uses"].as_str()?.to_lowercase()));
+        let expand = |step: &Value| self.local_steps(step).unwrap_or_else(|| vec![step.clone()]);
+        let steps: Vec<_> = items(&job["steps"]).flat_map(expand).collect();
+        let actions = || steps.iter().filter_map(|step| Some(step["uses"].as_str()?.to_lowercase()));
         let is_known = |action: &str| self.actions.iter().any(|start| action.starts_with(start));
-        let scripts = || items(&job["steps"]).filter_map(|step| step["run"].as_str());
+        let scripts = || steps.iter().filter_map(|step| step["run"].as_str());
         let has_code = scripts().next().is_some()
             || actions()
                 .any(|action| action.starts_with('.') || action.contains("checkout") || action.contains("download"));

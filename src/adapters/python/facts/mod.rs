@@ -41,6 +41,23 @@ const COLLECTION_NAMES: [&str; 12] = [
     "pytest_plugins",
     "pytest_pycollect_makemodule",
 ];
+/// These read the files of a package, given only its name.
+const RESOURCE_READERS: [&str; 14] = [
+    "importlib",
+    "importlib_resources",
+    "pkgutil",
+    "pkg_resources",
+    "inspect",
+    "django",
+    "flask",
+    "quart",
+    "pyramid",
+    "starlette",
+    "fastapi",
+    "tornado",
+    "jinja2",
+    "hydra",
+];
 /// These import modules that the code never names.
 const LOADING_MODULES: [&str; 7] = ["alembic", "airflow", "scrapy", "stevedore", "venusian", "lazy_loader", "mypy"];
 
@@ -83,6 +100,8 @@ pub struct Facts {
     /// Tests that only pytest runs.
     pub has_plain_tests: bool,
     pub is_script: bool,
+    /// It can find a package's files without spelling their paths: it holds a bare folder, or asks a library.
+    pub finds_files: bool,
     /// The groups whose entry points it asks for, with `*` for computed parts and `**` if it takes every group.
     pub entry_point_groups: BTreeSet<String>,
     /// It defines a hook that makes tests of other kinds of file.
@@ -126,6 +145,7 @@ pub fn of_module(text: &str) -> Facts {
         facts.shapes_collection |= COLLECTION_NAMES.contains(&name);
         facts.asks_for_fixtures |= name.contains("fixture");
         facts.has_load_tests |= name == "load_tests";
+        facts.finds_files |= matches!(name, "__path__" | "__spec__" | "__loader__");
         facts.names_django_fixtures |= matches!(name, "django_db" | "django_user_model" | "transactional_db");
     }
     // It narrows the list afterwards, to groups that it or its callers name.
@@ -139,6 +159,7 @@ pub fn of_module(text: &str) -> Facts {
     if facts.is_unparsed || facts.imports_any(&LOADING_MODULES) {
         facts.loaded.insert(ANYTHING.into());
     }
+    facts.finds_files |= facts.is_unparsed || facts.imports_any(&RESOURCE_READERS);
     facts.literals.spawns = facts.imports_any(&SPAWNING_MODULES);
     let starts = |literals: &Literals, programs: &[&str]| {
         literals.iter().any(|(usage, text)| usage == Usage::Command && programs.contains(&text))
@@ -352,8 +373,7 @@ impl Reader {
             let names: Vec<_> = names.into_iter().map(|name| self.fold(name)).collect();
             return self.facts.plugins.extend(names);
         }
-        let usage = if literals::usage_of(name) == Usage::Path { Usage::Path } else { Usage::Plain };
-        let text = self.read(value, usage);
+        let text = self.read(value, literals::usage_of_variable(name));
         if let Some(constant) = self.constants.get_mut(name).filter(|_| target.is_name_expr()) {
             *constant = Some(text.clone());
         }
@@ -371,6 +391,7 @@ impl Reader {
             && text.contains('/');
         self.facts.literals.add_at(&text, if builds_path { Usage::Path } else { usage }, expression.start().into());
         self.facts.is_script |= text == "__main__";
+        self.facts.finds_files |= text.contains(HERE) && !text.contains(char::is_alphanumeric);
         let named = text.replace(OWN_PACKAGE, "x").replace(OWN_NAME, "x");
         if is_dotted_name(&named) {
             self.facts.dotted_names.extend((text != "setup.py").then(|| text.replace(':', ".")));
@@ -440,6 +461,7 @@ impl Reader {
                 UNKNOWN.into()
             }
             _ => {
+                self.facts.finds_files |= last_name(expression) == "__file__";
                 visitor::walk_expr(self, expression);
                 literals::opaque(last_name(expression))
             }
@@ -495,6 +517,16 @@ impl Reader {
             ("Path" | "PurePath" | "PosixPath" | "abspath" | "realpath" | "normpath" | "fspath", _)
             | ("join", None) => self.joined(None, args) + "/",
             ("join", _) if matches!(on, "path" | "osp" | "op" | "posixpath") => self.joined(None, args),
+            ("files" | "get_data", _)
+                if matches!(on, "resources" | "importlib_resources" | "pkgutil")
+                    && let [package, rest @ ..] = args =>
+            {
+                let folder = match self.read(package, Usage::Plain).as_str() {
+                    OWN_NAME | OWN_PACKAGE => HERE.into(),
+                    name => format!("{UNKNOWN}/{}", name.replace('.', "/")),
+                };
+                format!("{folder}/{}", self.joined(None, rest))
+            }
             ("str", None) if let [only] = args => self.fold(only),
             ("dirname", _) => self.joined(None, args) + "/..",
             ("glob" | "rglob" | "iglob", _) => {
