@@ -72,7 +72,9 @@ impl<'a> Sources<'a> {
         let piece =
             || literal.text.split(['*', '\u{1}']).map(|piece| piece.trim_matches('/')).max_by_key(|piece| piece.len());
         let offset = offsets.filter(|offset| (*offset as usize) < text.len()).min();
-        let offset = offset.or_else(|| text.find(piece()?)?.try_into().ok());
+        let after = |marks: &[char]| text.match_indices(piece()?).find(|(at, _)| text[..*at].ends_with(marks));
+        let found = || after(&['"', '\'']).or_else(|| after(&['/'])).map(|(at, _)| at).or_else(|| text.find(piece()?));
+        let offset = offset.or_else(|| found()?.try_into().ok());
         offset.map_or(0, |offset| lines.line_index(offset.into()).get() as u32)
     }
 

@@ -8,8 +8,7 @@ use super::facts::Facts;
 use super::named::{BUNDLERS, build_tools, embedded, is_config, is_file_or_data, named_by_literals};
 use super::package::{Package, leaves};
 use super::resolve::{Resolver, Target};
-use super::starters::able_to_start;
-use super::{Node, is_source, lockfiles};
+use super::{Node, is_source, lockfiles, starters};
 use crate::adapters::serve::Change;
 use crate::analysis::files::graph::Graph;
 use crate::analysis::files::literals::{self, HERE};
@@ -153,9 +152,7 @@ impl<'a> Linker<'a, '_> {
             }
         }
         let imports = resolved.iter().flat_map(|(file, _, targets, _)| targets.iter().map(|it| (file.as_str(), &it.1)));
-        let is_test_code = |file: &&str| paths::is_among_tests(file) || node.tests.contains(*file);
-        let starters: HashSet<_> =
-            able_to_start(node, imports).into_iter().filter(is_test_code).map(String::from).collect();
+        let starters = starters::among_tests(node, imports);
         for (file, facts, targets, type_targets) in resolved {
             if follows_types(file) {
                 let types = self.types_of(file);

@@ -10,30 +10,43 @@ use crate::repo::paths;
 const DRIVERS: [&str; 7] =
     ["cli-testing-library", "cli-testlab", "clet", "coffee", "nixt", "node-pty", "@gmrchk/cli-testing-library"];
 
-/// The files that can get at code which starts programs. `imports` pairs each file with one thing that it imports.
-pub fn able_to_start<'a, 't: 'a>(
+type Edges<'a> = HashMap<&'a str, Vec<&'a str>>;
+
+/// The tests and their helpers that are loaded along with code that starts programs. `imports` pairs each file with one
+/// thing that it imports.
+pub fn among_tests<'a, 't: 'a>(
     node: &'a Node,
     imports: impl Iterator<Item = (&'a str, &'a Target<'t>)>,
-) -> HashSet<&'a str> {
+) -> HashSet<String> {
     let spawning = node.sources.iter().filter(|(_, facts)| facts.literals.spawns).map(|(file, _)| file.as_str());
-    let mut pending: Vec<_> = spawning.collect();
-    // A setup file can hand its helper to the tests as a global.
-    let is_setup = |file: &&str| paths::name(file).to_lowercase().contains("setup");
-    let mut importers: HashMap<_, Vec<_>> = HashMap::new();
+    let (mut starting, mut importers, mut imported) = (Vec::from_iter(spawning), Edges::new(), Edges::new());
     for (file, target) in imports {
         match target {
-            Target::File(used) => importers.entry(used.as_str()).or_default().push(file),
+            Target::File(used) => {
+                importers.entry(used).or_default().push(file);
+                imported.entry(file).or_default().push(used);
+            }
             Target::External(name) if !DRIVERS.contains(&name.as_str()) => {}
-            _ => pending.push(file),
+            _ => starting.push(file),
         }
     }
-    let mut able = HashSet::new();
+    let able = closure(starting, &importers);
+    // A setup file can hand its helper to the tests of its package as a global.
+    let setups = able.iter().filter(|file| paths::name(file).to_lowercase().contains("setup"));
+    let prepared: HashSet<_> = setups.map(|file| node.folder_of(file)).collect();
+    let is_prepared = |file: &str| paths::upwards(node.folder_of(file)).any(|folder| prepared.contains(folder));
+    let is_test_code = |file: &&str| paths::is_among_tests(file) || node.tests.contains(*file);
+    let files = node.sources.keys().map(String::as_str).filter(is_test_code);
+    let tests = files.filter(|file| able.contains(file) || is_prepared(file)).collect();
+    closure(tests, &imported).into_iter().filter(is_test_code).map(String::from).collect()
+}
+
+fn closure<'a>(mut pending: Vec<&'a str>, edges: &Edges<'a>) -> HashSet<&'a str> {
+    let mut seen = HashSet::new();
     while let Some(file) = pending.pop() {
-        pending.extend(importers.get(file).filter(|_| !able.contains(file)).into_iter().flatten());
-        able.insert(file);
+        if seen.insert(file) {
+            pending.extend(edges.get(file).into_iter().flatten());
+        }
     }
-    let prepared: HashSet<_> = able.iter().copied().filter(is_setup).map(|file| node.folder_of(file)).collect();
-    let is_prepared = |file: &&str| paths::upwards(node.folder_of(file)).any(|folder| prepared.contains(folder));
-    able.extend(node.sources.keys().map(String::as_str).filter(is_prepared));
-    able
+    seen
 }

@@ -180,7 +180,12 @@ impl Reader {
 
     /// Reads a call, or a chain that builds one path, and returns the tokens after it.
     fn call<'t>(&mut self, before: &[TokenTree], mut tokens: &'t [TokenTree], role: Role) -> &'t [TokenTree] {
-        let owner = before.iter().rev().take(3).find(|token| !matches!(token, TokenTree::Punct(_)));
+        // It is a variable, a type, or a function that takes no arguments.
+        let is_passed = |token: &&TokenTree| match token {
+            TokenTree::Group(arguments) => arguments.stream().is_empty(),
+            _ => matches!(token, TokenTree::Punct(_)),
+        };
+        let owner = before.iter().rev().take(3).find(|token| !is_passed(token));
         let owner =
             owner.filter(|token| matches!(token, TokenTree::Ident(_))).map(ToString::to_string).unwrap_or_default();
         let is_associated = before.last().is_some_and(|token| is_punct(token, ':'));

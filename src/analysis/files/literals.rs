@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub const UNKNOWN: &str = "*";
 /// Starts a path that begins at the folder of the source file.
 pub const HERE: &str = "\u{1}";
-/// Starts a path in a temporary folder, which is no file of the repository.
+/// Starts a path in a temporary folder or the user's home, which is no file of the repository.
 const TEMPORARY: &str = "\u{2}";
 const LONGEST: usize = 300;
 /// A name that ends in one of these, as `FILE_TYPES` does, holds no path.
@@ -71,7 +71,7 @@ impl Literals {
     pub fn add_at(&mut self, text: &str, usage: Usage, offset: u32) {
         let text = text.strip_prefix("file://").unwrap_or(text);
         let is_telling = text.contains(char::is_alphanumeric)
-            || (usage == Usage::Path && text.contains(HERE))
+            || (text.contains(HERE) && (usage == Usage::Path || !text.contains(UNKNOWN)))
             || is_only_steps(text);
         let leaves_out = text.contains("**") && (usage == Usage::Exclusion || text.starts_with('!'));
         let is_name = text.len() <= LONGEST && !text.contains(['\n', '\u{2}']) && !text.contains("://");
@@ -149,7 +149,8 @@ pub fn opaque(name: &str) -> String {
     let is_temporary = name_words(name)
         .iter()
         .any(|word| matches!(word.as_str(), "tmp" | "temp" | "tmpdir" | "tempdir" | "mkdtemp" | "gettempdir"));
-    if is_temporary { TEMPORARY } else { UNKNOWN }.into()
+    let is_home = matches!(name, "homedir" | "home_dir" | "UserHomeDir");
+    if is_temporary || is_home { TEMPORARY } else { UNKNOWN }.into()
 }
 
 /// How a function, method or key of this name uses the strings that it is given.

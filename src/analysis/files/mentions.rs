@@ -41,6 +41,8 @@ struct Mention {
     is_open_ended: bool,
     /// It searches folders, where another literal with a computed part only names one file.
     is_search: bool,
+    /// It is no test's, and searches a folder that it is given.
+    is_for_callers: bool,
     /// `head` starts at the root, and can start nowhere else.
     is_placed: bool,
 }
@@ -84,6 +86,8 @@ pub struct Mentions {
     texts: HashMap<String, Vec<Node>>,
     /// By folder, the literals that name it with a computed part, and so may mean any of its data.
     open_folders: HashMap<String, Vec<(Source, String)>>,
+    /// By folder, the literals of tests that name it and nothing in it. Other code may search it for them.
+    bare_folders: HashMap<String, Vec<(Source, String)>>,
     commands: HashMap<String, Vec<Source>>,
     #[serde(skip)]
     data_folders: Mutex<HashMap<String, bool>>,
@@ -159,6 +163,11 @@ impl Mentions {
     ) {
         let is_dots = |part: &str| part.chars().all(|c| c == '.' || c == '*') || part == HERE;
         if text.split('/').all(is_dots) {
+            if is_among_tests(origin) && !text.contains('*') {
+                let base = if text.starts_with(HERE) { origin } else { self.component_of(origin).unwrap_or_default() };
+                let add = |folder| self.bare_folders.entry(folder).or_default().push((source, literal.into()));
+                paths::join(base, text.trim_start_matches(HERE)).into_iter().for_each(add);
+            }
             // Only a computed name below a known folder is left: data in that folder may be read.
             let folder = text.strip_prefix(HERE).and_then(|rest| paths::join(origin, rest.split_once('*')?.0));
             let add = |folder| self.open_folders.entry(folder).or_default().push((source, literal.into()));
@@ -196,8 +205,8 @@ impl Mentions {
             && !text.starts_with(['*', '.', '\u{1}'])
             && !text.contains("**")
             && rest.as_ref().is_some_and(|(_, end)| end.is_empty())
-            && !paths::is_among_tests(&format!("{origin}/"));
-        let is_route = text.starts_with('/') && rest.is_none();
+            && !is_among_tests(origin);
+        let is_route = text.starts_with('/') && rest.is_none() && (usage == Usage::Plain || !text.ends_with('/'));
         let is_label = head.len() == 1 && context == Context::Code && (is_plain_prefix || is_route);
         let is_search = usage == Usage::Path && (text.starts_with(HERE) || text.contains("**/"));
         let steps_up = text
@@ -218,6 +227,7 @@ impl Mentions {
             is_label,
             is_open_ended: text.ends_with('/'),
             is_search,
+            is_for_callers: is_search && text.starts_with("*/") && !origin.is_empty() && !is_among_tests(origin),
             context,
         };
         match (head.last(), &mention.rest) {
@@ -268,8 +278,14 @@ impl Mentions {
                     self.is_near(mention, path)
                 }
         };
-        let globbing = self.headless.iter().filter(may_mean);
-        hits.extend(globbing.map(|mention| mention.hit(mention.origin == paths::parent(path))));
+        // A search finds the code of tests only if a test hands it a folder above that.
+        let is_test_code = paths::is_code(path) && paths::is_among_tests(path) && !paths::is_fixture(path);
+        let (for_tests, own): (Vec<_>, Vec<_>) =
+            self.headless.iter().filter(may_mean).partition(|mention| mention.is_for_callers && is_test_code);
+        hits.extend(own.into_iter().map(|mention| mention.hit(mention.origin == paths::parent(path))));
+        let above = paths::upwards(path).take_while(|_| !for_tests.is_empty());
+        let handed = above.filter_map(|folder| self.bare_folders.get(folder)).flatten();
+        hits.extend(handed.map(|(source, literal)| source.hit(literal, false)));
         hits
     }
 
@@ -294,9 +310,8 @@ impl Mentions {
         }
         // A package spells its own name to find its data, and that of its tests to tell them apart; it reads the code of neither.
         let is_own_name = !is_specific && !mention.is_placed && paths::contains(prefix, &mention.origin);
-        let is_among_tests = |folder: &str| paths::is_among_tests(&format!("{folder}/"));
         let is_code = paths::is_code(path) && !paths::is_fixture(path);
-        if mention.is_label && is_code {
+        if mention.is_label && (is_code || (mention.rest.is_none() && !self.is_data_folder(prefix))) {
             return None;
         }
         if ((is_own_name && is_code) || is_among_tests(prefix))
@@ -328,6 +343,10 @@ impl Mentions {
             .entry(folder.into())
             .or_insert_with(holds_no_code)
     }
+}
+
+fn is_among_tests(folder: &str) -> bool {
+    paths::is_among_tests(&format!("{folder}/"))
 }
 
 /// The program that a word of a command names, as in `app.main:app` and `app-1.0.jar`.

@@ -9,8 +9,8 @@ use crate::analysis::files::{Node, NodeSet};
 use crate::analysis::symbols::effects::Effects;
 use crate::analysis::symbols::graph::{Part, Symbol, SymbolGraph};
 use crate::analysis::symbols::linker::link;
-use crate::analysis::symbols::resolve::{NameId, Program};
-use crate::analysis::symbols::summary::{EdgeKind, Kind};
+use crate::analysis::symbols::resolve::Program;
+use crate::analysis::symbols::summary::{EdgeKind, Kind, NameId};
 
 /// Where a function keeps a result for later callers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::effects::Effects;
 use super::graph::Part;
-use super::resolve::{NameId, Program};
-use super::summary::{Definition, FileSummary, Kind, NameUse, Step};
+use super::resolve::Program;
+use super::summary::{Definition, FileSummary, Kind, NameId, NameUse, Step};
 use crate::analysis::files::{Import, Label, Node};
 use crate::repo::paths;
 

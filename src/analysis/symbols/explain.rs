@@ -7,8 +7,8 @@ use tamiz_actors::protocol::Link;
 use super::compare::Difference;
 use super::graph::{Part, Symbol};
 use super::reach::Reached;
-use super::resolve::{NameId, Program};
-use super::summary::EdgeKind;
+use super::resolve::Program;
+use super::summary::{EdgeKind, NameId};
 use crate::analysis::chain::{DependencyChain, LONGEST_CHAIN};
 use crate::analysis::files::Node;
 

@@ -5,8 +5,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::resolve::NameId;
-use super::summary::EdgeKind;
+use super::summary::{EdgeKind, NameId};
 use crate::analysis::files::Node;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]

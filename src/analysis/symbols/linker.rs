@@ -7,8 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::effects::Effects;
 use super::graph::{Edge, Part, Symbol, SymbolGraph};
-use super::resolve::{Found, Meaning, NameId, Program};
-use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameUse, Root, Step};
+use super::resolve::{Found, Meaning, Program};
+use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameId, NameUse, Root, Step};
 use crate::analysis::files::{Import, Label, Node, NodeSet};
 
 /// The graph of the nodes of `scope`.

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 
 use super::models::Models;
 use super::store::SummaryStore;
-use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameUse, Reference, Root, Step};
+use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameId, NameUse, Reference, Root, Step};
 use crate::analysis::files::file_graph::FileGraph;
 use crate::analysis::files::{Import, Label, Node, NodeSet};
 
@@ -134,16 +133,6 @@ pub enum Meaning<'a> {
     Module(Node),
     /// Something outside the repository, by its full name.
     Library(String),
-}
-
-/// A name within one file. Two names that share an id only share their edges.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct NameId(u32);
-
-impl NameId {
-    pub fn of(name: &str) -> Self {
-        Self(std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, name) as u32)
-    }
 }
 
 pub struct Search<'a> {

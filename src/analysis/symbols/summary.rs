@@ -8,7 +8,6 @@ use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 
-use super::resolve::NameId;
 use crate::analysis::files::Import;
 use crate::analysis::files::literals::Literals;
 use crate::analysis::fingerprint::{fingerprint, mix};
@@ -296,5 +295,15 @@ impl FileSummary {
     pub fn skeleton(&self) -> u64 {
         let definitions = self.definitions.iter().map(|(name, definition)| (name, definition.hashes.interface));
         fingerprint((Vec::from_iter(definitions), Vec::from_iter(self.steps.iter().map(|step| step.hash))))
+    }
+}
+
+/// A name within one file. Two names that share an id only share their edges.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct NameId(u32);
+
+impl NameId {
+    pub fn of(name: &str) -> Self {
+        Self(std::hash::BuildHasher::hash_one(&rustc_hash::FxBuildHasher, name) as u32)
     }
 }

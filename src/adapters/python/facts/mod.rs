@@ -527,11 +527,17 @@ impl Reader {
                 };
                 format!("{folder}/{}", self.joined(None, rest))
             }
+            ("getLogger", _) if let [name] = args => {
+                self.fold(name);
+                UNKNOWN.into()
+            }
             ("str", None) if let [only] = args => self.fold(only),
             ("dirname", _) => self.joined(None, args) + "/..",
             ("glob" | "rglob" | "iglob", _) => {
                 let pattern = self.joined(receiver.filter(|_| on != "glob"), args);
-                pattern.strip_prefix("*/").map_or(pattern.clone(), |rest| format!("**/{rest}"))
+                let is_cwd = receiver.and_then(Expr::as_call_expr).is_some_and(|it| last_name(&it.func) == "cwd");
+                let start = if is_cwd || receiver.is_none() || on == "glob" { "**" } else { "*/**" };
+                pattern.strip_prefix("*/").map_or(pattern.clone(), |rest| format!("{start}/{rest}"))
             }
             ("joinpath" | "resolve" | "absolute", _) => self.joined(receiver, args),
             ("with_suffix", Some(receiver)) => format!(
