@@ -8,10 +8,11 @@ use tamiz_actors::protocol::{StaticDeps, StaticDepsParams};
 
 use super::chain::DependencyChain;
 use super::files::Node;
+use super::files::file_graph::FileGraph;
 use super::files::walk::Walk;
 use super::recordings::{EvidenceChecker, Surroundings};
 use super::sources::Sources;
-use super::symbols::compare::compare_all;
+use super::symbols::compare::{Difference, compare_all};
 use super::symbols::effects::Effects;
 use super::symbols::propagate::Propagator;
 use super::symbols::resolve::Program;
@@ -23,14 +24,16 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
     let (store, graph, effects) = (program.store, program.graph(), Effects::new(program));
     let comparable = params.changed_files.iter().filter(|path| params.by_name && (store.syntax.reads)(path));
     let before = store.repo.earlier_texts(comparable.map(String::as_str));
-    let differences = compare_all(&effects, &before);
+    let (mut differences, sources) = (compare_all(&effects, &before), Sources::new(&effects, params));
+    if params.recordings.is_empty() && is_read_by_every_importer(graph, &sources, &differences) {
+        differences.retain(|_, difference| difference.is_layout_only());
+    }
     let evidence = EvidenceChecker::new(store, &differences, &before, params, surroundings);
     let (entered, mut propagator) = (evidence.entered_files(), Propagator::new(&effects));
     let discounted = [&params.exclude, &params.quarantine].map(|globs| Patterns::new(globs).unwrap_or_default());
     let counts = |test: &str| !discounted.iter().any(|patterns| patterns.matches_test(test, test));
     let by_name = propagator.changes(&differences, |file| entered.contains(&file), counts);
 
-    let sources = Sources::new(&effects, params);
     let compared = |path: &str| graph.find(path).filter(|file| differences.contains_key(file));
     let mut by_file = |changed: &[&String], affected: &[_], partial: &BTreeMap<Node, DependencyChain>| {
         let mut walk = Walk::new(graph, params, &sources);
@@ -70,6 +73,19 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
         deps.load_checks.push(check);
     }
     StaticDeps { candidates: selected.into_iter().collect(), unreached: by_name.unreached, ..deps }
+}
+
+/// Whether each test that imports a changed file also depends on the very text of one. Names could then spare none, and
+/// the symbol graph need not be made.
+fn is_read_by_every_importer(graph: &FileGraph, sources: &Sources, differences: &BTreeMap<Node, Difference>) -> bool {
+    let params = StaticDepsParams { most_causes: Some(1), ..Default::default() };
+    let mut walk = Walk::new(graph, &params, sources);
+    differences.keys().filter_map(|file| graph.path(*file)).for_each(|path| walk.start_at_text(path));
+    walk.run();
+    let readers: HashSet<_> = walk.deps.edges.iter().map(|edge| edge.from.as_str()).collect();
+    let importers = graph.with_importers(differences.keys().copied().filter(|_| !readers.is_empty()));
+    let mut tests = importers.iter().flat_map(|node| graph.tests(node)).peekable();
+    tests.peek().is_some() && tests.all(|test| readers.contains(test))
 }
 
 /// Takes turns between the two graphs: a path leads to the definitions that hold it, and those to further files.

@@ -1,6 +1,6 @@
 //! Looks up the literals that a change gets to: where they stand, and which definitions hold them.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -10,9 +10,11 @@ use tamiz_actors::protocol::{Link, StaticDepsParams};
 
 use super::files::literals::{HERE, Literals};
 use super::files::walk::Code;
-use super::files::{Import, Label, Literal, Node};
+use super::files::{Import, Label, Literal, Node, NodeSet};
 use super::symbols::effects::Effects;
-use super::symbols::graph::{Part, Symbol};
+use super::symbols::graph::{Part, Symbol, SymbolGraph};
+use super::symbols::linker::link;
+use super::symbols::reach::Reached;
 
 pub struct Sources<'a> {
     effects: &'a Effects<'a>,
@@ -26,6 +28,8 @@ struct Parsed {
     text: String,
     lines: LineIndex,
     literals: Literals,
+    /// The edges between its own definitions.
+    own_graph: OnceCell<SymbolGraph>,
 }
 
 impl<'a> Sources<'a> {
@@ -45,7 +49,7 @@ impl<'a> Sources<'a> {
             let text = store.repo.read_unnoted(path).unwrap_or_default();
             let literals =
                 if (store.syntax.reads)(path) { (store.syntax.literals)(path, &text) } else { Literals::default() };
-            Rc::new(Parsed { lines: LineIndex::from_source_text(&text), text, literals })
+            Rc::new(Parsed { lines: LineIndex::from_source_text(&text), text, literals, own_graph: OnceCell::new() })
         };
         Rc::clone(self.parsed.borrow_mut().entry(file).or_insert_with(parse))
     }
@@ -53,8 +57,8 @@ impl<'a> Sources<'a> {
     /// `None` if the literal may be used as soon as its file is imported.
     pub fn holders(&self, literal: Literal) -> Option<Vec<Symbol>> {
         let (file, summary) = (literal.file, self.effects.program.summary(literal.file)?);
-        let mut holders = Vec::new();
-        for offset in self.parsed(file).literals.offsets(|text| literal.stems_from(text)) {
+        let (mut holders, parsed) = (Vec::new(), self.parsed(file));
+        for offset in parsed.literals.offsets(|text| literal.stems_from(text)) {
             let statement = summary.statements.iter().find(|statement| statement.bytes.contains(&offset))?;
             let steps = summary.steps.get(statement.steps.start as usize..statement.steps.end as usize)?;
             if statement.definitions.is_empty() || steps.iter().any(|step| self.effects.has_effect(file, step)) {
@@ -62,11 +66,19 @@ impl<'a> Sources<'a> {
             }
             holders.extend(statement.definitions.iter().map(|name| Part::Definition(*name).of(file)));
         }
-        Some(holders).filter(|holders| !holders.is_empty())
+        let mut reached = Reached::default();
+        reached.extend_by_path(parsed.own_graph.get_or_init(|| self.own_graph(file)), holders.iter().copied());
+        Some(holders).filter(|holders| !holders.is_empty() && !reached.contains(Part::Effects.of(file)))
+    }
+
+    fn own_graph(&self, file: Node) -> SymbolGraph {
+        let mut scope = NodeSet::new(self.effects.program.graph().len());
+        scope.insert(file);
+        link(self.effects, &scope)
     }
 
     fn line_of(&self, literal: Literal) -> u32 {
-        let Parsed { text, lines, literals } = &*self.parsed(literal.file);
+        let Parsed { text, lines, literals, .. } = &*self.parsed(literal.file);
         let offsets = literals.offsets(|text| literal.stems_from(text)).into_iter();
         // In a file that no parser places literals in, the longest piece that is spelled out will do.
         let piece =

@@ -34,6 +34,10 @@ pub struct Difference {
 }
 
 impl Difference {
+    pub fn is_layout_only(&self) -> bool {
+        *self == Self::default()
+    }
+
     /// The functions whose bodies changed.
     pub fn bodies(&self) -> impl Iterator<Item = Part> {
         let bodies = self.definitions.iter().filter(|(_, extent)| matches!(extent, Extent::Body | Extent::BodyAndDoc));

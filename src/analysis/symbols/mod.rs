@@ -10,7 +10,7 @@ pub mod linker;
 mod loaders;
 pub mod models;
 pub mod propagate;
-mod reach;
+pub mod reach;
 pub mod resolve;
 pub mod store;
 pub mod summary;

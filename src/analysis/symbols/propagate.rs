@@ -18,7 +18,7 @@ use super::linker::link;
 use super::loaders::{Doubt, Loaders, Proof};
 use super::reach::{Reached, has_user};
 use super::resolve::Program;
-use super::summary::{EdgeKind, Kind, NameId};
+use super::summary::{Kind, NameId};
 use crate::analysis::chain::DependencyChain;
 use crate::analysis::files::file_graph::FileGraph;
 use crate::analysis::files::{Import, Label, Node, NodeSet};
@@ -128,8 +128,7 @@ impl<'a> Propagator<'a> {
         let (program, files) = (self.effects.program, self.effects.program.graph());
         let scope = scope_of(files, &Vec::from_iter(holders.keys().map(|holder| holder.file)));
         let mut reached = Reached::default();
-        // A path that is only compared or counted opens nothing.
-        reached.extend_by(self.graph(&scope), holders.keys().copied(), |edge| edge.kind != EdgeKind::Inspects);
+        reached.extend_by_path(self.graph(&scope), holders.keys().copied());
         let explainer = Explainer { program, differences: &BTreeMap::new(), causes: HashMap::new() };
         let chain = |symbol| Some(holders.get(&reached.start_of(symbol)?)?.then(explainer.chain(&reached, symbol)?));
         let mut affected = Affected::of(files, &scope, chain);

@@ -6,6 +6,7 @@ use std::collections::hash_map::Entry;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Edge, Symbol, SymbolGraph};
+use super::summary::EdgeKind;
 
 #[derive(Clone, Default)]
 pub struct Reached {
@@ -18,7 +19,12 @@ impl Reached {
         self.extend_by(graph, starts, |_| true);
     }
 
-    pub fn extend_by(
+    /// For starts that hold a path, which opens nothing where it is only compared or counted.
+    pub fn extend_by_path(&mut self, graph: &SymbolGraph, starts: impl IntoIterator<Item = Symbol>) {
+        self.extend_by(graph, starts, |edge| edge.kind != EdgeKind::Inspects);
+    }
+
+    fn extend_by(
         &mut self,
         graph: &SymbolGraph,
         starts: impl IntoIterator<Item = Symbol>,
@@ -82,7 +88,6 @@ mod tests {
     use super::*;
     use crate::analysis::files::graph::Graph;
     use crate::analysis::symbols::graph::Part;
-    use crate::analysis::symbols::summary::EdgeKind;
     use crate::repo::Repo;
 
     proptest! {
