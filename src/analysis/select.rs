@@ -99,7 +99,7 @@ fn finish(mut walk: Walk, sources: &Sources, propagator: &mut Propagator) -> Sta
                 .flatten()
                 .for_each(|it| _ = holders.entry(it).or_insert(chain.clone()));
         }
-        if holders.is_empty() {
+        if holders.is_empty() || walk.is_complete() {
             return walk.deps;
         }
         let affected = propagator.holders(&holders);
