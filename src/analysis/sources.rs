@@ -8,7 +8,7 @@ use ruff_source_file::LineIndex;
 use tamiz_actors::internal::Patterns;
 use tamiz_actors::protocol::{Link, StaticDepsParams};
 
-use super::files::literals::{HERE, Literals};
+use super::files::literals::{HERE, Literals, UNKNOWN};
 use super::files::walk::Code;
 use super::files::{Import, Label, Literal, Node, NodeSet};
 use super::symbols::effects::Effects;
@@ -81,8 +81,14 @@ impl<'a> Sources<'a> {
         let Parsed { text, lines, literals, .. } = &*self.parsed(literal.file);
         let offsets = literals.offsets(|text| literal.stems_from(text)).into_iter();
         // In a file that no parser places literals in, the longest piece that is spelled out will do.
-        let piece =
-            || literal.text.split(['*', '\u{1}']).map(|piece| piece.trim_matches('/')).max_by_key(|piece| piece.len());
+        let piece = || {
+            literal
+                .text
+                .trim_start_matches(HERE)
+                .split(UNKNOWN)
+                .map(|piece| piece.trim_matches('/'))
+                .max_by_key(|piece| piece.len())
+        };
         let offset = offsets.filter(|offset| (*offset as usize) < text.len()).min();
         let after = |marks: &[char]| text.match_indices(piece()?).find(|(at, _)| text[..*at].ends_with(marks));
         let found = || after(&['"', '\'']).or_else(|| after(&['/'])).map(|(at, _)| at).or_else(|| text.find(piece()?));

@@ -60,12 +60,12 @@ impl Estimate {
     pub fn summary(&self) -> String {
         let having = |is_so: fn(&Replayed) -> bool| self.commits.iter().filter(|it| it.total > 0 && is_so(it)).count();
         format!(
-            "The last {} would have run {:.0}% of the tests on average, and skipped {:.0}%. {} would have run none, and {} more than half.",
+            "Over {}, tamiz would have run {:.0}% of the tests on average, and skipped {:.0}%. It would have run no test for {}, and more than half for {}.",
             count(self.commits.len(), "commit"),
             self.share * 100.0,
             100.0 - self.share * 100.0,
-            having(|commit| commit.selected == 0),
-            having(|commit| commit.selected * 2 > commit.total),
+            count(having(|commit| commit.selected == 0), "commit"),
+            count(having(|commit| commit.selected * 2 > commit.total), "commit"),
         )
     }
 
@@ -73,10 +73,10 @@ impl Estimate {
         let mut text = self.summary() + "\n";
         let causes = &self.causes[..self.causes.len().min(if verbose { usize::MAX } else { SHOWN })];
         if !causes.is_empty() {
-            text += "\npoints  commits  cause of wide selections\n";
+            text += "\n share  commits  cause of wide selections\n";
         }
         for Cause { path, commits, share, reason, .. } in causes {
-            let _ = writeln!(text, "{:>6.0}{commits:>9}  {}", share * 100.0, clean(&format!("{path}: {reason}")));
+            let _ = writeln!(text, "{:>5.0}%{commits:>9}  {}", share * 100.0, clean(&format!("{path}: {reason}")));
         }
         if causes.iter().any(|cause| cause.kind != CauseKind::Hub) {
             text += "\nThese lines of tamiz.toml would remove them. Keep those that are true, and estimate again.\n";

@@ -69,7 +69,8 @@ pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) 
         Some(mut tracked) => {
             if let Some(base) = &query.base {
                 let untracked = listing.untracked.iter().filter(|_| prefix.is_empty());
-                let harmless = ci::github_workflows::harmless(project, base, tracked.iter().chain(untracked))?;
+                let harmless =
+                    ci::github_workflows::harmless(&project.top_level, base, tracked.iter().chain(untracked))?;
                 if prefix.is_empty() {
                     query.rules.harmless.extend(harmless)
                 } else {
@@ -174,8 +175,11 @@ fn named_files(project: &Project, names: &[String], listing: &Listing) -> Result
 
 fn asked_paths(project: &Project, names: &[String], listing: &Listing) -> Result<Vec<String>> {
     let asked = named_files(project, names, listing)?;
+    if asked.is_empty() && !names.is_empty() {
+        bail!("--only was given an empty path; name a file or a folder, or leave the flag out");
+    }
     if let Some(path) = asked.iter().find(|path| !listing.files.iter().any(|file| paths::contains(path, file))) {
-        bail!("--only {path} names no file or folder of the project; check its spelling");
+        bail!("--only {path} names no file or folder of the project; it takes paths, and no globs or ids of cases");
     }
     Ok(asked.iter().map(|path| paths::or_dot(path).into()).collect())
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::adapters::syntax::{Source, children, descendants};
-use crate::analysis::files::literals::{HERE, Literals};
+use crate::analysis::files::literals::{HERE, Literals, Usage};
 use crate::analysis::symbols::summary::FileSummary;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -69,7 +69,24 @@ pub fn of(path: &str, text: &str) -> Facts {
     // A test runs in its package's folder.
     let spawns = facts.imports.iter().any(|import| import == "os/exec") && !spells_out_commands(&source);
     facts.literals = source.literals(if is_test_file { HERE } else { "" }, spawns);
+    if spawns {
+        started_by_name(&source).for_each(|program| facts.literals.add(program, Usage::Command));
+    }
     facts
+}
+
+/// The strings that are bound to a name which is given to a function of `os/exec`.
+fn started_by_name<'a>(source: &'a Source) -> impl Iterator<Item = &'a str> {
+    let calls = descendants(source.root()).filter(|node| source.field(*node, "function").starts_with("exec."));
+    let given = calls.filter_map(|call| call.child_by_field_name("arguments")).flat_map(children);
+    let names: Vec<_> = given.map(|argument| source.text(argument)).collect();
+    let bound = move |node| {
+        let (_, value) = [("name", "value"), ("left", "right")]
+            .into_iter()
+            .find(|(name, _)| names.contains(&source.field(node, name)))?;
+        source.field(node, value).strip_prefix('"')?.strip_suffix('"')
+    };
+    descendants(source.root()).filter_map(bound)
 }
 
 /// Whether each use of `os/exec` is a type, or a call whose whole command stands in it, so that no other string is one.

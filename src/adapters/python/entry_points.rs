@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Python;
-use super::facts::{ANYTHING, Facts};
+use super::facts::{ANYTHING, Facts, OWN_NAME, OWN_PACKAGE};
 use crate::analysis::files::literals::UNKNOWN;
 
 pub struct Groups<'a> {
@@ -34,7 +34,11 @@ impl<'a> Groups<'a> {
 
     pub fn loaded_by(&self, facts: &Facts) -> BTreeSet<&'a str> {
         let may_mean = |pattern: &String, group| {
-            pattern == ANYTHING || (self.unnamed.contains(group) && computed_part(pattern, group).is_some())
+            // The module's own name is as good as spelled out.
+            let of_own_name = pattern.replace(OWN_PACKAGE, UNKNOWN).replace(OWN_NAME, UNKNOWN);
+            pattern == ANYTHING
+                || (of_own_name != *pattern && computed_part(&of_own_name, group).is_some())
+                || (self.unnamed.contains(group) && computed_part(pattern, group).is_some())
         };
         let is_loaded = |(group, spellings): &(&&'a str, &BTreeSet<&str>)| {
             facts.entry_point_groups.iter().any(|pattern| may_mean(pattern, **group))

@@ -15,6 +15,7 @@ use tamiz_actors::{Adapter, AdapterResult};
 
 use super::snapshot::Snapshot;
 use super::{Change, Language, Run, RunRequest, Scratch, listing, measure, plain_host, selection};
+use crate::analysis::files::tools;
 use crate::formats::{console, coverage, reports};
 use crate::repo::{Repo, files, paths};
 
@@ -61,8 +62,8 @@ impl<L: Language> Server<L> {
 
     fn snapshot_for(&mut self, params: &StaticDepsParams) -> Result<Snapshot> {
         let (name, repo) = (self.setup.name, self.repo()?.comparing_with(&params.before));
-        let files: BTreeSet<_> =
-            params.changed_files.iter().filter(|path| !repo.has(path) || L::heeds(&repo, path)).cloned().collect();
+        let shapes_graph = |path: &&String| !repo.has(path) || L::heeds(&repo, path) || tools::is_other_language(path);
+        let files: BTreeSet<_> = params.changed_files.iter().filter(shapes_graph).cloned().collect();
         let change = Change {
             declared_inert: params.declared_inert.iter().filter(|path| files.contains(*path)).cloned().collect(),
             files,

@@ -12,7 +12,7 @@ pub const UNKNOWN: &str = "*";
 /// Starts a path that begins at the folder of the source file.
 pub const HERE: &str = "\u{1}";
 /// Starts a path in a temporary folder or the user's home, which is no file of the repository.
-const TEMPORARY: &str = "\u{2}";
+const OUTSIDE: &str = "\u{2}";
 const LONGEST: usize = 300;
 /// A name that ends in one of these, as `FILE_TYPES` does, holds no path.
 const KINDS_OF_FILE: [&str; 5] = ["extensions", "exts", "suffixes", "type", "types"];
@@ -58,8 +58,8 @@ struct Places {
     /// They are not stored, so that an edit elsewhere leaves the facts as they were.
     #[serde(skip)]
     offsets: Vec<u32>,
-    /// It was seen to be used so, and is no mere word in a file that starts programs.
-    is_seen: bool,
+    /// It is only taken for a command because its file starts programs.
+    is_guess: bool,
 }
 
 impl Literals {
@@ -76,14 +76,14 @@ impl Literals {
         let leaves_out = text.contains("**") && (usage == Usage::Exclusion || text.starts_with('!'));
         let is_name = text.len() <= LONGEST && !text.contains(['\n', '\u{2}']) && !text.contains("://");
         if is_telling && is_name && !leaves_out {
-            self.insert(usage, &text.replace('\\', "/"), &[offset], true);
+            self.insert(usage, &text.replace('\\', "/"), &[offset], false);
         }
     }
 
-    fn insert(&mut self, usage: Usage, text: &str, offsets: &[u32], is_seen: bool) {
-        let places = self.found.entry((usage, text.into())).or_default();
+    fn insert(&mut self, usage: Usage, text: &str, offsets: &[u32], is_guess: bool) {
+        let places = self.found.entry((usage, text.into())).or_insert(Places { offsets: Vec::new(), is_guess });
         places.offsets.extend(offsets);
-        places.is_seen |= is_seen;
+        places.is_guess &= is_guess;
     }
 
     /// Drops sentences, unless they may be commands. Call it once the whole of `source` is read.
@@ -96,10 +96,10 @@ impl Literals {
                     .filter(|word| word.contains(char::is_alphanumeric) || is_only_steps(word));
                 words
                     .filter(|word| !word.starts_with('-'))
-                    .for_each(|word| self.insert(Usage::Command, word, &offsets, usage == Usage::Command));
+                    .for_each(|word| self.insert(Usage::Command, word, &offsets, usage != Usage::Command));
             }
             if usage == Usage::Path || !text.contains(' ') || text.contains(['/', '.']) {
-                self.insert(if usage == Usage::Path { usage } else { Usage::Plain }, &text, &offsets, true);
+                self.insert(if usage == Usage::Path { usage } else { Usage::Plain }, &text, &offsets, false);
             }
         }
         self
@@ -114,7 +114,7 @@ impl Literals {
     /// Leaves out these names of programs, unless they were seen to be given to something that starts one.
     pub fn without_guesses(&self, programs: &[&str]) -> Self {
         let mut kept = self.clone();
-        kept.found.retain(|(_, text), places| places.is_seen || !programs.contains(&text.as_str()));
+        kept.found.retain(|(_, text), places| !places.is_guess || !programs.contains(&text.as_str()));
         kept
     }
 
@@ -150,10 +150,10 @@ pub fn opaque(name: &str) -> String {
         .iter()
         .any(|word| matches!(word.as_str(), "tmp" | "temp" | "tmpdir" | "tempdir" | "mkdtemp" | "gettempdir"));
     let is_home = matches!(name, "homedir" | "home_dir" | "UserHomeDir");
-    if is_temporary || is_home { TEMPORARY } else { UNKNOWN }.into()
+    if is_temporary || is_home { OUTSIDE } else { UNKNOWN }.into()
 }
 
-/// How a function, method or key of this name uses the strings that it is given.
+/// How a function or a method of this name uses the strings that it is given.
 pub fn usage_of(name: &str) -> Usage {
     let words = name_words(name);
     let any = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
@@ -162,8 +162,6 @@ pub fn usage_of(name: &str) -> Usage {
     ]) || name == "run"
     {
         Usage::Command
-    } else if any(&["ignore", "ignored", "ignores", "exclude", "excluded", "excludes"]) {
-        Usage::Exclusion
     } else if words.last().is_some_and(|last| KINDS_OF_FILE.contains(&last.as_str())) {
         Usage::Plain
     } else if any(&[
@@ -202,7 +200,13 @@ pub fn usage_of(name: &str) -> Usage {
 
 /// How a variable of this name uses its value. Only a call can start a program.
 pub fn usage_of_variable(name: &str) -> Usage {
-    Some(usage_of(name)).filter(|usage| *usage != Usage::Command).unwrap_or_default()
+    Some(usage_of_key(name)).filter(|usage| *usage != Usage::Command).unwrap_or_default()
+}
+
+/// How a call uses the argument of this name.
+pub fn usage_of_key(name: &str) -> Usage {
+    let leaves_out = |word: &String| word.starts_with("ignore") || word.starts_with("exclude");
+    if name_words(name).iter().any(leaves_out) { Usage::Exclusion } else { usage_of(name) }
 }
 
 /// Whether a call of this name lists a folder.

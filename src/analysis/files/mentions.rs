@@ -41,7 +41,7 @@ struct Mention {
     is_open_ended: bool,
     /// It searches folders, where another literal with a computed part only names one file.
     is_search: bool,
-    /// It is no test's, and searches a folder that it is given.
+    /// It is no test's, and searches a folder that comes from elsewhere.
     is_for_callers: bool,
     /// `head` starts at the root, and can start nowhere else.
     is_placed: bool,
@@ -86,7 +86,7 @@ pub struct Mentions {
     texts: HashMap<String, Vec<Node>>,
     /// By folder, the literals that name it with a computed part, and so may mean any of its data.
     open_folders: HashMap<String, Vec<(Source, String)>>,
-    /// By folder, the literals of tests that name it and nothing in it. Other code may search it for them.
+    /// By folder, the literals that name it and nothing in it. Other code may be given it to search.
     bare_folders: HashMap<String, Vec<(Source, String)>>,
     commands: HashMap<String, Vec<Source>>,
     #[serde(skip)]
@@ -163,15 +163,7 @@ impl Mentions {
     ) {
         let is_dots = |part: &str| part.chars().all(|c| c == '.' || c == '*') || part == HERE;
         if text.split('/').all(is_dots) {
-            if is_among_tests(origin) && !text.contains('*') {
-                let base = if text.starts_with(HERE) { origin } else { self.component_of(origin).unwrap_or_default() };
-                let add = |folder| self.bare_folders.entry(folder).or_default().push((source, literal.into()));
-                paths::join(base, text.trim_start_matches(HERE)).into_iter().for_each(add);
-            }
-            // Only a computed name below a known folder is left: data in that folder may be read.
-            let folder = text.strip_prefix(HERE).and_then(|rest| paths::join(origin, rest.split_once('*')?.0));
-            let add = |folder| self.open_folders.entry(folder).or_default().push((source, literal.into()));
-            return folder.into_iter().for_each(add);
+            return self.add_folder(source, origin, text);
         }
         if !text.contains(['/', '*', '?', '[', '{', '%']) && !self.names.contains(text) {
             return;
@@ -206,7 +198,7 @@ impl Mentions {
             && !text.contains("**")
             && rest.as_ref().is_some_and(|(_, end)| end.is_empty())
             && !is_among_tests(origin);
-        let is_route = text.starts_with('/') && rest.is_none() && (usage == Usage::Plain || !text.ends_with('/'));
+        let is_route = text.starts_with('/') && rest.is_none() && usage == Usage::Plain;
         let is_label = head.len() == 1 && context == Context::Code && (is_plain_prefix || is_route);
         let is_search = usage == Usage::Path && (text.starts_with(HERE) || text.contains("**/"));
         let steps_up = text
@@ -237,6 +229,17 @@ impl Mentions {
             (None, Some((_, end))) if is_surely_a_path && end.contains('.') => self.headless.push(mention),
             _ => {}
         }
+    }
+
+    /// For a literal that spells no name. If it has a computed one, data in its folder may be read.
+    fn add_folder(&mut self, source: Source, origin: &str, text: &str) {
+        let (folder, by_folder) = match (text.strip_prefix(HERE), text.split_once('*')) {
+            (Some(_), Some((steps, _))) => (paths::join(origin, &steps[HERE.len()..]), &mut self.open_folders),
+            (Some(steps), None) => (paths::join(origin, steps), &mut self.bare_folders),
+            (None, None) => (paths::join(self.component_of(origin).unwrap_or_default(), text), &mut self.bare_folders),
+            (None, Some(_)) => return,
+        };
+        folder.into_iter().for_each(|folder| by_folder.entry(folder).or_default().push((source, text.into())));
     }
 
     pub fn starters(&self, program: &str) -> impl Iterator<Item = Hit<'_>> {
@@ -278,7 +281,7 @@ impl Mentions {
                     self.is_near(mention, path)
                 }
         };
-        // A search finds the code of tests only if a test hands it a folder above that.
+        // A search finds the code of tests only for code that holds a folder above that.
         let is_test_code = paths::is_code(path) && paths::is_among_tests(path) && !paths::is_fixture(path);
         let (for_tests, own): (Vec<_>, Vec<_>) =
             self.headless.iter().filter(may_mean).partition(|mention| mention.is_for_callers && is_test_code);
@@ -420,7 +423,7 @@ mod tests {
             ("data", Usage::Plain, "app/tests/data/a.json", Some(false)),
             ("src", Usage::Plain, "app/src/main.py", None),
             ("src", Usage::Path, "app/src/main.py", Some(false)),
-            ("/src", Usage::Path, "app/src/main.py", None),
+            ("/src/", Usage::Plain, "app/src/main.py", None),
             ("\u{1}/*", Usage::Path, "app/tests/data/a.json", Some(false)),
         ];
         for (text, usage, path, expected) in cases {

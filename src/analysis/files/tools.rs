@@ -51,6 +51,10 @@ impl Graph {
     }
 }
 
+pub fn is_other_language(path: &str) -> bool {
+    TOOLS.languages.iter().any(|language| language.covers(path))
+}
+
 pub fn link<'a>(repo: &Repo, changed: impl Iterator<Item = &'a str>, graph: &mut Graph) {
     // Among tests, such a file is a sample.
     let changed: Vec<_> = changed.filter(|path| !paths::is_among_tests(path) && !paths::is_fixture(path)).collect();

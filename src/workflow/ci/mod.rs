@@ -1,4 +1,4 @@
-//! What CI engines say about a job through their environment variables.
+//! What CI engines say about a job, and what their definitions say about tests.
 
 pub mod github_workflows;
 mod job;

@@ -107,7 +107,7 @@ fn kindred(path: &str) -> String {
     }
 }
 
-/// A glob for what a literal names: the file itself, all in a folder, or all files of a kind.
+/// A glob for what a literal names: the file itself, all in a folder, or its like beside it.
 fn glob_of(link: &Link) -> String {
     let literal = link.literal.as_deref().unwrap_or_default();
     let is_spelled = |path: &&str| literal.split('/').any(|step| step == paths::name(path));
@@ -115,8 +115,7 @@ fn glob_of(link: &Link) -> String {
         _ if link.kind == "starts" => exactly(&link.target),
         Some(path) if literal.contains("**/") => format!("**/{}", globset::escape(paths::name(path))),
         Some(path) => exactly(path),
-        None if paths::extension(&link.target).is_empty() => exactly(&link.target),
-        None => format!("*.{}", globset::escape(paths::extension(&link.target))),
+        None => kindred(&link.target),
     }
 }
 

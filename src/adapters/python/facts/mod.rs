@@ -374,6 +374,7 @@ impl Reader {
             return self.facts.plugins.extend(names);
         }
         let text = self.read(value, literals::usage_of_variable(name));
+        self.facts.finds_files |= text.starts_with(HERE);
         if let Some(constant) = self.constants.get_mut(name).filter(|_| target.is_name_expr()) {
             *constant = Some(text.clone());
         }
@@ -447,7 +448,11 @@ impl Reader {
                 self.visit_expr(&attribute.value);
                 format!("{{{UNKNOWN}}}")
             }
-            Expr::Attribute(attribute) if attribute.attr.as_str() == "parent" => self.fold(&attribute.value) + "/..",
+            Expr::Attribute(attribute) if attribute.attr.as_str() == "parent" => {
+                let inner = self.fold(&attribute.value);
+                self.facts.finds_files |= inner == UNKNOWN;
+                inner + "/.."
+            }
             Expr::Subscript(item)
                 if let (Expr::Attribute(of), Expr::NumberLiteral(number)) = (&*item.value, &*item.slice)
                     && of.attr.as_str() == "parents" =>
@@ -462,6 +467,7 @@ impl Reader {
             }
             _ => {
                 self.facts.finds_files |= last_name(expression) == "__file__";
+                self.note_working_folder(expression);
                 visitor::walk_expr(self, expression);
                 literals::opaque(last_name(expression))
             }
@@ -495,6 +501,8 @@ impl Reader {
         let (name, args) = (last_name(&call.func), &call.arguments.args[..]);
         let receiver = call.func.as_attribute_expr().map(|attribute| &*attribute.value);
         let on = receiver.map_or("", last_name);
+        self.note_working_folder(&call.func);
+        self.facts.finds_files |= matches!(name, "with_name" | "with_stem" | "with_suffix");
         if name == "__subclasses__" {
             let class = self.renamed.get(on).map_or(on, String::as_str);
             let is_named = class.trim_start_matches('_').starts_with(char::is_uppercase) && args.is_empty();
@@ -503,7 +511,7 @@ impl Reader {
         let mut keywords = HashMap::new();
         for keyword in &call.arguments.keywords {
             let key = keyword.arg.as_ref().map_or("", |key| key.as_str());
-            keywords.insert(key, self.read(&keyword.value, literals::usage_of(key)));
+            keywords.insert(key, self.read(&keyword.value, literals::usage_of_key(key)));
         }
         match (name, receiver) {
             // Imports are resolved against every possible root, so these paths add nothing.
@@ -526,6 +534,18 @@ impl Reader {
                     name => format!("{UNKNOWN}/{}", name.replace('.', "/")),
                 };
                 format!("{folder}/{}", self.joined(None, rest))
+            }
+            // A dot between names is no folder.
+            ("join", Some(Expr::StringLiteral(glue))) if glue.value.to_str() == "." => {
+                self.read_words(args);
+                UNKNOWN.into()
+            }
+            ("split" | "rsplit" | "partition" | "rpartition" | "replace" | "startswith", Some(text))
+                if args.first().and_then(Expr::as_string_literal_expr).is_some_and(|it| it.value.to_str() == ".") =>
+            {
+                self.read(text, Usage::Plain);
+                self.read_words(&args[1..]);
+                UNKNOWN.into()
             }
             ("getLogger", _) if let [name] = args => {
                 self.fold(name);
@@ -580,6 +600,12 @@ impl Reader {
                 }
                 literals::opaque(name)
             }
+        }
+    }
+
+    fn note_working_folder(&mut self, expression: &Expr) {
+        if matches!(last_name(expression), "cwd" | "getcwd" | "rootpath" | "rootdir") {
+            self.facts.literals.add_at(".", Usage::Plain, expression.start().into());
         }
     }
 
