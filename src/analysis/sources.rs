@@ -1,6 +1,6 @@
 //! Looks up the literals that a change gets to: where they stand, and which definitions hold them.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -10,11 +10,10 @@ use tamiz_actors::protocol::{Link, StaticDepsParams};
 
 use super::files::literals::{HERE, Literals, UNKNOWN};
 use super::files::walk::Code;
-use super::files::{Import, Label, Literal, Node, NodeSet};
+use super::files::{Import, Label, Literal, Node};
 use super::symbols::effects::Effects;
-use super::symbols::graph::{Part, Symbol, SymbolGraph};
-use super::symbols::linker::link;
-use super::symbols::reach::Reached;
+use super::symbols::graph::{Part, Symbol};
+use crate::repo::paths;
 
 pub struct Sources<'a> {
     effects: &'a Effects<'a>,
@@ -28,8 +27,6 @@ struct Parsed {
     text: String,
     lines: LineIndex,
     literals: Literals,
-    /// The edges between its own definitions.
-    own_graph: OnceCell<SymbolGraph>,
 }
 
 impl<'a> Sources<'a> {
@@ -49,7 +46,7 @@ impl<'a> Sources<'a> {
             let text = store.repo.read_unnoted(path).unwrap_or_default();
             let literals =
                 if (store.syntax.reads)(path) { (store.syntax.literals)(path, &text) } else { Literals::default() };
-            Rc::new(Parsed { lines: LineIndex::from_source_text(&text), text, literals, own_graph: OnceCell::new() })
+            Rc::new(Parsed { lines: LineIndex::from_source_text(&text), text, literals })
         };
         Rc::clone(self.parsed.borrow_mut().entry(file).or_insert_with(parse))
     }
@@ -66,19 +63,11 @@ impl<'a> Sources<'a> {
             }
             holders.extend(statement.definitions.iter().map(|name| Part::Definition(*name).of(file)));
         }
-        let mut reached = Reached::default();
-        reached.extend_by_path(parsed.own_graph.get_or_init(|| self.own_graph(file)), holders.iter().copied());
-        Some(holders).filter(|holders| !holders.is_empty() && !reached.contains(Part::Effects.of(file)))
-    }
-
-    fn own_graph(&self, file: Node) -> SymbolGraph {
-        let mut scope = NodeSet::new(self.effects.program.graph().len());
-        scope.insert(file);
-        link(self.effects, &scope)
+        Some(holders).filter(|holders| !holders.is_empty())
     }
 
     fn line_of(&self, literal: Literal) -> u32 {
-        let Parsed { text, lines, literals, .. } = &*self.parsed(literal.file);
+        let Parsed { text, lines, literals } = &*self.parsed(literal.file);
         let offsets = literals.offsets(|text| literal.stems_from(text)).into_iter();
         // In a file that no parser places literals in, the longest piece that is spelled out will do.
         let piece = || {
@@ -115,11 +104,18 @@ impl Code for Sources<'_> {
         self.ignored.iter().any(|(from, to)| from.matches(self.path(literal.file)) && to.matches(target))
     }
 
-    fn is_held(&self, user: Node, literal: Literal) -> bool {
+    fn is_held(&self, user: Node, literal: Literal, cause: &str) -> bool {
         let graph = self.effects.program.graph();
         // A test runs whole, so there is nothing to gain in a file that nothing else imports.
         let is_shared = || graph.importers(user).any(|run| !graph.imported(run, Import::Test).any(|test| test == user));
-        self.params.by_name && user == literal.file && is_shared() && self.holders(literal).is_some()
+        // A test harness that lists the code which it imports is seldom spared by names, and takes all of them to judge.
+        let is_harness = || {
+            paths::is_among_tests(self.path(user))
+                && !literal.is_program
+                && !paths::is_code(literal.text)
+                && graph.find(cause).is_some_and(|file| graph.with_imports([user]).contains(file))
+        };
+        self.params.by_name && user == literal.file && is_shared() && !is_harness() && self.holders(literal).is_some()
     }
 
     fn link(&self, user: Node, literal: Option<Literal>, target: &str) -> Option<Link> {

@@ -88,6 +88,8 @@ pub struct Mentions {
     open_folders: HashMap<String, Vec<(Source, String)>>,
     /// By folder, the literals that name it and nothing in it. Other code may be given it to search.
     bare_folders: HashMap<String, Vec<(Source, String)>>,
+    /// The other files that hold `.`, which is mostly no folder. Only a search in the same file is taken to get it.
+    naming_working_folder: HashSet<Node>,
     commands: HashMap<String, Vec<Source>>,
     #[serde(skip)]
     data_folders: Mutex<HashMap<String, bool>>,
@@ -236,7 +238,10 @@ impl Mentions {
         let (folder, by_folder) = match (text.strip_prefix(HERE), text.split_once('*')) {
             (Some(_), Some((steps, _))) => (paths::join(origin, &steps[HERE.len()..]), &mut self.open_folders),
             (Some(steps), None) => (paths::join(origin, steps), &mut self.bare_folders),
-            (None, None) => (paths::join(self.component_of(origin).unwrap_or_default(), text), &mut self.bare_folders),
+            (None, None) if origin.is_empty() || is_among_tests(origin) => {
+                (paths::join(self.component_of(origin).unwrap_or_default(), text), &mut self.bare_folders)
+            }
+            (None, None) => return self.naming_working_folder.extend(source.file),
             (None, Some(_)) => return,
         };
         folder.into_iter().for_each(|folder| by_folder.entry(folder).or_default().push((source, text.into())));
@@ -283,8 +288,11 @@ impl Mentions {
         };
         // A search finds the code of tests only for code that holds a folder above that.
         let is_test_code = paths::is_code(path) && paths::is_among_tests(path) && !paths::is_fixture(path);
+        let is_given_folder = |mention: &&Mention| {
+            mention.is_for_callers && mention.source.file.is_none_or(|file| !self.naming_working_folder.contains(&file))
+        };
         let (for_tests, own): (Vec<_>, Vec<_>) =
-            self.headless.iter().filter(may_mean).partition(|mention| mention.is_for_callers && is_test_code);
+            self.headless.iter().filter(may_mean).partition(|mention| is_test_code && is_given_folder(mention));
         hits.extend(own.into_iter().map(|mention| mention.hit(mention.origin == paths::parent(path))));
         let above = paths::upwards(path).take_while(|_| !for_tests.is_empty());
         let handed = above.filter_map(|folder| self.bare_folders.get(folder)).flatten();

@@ -17,7 +17,7 @@ pub trait Code {
     fn is_ignored(&self, literal: Literal, target: &str) -> bool;
 
     /// Whether the literal belongs to some definitions of `user`, and not to all of it.
-    fn is_held(&self, user: Node, literal: Literal) -> bool;
+    fn is_held(&self, user: Node, literal: Literal, cause: &str) -> bool;
 
     /// The place in the code that makes `user` depend on `target`, by the literal or else by an import.
     fn link(&self, user: Node, literal: Option<Literal>, target: &str) -> Option<Link>;
@@ -96,7 +96,7 @@ impl<'a> Walk<'a> {
             }
             match visit.literal {
                 Some(literal) if self.held.contains(&literal) => {}
-                Some(literal) if self.code.is_held(visit.node, literal) => {
+                Some(literal) if self.code.is_held(visit.node, literal, &visit.cause) => {
                     self.held.insert(literal);
                     held.extend((known[0] == 0).then(|| (literal, self.chain(&visit))));
                 }
@@ -187,7 +187,7 @@ mod tests {
             false
         }
 
-        fn is_held(&self, _: Node, _: Literal) -> bool {
+        fn is_held(&self, _: Node, _: Literal, _: &str) -> bool {
             false
         }
 
