@@ -24,9 +24,10 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
     let (store, graph, effects) = (program.store, program.graph(), Effects::new(program));
     let comparable = params.changed_files.iter().filter(|path| params.by_name && (store.syntax.reads)(path));
     let before = store.repo.earlier_texts(comparable.map(String::as_str));
-    let (mut differences, sources) = (compare_all(&effects, &before), Sources::new(&effects, params));
+    let (mut differences, mut sources) = (compare_all(&effects, &before), Sources::new(&effects, params));
     if params.recordings.is_empty() && is_read_by_every_importer(graph, &sources, &differences) {
         differences.retain(|_, difference| difference.is_layout_only());
+        sources.by_name = false;
     }
     let evidence = EvidenceChecker::new(store, &differences, &before, params, surroundings);
     let (entered, mut propagator) = (evidence.entered_files(), Propagator::new(&effects));
@@ -99,7 +100,7 @@ fn finish(mut walk: Walk, sources: &Sources, propagator: &mut Propagator) -> Sta
                 .flatten()
                 .for_each(|it| _ = holders.entry(it).or_insert(chain.clone()));
         }
-        if holders.is_empty() || walk.is_complete() {
+        if holders.is_empty() {
             return walk.deps;
         }
         let affected = propagator.holders(&holders);

@@ -18,6 +18,8 @@ use crate::repo::paths;
 pub struct Sources<'a> {
     effects: &'a Effects<'a>,
     params: &'a StaticDepsParams,
+    /// Without this, each literal belongs to its whole file.
+    pub by_name: bool,
     /// The files that name, and the files that are named.
     ignored: Vec<(Patterns, Patterns)>,
     parsed: RefCell<HashMap<Node, Rc<Parsed>>>,
@@ -33,7 +35,7 @@ impl<'a> Sources<'a> {
     pub fn new(effects: &'a Effects<'a>, params: &'a StaticDepsParams) -> Self {
         let ignored =
             params.ignore_edges.iter().filter_map(|it| Patterns::new(&it.from).ok().zip(Patterns::new(&it.to).ok()));
-        Self { effects, params, ignored: ignored.collect(), parsed: RefCell::default() }
+        Self { effects, params, by_name: params.by_name, ignored: ignored.collect(), parsed: RefCell::default() }
     }
 
     fn path(&self, file: Node) -> &str {
@@ -115,7 +117,7 @@ impl Code for Sources<'_> {
                 && !paths::is_code(literal.text)
                 && graph.find(cause).is_some_and(|file| graph.with_imports([user]).contains(file))
         };
-        self.params.by_name && user == literal.file && is_shared() && !is_harness() && self.holders(literal).is_some()
+        self.by_name && user == literal.file && is_shared() && !is_harness() && self.holders(literal).is_some()
     }
 
     fn link(&self, user: Node, literal: Option<Literal>, target: &str) -> Option<Link> {

@@ -107,13 +107,6 @@ impl<'a> Walk<'a> {
         held
     }
 
-    /// Whether going on could add nothing: each test is reached, and no other language waits for the files.
-    pub fn is_complete(&self) -> bool {
-        let has_work = |node: &Node| self.graph.tests(*node).chain(self.graph.steps(*node)).next().is_some();
-        let nodes = (0..self.graph.len() as u32).map(Node);
-        !self.params.report_reached && nodes.filter(has_work).all(|node| self.causes[node.index()] != [0; 2])
-    }
-
     fn enter(&mut self, visit: Visit<'a>) {
         let (graph, code, node, cause) = (self.graph, self.code, visit.node, &visit.cause);
         let is_new = self.causes[node.index()] == [0; 2];
