@@ -286,13 +286,16 @@ impl Mentions {
                     self.is_near(mention, path)
                 }
         };
-        // A search finds the code of tests only for code that holds a folder above that.
-        let is_test_code = paths::is_code(path) && paths::is_among_tests(path) && !paths::is_fixture(path);
+        // A search finds tests and examples only for code that holds a folder above them.
+        let package = || self.component_of(paths::parent(path)).unwrap_or_default();
+        let is_aside = paths::is_code(path)
+            && !paths::is_fixture(path)
+            && (paths::is_among_tests(path) || paths::side_folder(package(), path).is_some());
         let is_given_folder = |mention: &&Mention| {
             mention.is_for_callers && mention.source.file.is_none_or(|file| !self.naming_working_folder.contains(&file))
         };
         let (for_tests, own): (Vec<_>, Vec<_>) =
-            self.headless.iter().filter(may_mean).partition(|mention| is_test_code && is_given_folder(mention));
+            self.headless.iter().filter(may_mean).partition(|mention| is_aside && is_given_folder(mention));
         hits.extend(own.into_iter().map(|mention| mention.hit(mention.origin == paths::parent(path))));
         let above = paths::upwards(path).take_while(|_| !for_tests.is_empty());
         let handed = above.filter_map(|folder| self.bare_folders.get(folder)).flatten();
