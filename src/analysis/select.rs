@@ -10,7 +10,7 @@ use super::chain::DependencyChain;
 use super::files::Node;
 use super::files::file_graph::FileGraph;
 use super::files::walk::Walk;
-use super::recordings::{EvidenceChecker, Surroundings};
+use super::recordings::{Change, EvidenceChecker, Surroundings};
 use super::sources::Sources;
 use super::symbols::compare::{Difference, compare_all};
 use super::symbols::effects::Effects;
@@ -29,11 +29,11 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
         differences.retain(|_, difference| difference.is_layout_only());
         sources.by_name = false;
     }
-    let evidence = EvidenceChecker::new(store, &differences, &before, params, surroundings);
-    let (entered, mut propagator) = (evidence.entered_files(), Propagator::new(&effects));
+    let (evidence, mut propagator) =
+        (EvidenceChecker::new(&effects, &params.recordings, surroundings), Propagator::new(&effects));
     let discounted = [&params.exclude, &params.quarantine].map(|globs| Patterns::new(globs).unwrap_or_default());
     let counts = |test: &str| !discounted.iter().any(|patterns| patterns.matches_test(test, test));
-    let by_name = propagator.changes(&differences, |file| entered.contains(&file), counts);
+    let by_name = propagator.changes(&differences, evidence.is_empty(), counts);
 
     let compared = |path: &str| graph.find(path).filter(|file| differences.contains_key(file));
     let mut by_file = |changed: &[&String], affected: &[_], partial: &BTreeMap<Node, DependencyChain>| {
@@ -50,23 +50,25 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
     if evidence.is_empty() {
         deps = by_file(&Vec::from_iter(&params.changed_files), &params.affected, &by_name.files);
     } else {
-        // A test may name a script that it never starts. If only bodies changed there, evidence can tell that it does not.
-        let keeps_skeleton =
-            |path: &&String| compared(path).is_some_and(|file| !by_name.files_beyond_bodies.contains_key(&file));
-        let (of_bodies, others): (Vec<_>, Vec<_>) = params.changed_files.iter().partition(keeps_skeleton);
-        deps = by_file(&others, &params.affected, &by_name.files_beyond_bodies);
-        let naming = by_file(&of_bodies, &[], &by_name.files);
-        let tests: HashSet<_> = naming.edges.iter().map(|edge| edge.from.clone()).collect();
-        naming.edges.into_iter().for_each(|edge| _ = edges.entry(edge.from.clone()).or_insert(edge));
-        deps.reached.extend(naming.reached);
-        evidence.amend(&mut edges, &tests, &by_name.tests_beyond_bodies);
+        // A recorder sees who runs or reads source code. It does not see who lists a folder, or reads data from C.
+        let is_edited_code =
+            |path: &&String| compared(path).is_some() && before[*path].is_some() && store.repo.has(path);
+        let (of_code, others): (Vec<_>, Vec<_>) = params.changed_files.iter().partition(is_edited_code);
+        deps = by_file(&others, &params.affected, &BTreeMap::new());
+        let by_code = by_file(&of_code, &[], &by_name.files);
+        let naming: HashSet<_> = by_code.edges.iter().map(|edge| edge.from.clone()).collect();
+        by_code.edges.into_iter().for_each(|edge| _ = edges.entry(edge.from.clone()).or_insert(edge));
+        deps.reached.extend(by_code.reached);
+        let (paths, unproven) = (&params.changed_files, &by_name.unproven);
+        let change = Change { paths, before: &before, differences: &differences, unproven, naming: &naming };
+        deps.warnings.extend(evidence.amend(&mut edges, &change, &mut propagator));
     }
     deps.edges.extend(edges.into_values());
 
     (deps.analysed, deps.unresolved) = params.changed_files.iter().cloned().partition(|path| graph.accounts_for(path));
     let unparsed = params.changed_files.iter().filter(|path| graph.unparsed.contains(*path));
-    deps.warnings =
-        unparsed.map(|path| format!("{path} does not parse, so it is taken to depend on its whole package")).collect();
+    deps.warnings
+        .extend(unparsed.map(|path| format!("{path} does not parse, so it is taken to depend on its whole package")));
     let selected: BTreeSet<_> = deps.edges.iter().map(|edge| edge.from.clone()).collect();
     for mut check in by_name.load_checks {
         check.tests.sort_by_key(|test| !selected.contains(test));

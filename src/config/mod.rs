@@ -47,6 +47,7 @@ pub struct RunConfig {
     pub timeout: Option<Span>,
     pub retries: u32,
     pub reuse: Option<bool>,
+    pub record: bool,
 }
 
 /// How finely tests are selected.
@@ -74,9 +75,10 @@ pub struct AdapterConfig {
     pub pass_env: Vec<String>,
     pub direct_imports_only: Option<bool>,
     pub enabled: Option<bool>,
-    /// The adapters that these two belong to read them from the file.
+    /// The adapters that these belong to read them from the file.
     pub build_tool: Option<BuildTool>,
     pub all_packages: Option<bool>,
+    pub independent_cases: Option<bool>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -160,6 +162,7 @@ impl Config {
             for (key, owner, is_set) in [
                 ("build_tool", "jvm", adapter.build_tool.is_some()),
                 ("all_packages", "rust", adapter.all_packages.is_some()),
+                ("independent_cases", "python", adapter.independent_cases.is_some()),
             ] {
                 ensure!(
                     !is_set || name.get_ref() == owner,

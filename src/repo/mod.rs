@@ -222,6 +222,11 @@ impl Repo {
         Self { before: Arc::new(before.clone()), ..self }
     }
 
+    /// The same, with this commit as the base.
+    pub fn at_commit(&self, commit: Option<String>) -> Self {
+        Self { base: commit, before: Arc::default(), ..self.clone() }
+    }
+
     /// The files that stand in the folder itself.
     pub fn children<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let (prefix, mut next) = (

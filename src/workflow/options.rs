@@ -48,7 +48,7 @@ pub fn resolve(overrides: &Overrides, config: &Config) -> Result<(RunOptions, Ve
         timeout: overrides.timeout.or(config.run.timeout.map(|span| span.0)),
         retries: overrides.retries.unwrap_or(config.run.retries),
         fail_fast: overrides.fail_fast,
-        record: overrides.record,
+        record: overrides.record || (config.run.record && !overrides.is_filtered()),
         quarantine: config.quarantine.clone(),
         shard: overrides.shard.as_deref().map(|text| ci::shard(text, env::variable)).transpose()?,
         ..RunOptions::default()

@@ -4,22 +4,12 @@ use crate::polyglot::{NODE_RUNNERS, link_node_runners};
 use crate::python::PYTEST;
 use crate::support::{Repo, column, outcomes};
 
-const LIBRARY: &str = "import functools
-def first(): return 1
+const LIBRARY: &str = "def first(): return 1
 def second(): return 1
-def deep(): return 1
 def for_fixture(): return 1
 def for_child(): return 1
 def at_import(): return 1
-def for_memo(): return 1
 LOADED = at_import()
-_memo = {}
-@functools.lru_cache
-def cached(): return deep()
-def by_hand():
-    if not _memo:
-        _memo['kept'] = for_memo()
-    return _memo['kept']
 def call(name): return globals()[name]()
 ";
 const TESTS: &str = "import os, subprocess, sys, pytest, lib
@@ -28,17 +18,21 @@ def shared(): return lib.for_fixture()
 def test_first(): assert lib.call('first') == 1
 def test_second(): assert lib.call('second') == 1
 @pytest.mark.parametrize('n', [1, 2])
-def test_cached(n): assert lib.cached() == 1
-@pytest.mark.parametrize('n', [1, 2])
-def test_by_hand(n): assert lib.by_hand() == 1
-@pytest.mark.parametrize('n', [1, 2])
 def test_shared(n, shared): assert shared == 1
 def test_child(): subprocess.run([sys.executable, '-c', 'exit(__impor' 't__(\"bil\"[::-1]).for_child() - 1)'], check=True)
 def test_data(): assert open('eulav'[::-1]).read() == '1'
 ";
 
+const BY_CASE: &str = "[adapters.python]\nindependent_cases = true\n";
+
 fn recorded() -> Repo {
-    let repo = Repo::new(&[("pyproject.toml", ""), ("lib.py", LIBRARY), ("test_it.py", TESTS), ("value", "1")]);
+    let repo = Repo::new(&[
+        ("pyproject.toml", ""),
+        ("tamiz.toml", BY_CASE),
+        ("lib.py", LIBRARY),
+        ("test_it.py", TESTS),
+        ("value", "1"),
+    ]);
     repo.run("--all --record", 0);
     repo
 }
@@ -49,7 +43,7 @@ fn cases_for(repo: &Repo, function: &str) -> Vec<String> {
     repo.replace("lib.py", &format!("def {function}(): return 1"), &format!("def {function}(): return 2"));
     let plan = repo.plan("");
     repo.write("lib.py", &original);
-    let all = "first second cached[1] cached[2] by_hand[1] by_hand[2] shared[1] shared[2] child data".split(' ');
+    let all = "first second shared[1] shared[2] child data".split(' ');
     let skipped = plan["selected"][0]["skipped_cases"].to_string();
     all.filter(|case| plan["selected"] != serde_json::json!([]) && !skipped.contains(&format!("::test_{case}\"")))
         .map(String::from)
@@ -57,15 +51,13 @@ fn cases_for(repo: &Repo, function: &str) -> Vec<String> {
 }
 
 #[test]
-fn a_recording_narrows_to_the_cases_that_use_a_function() {
+fn independent_cases_are_chosen_one_by_one() {
     needs!(PYTEST);
     let repo = recorded();
     assert_eq!(cases_for(&repo, "first"), ["first"]);
-    assert_eq!(cases_for(&repo, "deep"), ["cached[1]", "cached[2]"]);
-    assert_eq!(cases_for(&repo, "for_memo"), ["by_hand[1]", "by_hand[2]"]);
     assert_eq!(cases_for(&repo, "for_fixture"), ["shared[1]", "shared[2]"]);
     assert_eq!(cases_for(&repo, "for_child"), ["child"]);
-    assert_eq!(cases_for(&repo, "at_import").len(), 10);
+    assert_eq!(cases_for(&repo, "at_import").len(), 6);
 
     repo.replace("lib.py", "first(): return 1", "first(): return 2");
     repo.tamiz("explain test_it.py").says("a recorded run used lib.py::first");
@@ -73,7 +65,7 @@ fn a_recording_narrows_to_the_cases_that_use_a_function() {
         .says("depends on lib.py::first → call")
         .says("test_it.py:4 calls lib.py::call");
     assert_eq!(outcomes(&repo.run("", 1)), ["failed test_it.py::test_first"]);
-    assert_eq!(repo.run("", 1)["results"].as_array().unwrap().len(), 10);
+    assert_eq!(repo.run("", 1)["results"].as_array().unwrap().len(), 6);
 }
 
 #[test]
@@ -106,7 +98,7 @@ def indirect(): return subprocess.check_output([sys.executable, '-c', 'import os
 }
 
 #[test]
-fn a_memo_shares_the_methods_and_callbacks_that_filled_it() {
+fn each_file_fills_a_memo_for_itself() {
     needs!(PYTEST);
     let library = "class Source:
     def by_method(self): return 1
@@ -158,9 +150,9 @@ fn a_module_that_only_another_test_loads_is_spared() {
 fn a_file_that_a_case_opened_selects_it() {
     needs!(PYTEST);
     let repo = recorded();
-    repo.write("tamiz.toml", "inert = ['value']");
+    repo.write("tamiz.toml", &format!("inert = ['value']\n{BY_CASE}"));
     repo.write("value", "2");
-    assert_eq!(outcomes(&repo.run("", 1)), ["failed test_it.py::test_data"]);
+    assert!(outcomes(&repo.run("", 1)).contains(&"failed test_it.py::test_data".into()));
 }
 
 #[test]
@@ -172,13 +164,83 @@ fn evidence_lapses_with_what_it_was_recorded_on_and_is_refreshed() {
     repo.commit();
     assert_eq!(cases_for(&repo, "first"), ["first", "second"]);
     assert_eq!(cases_for(&repo, "for_child"), ["child"]);
-    for (file, text) in [("lib.py", "LIMIT = 3\n"), ("pyproject.toml", "[project]\nname = 'lib'\n")] {
-        repo.write(file, &(repo.read(file) + text));
+    repo.write("pyproject.toml", "[project]\nname = 'lib'\n");
+    repo.commit();
+    repo.replace("lib.py", "first(): return 1", "first(): return 3 - 2");
+    repo.tamiz("select").says("the recording of 1 test was not used, because pyproject.toml has changed since");
+    assert_eq!(repo.run("--record", 0)["results"].as_array().unwrap().len(), 6);
+    repo.commit();
+    assert_eq!(cases_for(&repo, "for_child"), ["child"]);
+}
+
+/// Names cannot tell its two tests apart.
+fn dynamic(more: &[(&str, &str)]) -> Repo {
+    let library = "LIMIT = 1\ndef a():\n    return LIMIT\ndef b():\n    return 1\ndef call(name):\n    return {'a': a, 'b': b}[name]()\n";
+    let test = |name| format!("from lib import call\ndef test_it():\n    assert call('{name}') == 1\n");
+    let (a, b) = (test("a"), test("b"));
+    Repo::new(&[&[("lib.py", library), ("test_a.py", &a), ("test_b.py", &b)], more].concat())
+}
+
+#[test]
+fn evidence_outlasts_changes_to_what_a_test_never_entered() {
+    needs!(PYTEST);
+    let repo = dynamic(&[("tamiz.toml", "[run]\nrecord = true")]);
+    repo.run("--all --jobs 1", 0);
+    for (old, new) in [("LIMIT = 1", "import math\nLIMIT = 2 - 1"), ("return LIMIT", "return math.floor(LIMIT)")] {
+        repo.replace("lib.py", old, new);
+        assert_eq!(repo.selected("--level name").len(), 2, "{new}");
+        assert_eq!(outcomes(&repo.run("", 0)), ["passed test_a.py::test_it"], "{new}");
         repo.commit();
-        assert_eq!(cases_for(&repo, "first").len(), 10, "{file}");
-        repo.run("--all --record", 0);
-        assert_eq!(cases_for(&repo, "first"), ["first", "second"]);
     }
+    // Nothing runs here, so the evidence of the second test is now behind.
+    repo.replace("lib.py", "return 1", "return a()");
+    repo.commit();
+    repo.replace("lib.py", "2 - 1", "2");
+    assert_eq!(repo.selected(""), ["test_a.py", "test_b.py"]);
+}
+
+#[test]
+fn a_case_that_was_skipped_runs_whenever_names_reach_its_file() {
+    needs!(PYTEST);
+    let repo = dynamic(&[]);
+    let slow = "import os, pytest\n@pytest.mark.skipif('SLOW' not in os.environ, reason='')\ndef test_slow():\n    assert call('a') == 1\n";
+    repo.write("test_b.py", &(repo.read("test_b.py") + slow));
+    repo.commit();
+    repo.run("--all --record", 0);
+    repo.replace("lib.py", "return LIMIT", "return 2");
+    let record = repo.tamiz_with(&[("SLOW", "1")], "run --json").exits(1).json();
+    assert_eq!(outcomes(&record), ["failed test_a.py::test_it", "failed test_b.py::test_slow"]);
+}
+
+#[test]
+fn a_recorded_run_has_the_verdict_of_a_plain_one() {
+    needs!(PYTEST);
+    let takes_down = "import pathlib\nFLAG = pathlib.Path('.git/up')\ndef pytest_sessionstart(): FLAG.touch()\ndef pytest_sessionfinish(): FLAG.unlink()\ndef pytest_runtest_call(): assert FLAG.exists()\n";
+    let has_thread = "import queue, threading\nasked, told = queue.Queue(), queue.Queue()\ndef serve():\n    while True: told.put(asked.get())\nthreading.Thread(target=serve, daemon=True).start()\ndef pytest_runtest_call():\n    asked.put(1)\n    told.get(timeout=5)\n";
+    let has_folder = "import os, tempfile\nFOLDER = tempfile.TemporaryDirectory()\ndef pytest_runtest_call(): assert os.path.isdir(FOLDER.name)\n";
+    for conftest in [takes_down, has_thread, has_folder] {
+        let repo = dynamic(&[("conftest.py", conftest)]);
+        assert_eq!(outcomes(&repo.run("--all --record --jobs 1", 0)).len(), 2, "{conftest}");
+        repo.replace("lib.py", "return LIMIT", "return 2");
+        assert_eq!(repo.selected(""), ["test_a.py"], "{conftest}");
+        let results = outcomes(&repo.run("--all --record --jobs 1", 1));
+        assert_eq!(results, ["failed test_a.py::test_it", "passed test_b.py::test_it"], "{conftest}");
+    }
+}
+
+#[test]
+fn unittest_is_recorded_too() {
+    let test = |name| {
+        format!(
+            "import unittest, lib\nclass It(unittest.TestCase):\n    def test_it(self): assert lib.call('{name}') == 1\ndef load_tests(loader, tests, pattern): return tests\n"
+        )
+    };
+    let repo = dynamic(&[]);
+    ["a", "b"].into_iter().for_each(|name| repo.write(&format!("test_{name}.py"), &test(name)));
+    repo.commit();
+    repo.tamiz("run --all --record --jobs 1 -v").exits(0).says("tamiz_unittest");
+    repo.replace("lib.py", "return LIMIT", "return 2");
+    assert_eq!(outcomes(&repo.run("", 1)), ["failed test_a.py::It::test_it"]);
 }
 
 #[test]
@@ -189,22 +251,6 @@ fn evidence_travels_with_the_store() {
     other.git(&format!("clone -q '{}' .", repo.path("").display()));
     other.tamiz(&format!("store import '{}'", repo.path(".git/history").display())).exits(0);
     assert_eq!(cases_for(&other, "first"), ["first"]);
-}
-
-#[test]
-fn evidence_in_the_first_format_still_spares_cases() {
-    needs!(PYTEST);
-    let repo = recorded();
-    let store = rusqlite::Connection::open(repo.path(".tamiz/store.db")).unwrap();
-    let data: String = store.query_row("select data from recordings", [], |row| row.get(0)).unwrap();
-    // The formats differ only in how code is hashed.
-    let mut evidence: serde_json::Value = serde_json::from_str(&data).unwrap();
-    evidence["format"] = 1.into();
-    evidence["files"].as_array_mut().unwrap().iter_mut().for_each(|file| file["skeleton"] = 7.into());
-    let functions = evidence["parts"].as_array_mut().unwrap().iter_mut().filter(|part| part[1].is_array());
-    functions.for_each(|part| part[1][1] = 7.into());
-    store.execute("update recordings set data = ?1", [evidence.to_string()]).unwrap();
-    assert_eq!(cases_for(&repo, "first"), ["first"]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use tamiz_actors::protocol::{CaseResult, Outcome};
 use super::command::{Amendment, Runner};
 use super::scratch::write_module;
 use crate::adapters::serve::{Run, Scratch, version_of, words};
-use crate::analysis::recordings::{Case, Observed, Seen};
+use crate::analysis::recordings::{Case, Ending, Observed, Seen, Test};
 use crate::repo::{Repo, paths};
 
 /// Returns the folder that the recorder writes in, unless the runner cannot have one. `settings` is the text of its
@@ -58,16 +58,15 @@ pub fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
     let entries: Vec<Entry> = texts.map(serde_json::from_str).collect::<Result<_, _>>().ok()?;
     let started_ms = entries.iter().map(|entry| entry.started).min()?;
     let stretches: Vec<_> = entries.into_iter().map(|entry| entry.seen).collect();
-    let case = |test: &String| {
-        let mut own = results.iter().filter(|result| result.node_id.as_ref() == Some(test)).peekable();
-        let is_proven =
-            own.peek().is_some() && own.all(|result| matches!(result.outcome, Outcome::Passed | Outcome::Skipped));
-        let stretches: Vec<_> =
-            (0..stretches.len()).filter(|stretch| stretches[*stretch].idle.contains_key(test)).collect();
-        (!stretches.is_empty()).then(|| Case { test: test.clone(), id: test.clone(), stretches, is_proven })
+    let test = |id: &String| {
+        let mut of_cases = results.iter().filter(|result| result.node_id.as_ref() == Some(id)).peekable();
+        let has_passed = of_cases.peek().is_some() && of_cases.all(|result| result.outcome == Outcome::Passed);
+        let case = Case { stretches: Vec::new(), ending: if has_passed { Ending::Proven } else { Ending::Unproven } };
+        let own: Vec<_> = (0..stretches.len()).filter(|stretch| stretches[*stretch].idle.contains_key(id)).collect();
+        (!own.is_empty()).then(|| (id.clone(), Test { own, cases: [(id.clone(), case)].into(), ..Test::default() }))
     };
-    let cases = run.tests.iter().filter_map(case).collect();
-    Some(Observed { started_ms, stretches, cases, ..Observed::default() })
+    let tests = run.tests.iter().filter_map(test).collect();
+    Some(Observed { started_ms, stretches, tests, ..Observed::default() })
 }
 
 /// Node's version, and what each package manager notes of the packages that it installed.

@@ -24,7 +24,7 @@ mod symbols;
 mod ties;
 mod variables;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, MeasureParams, Measured, RunArgs, Signal, TestItem};
@@ -32,7 +32,7 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, MeasureParams, Me
 use super::BuiltIn;
 use super::serve::{Change, Language, Run, RunRequest, Scratch, server, test_item, unclaimed_item};
 use crate::analysis::files::graph::Graph;
-use crate::analysis::recordings::{Habits, Observed};
+use crate::analysis::recordings::Observed;
 use crate::analysis::symbols::resolve::Resolver;
 use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
@@ -106,7 +106,6 @@ impl Language for Python {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES, &DOCUMENTS];
     const SYNTAX: Syntax = symbols::SYNTAX;
     const RESOLVER: &dyn Resolver = &symbols::PythonResolver;
-    const HABITS: fn(&str) -> HashMap<String, Habits> = symbols::habits;
     const OPTION_VARIABLES: &[&str] = &["PYTEST_ADDOPTS", "PYTEST_PLUGINS"];
 
     fn load(repo: &Repo) -> Self {
@@ -185,6 +184,10 @@ impl Language for Python {
 
     fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
         recording::observed(run, results)
+    }
+
+    fn has_independent_cases(repo: &Repo) -> bool {
+        crate::adapters::serve::setting(repo, "python", "independent_cases") == true
     }
 
     fn mutation(&self, repo: &Repo, params: &MeasureParams, scratch: &Scratch, run: Option<&Run>) -> Result<Measured> {

@@ -8,53 +8,61 @@ use tamiz_actors::protocol::{CaseResult, Outcome};
 
 use super::interpreter::interpreter;
 use crate::adapters::serve::{Run, find_on_path};
-use crate::analysis::recordings::{Case, Observed, Seen};
-use crate::formats::reports::json_lines;
-use crate::formats::values::strings;
+use crate::analysis::recordings::{Case, Ending, Observed, Seen, Test};
 use crate::repo::Repo;
 
+/// A process that ran one test file, or several that must run together. `tamiz_stretches.py` writes it.
 #[derive(Deserialize)]
 struct Process {
     started_ms: u64,
     stretches: BTreeMap<String, Seen>,
-    /// For each case, the names of its fixtures.
-    fixtures: BTreeMap<String, BTreeSet<String>>,
+    /// For each case, the names of the stretches that are its alone or its fixtures'.
+    cases: BTreeMap<String, BTreeSet<String>>,
+    /// The cases that ended as they were expected to, by failing.
+    expected_failures: BTreeSet<String>,
+    spared: Vec<String>,
+    is_by_case: bool,
 }
 
 pub fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
-    let mut observed = Observed { started_ms: u64::MAX, ..Observed::default() };
-    let mut used: BTreeMap<String, Vec<usize>> = BTreeMap::new();
+    let mut observed = Observed { started_ms: u64::MAX, sees_imports: true, ..Observed::default() };
+    let mut by_file: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    results.iter().for_each(|result| by_file.entry(file_of(&result.test_id)).or_default().push(result));
     for (_, text) in run.reports.iter().filter(|(path, _)| path.ends_with(".seen")) {
         let process: Process = serde_json::from_str(text).ok()?;
         observed.started_ms = observed.started_ms.min(process.started_ms);
-        let indexes: BTreeMap<_, _> = process.stretches.keys().cloned().zip(observed.stretches.len()..).collect();
-        observed.loading.extend(indexes.get("loading"));
-        observed.shared.extend(indexes.iter().filter(|(name, _)| name.starts_with("fixture ")).map(|(_, index)| index));
-        for (case, fixtures) in process.fixtures {
-            let names =
-                fixtures.iter().map(|name| format!("fixture {name}")).chain([format!("case {case}"), "session".into()]);
-            used.entry(case.clone()).or_default().extend(names.filter_map(|name| indexes.get(&name)));
+        let indexes: BTreeMap<_, _> =
+            process.stretches.keys().map(String::as_str).zip(observed.stretches.len()..).collect();
+        let named = |names: &[&str]| Vec::from_iter(names.iter().filter_map(|name| indexes.get(name).copied()));
+        for file in BTreeSet::from_iter(process.cases.keys().map(|case| file_of(case))) {
+            let mut test = Test { own: named(&["start", "tests"]), ambient: named(&["collection"]), ..Test::default() };
+            for result in by_file.get(file).into_iter().flatten() {
+                let (id, own) = (&result.test_id, process.cases.get(&result.test_id));
+                let ending = match result.outcome {
+                    _ if own.is_none() => Ending::Unproven,
+                    Outcome::Passed => Ending::Proven,
+                    Outcome::Skipped if process.expected_failures.contains(id) => Ending::Proven,
+                    Outcome::Skipped => Ending::Skipped,
+                    _ => Ending::Unproven,
+                };
+                let stretches = named(&Vec::from_iter(own.into_iter().flatten().map(String::as_str)));
+                test.cases.insert(id.clone(), Case { stretches, ending });
+            }
+            let mut spared = process.spared.iter().filter(|case| file_of(case) == file).peekable();
+            // What a file uses as a whole shows only when all of it runs.
+            if process.is_by_case || spared.peek().is_none() {
+                observed.is_partial |= spared.peek().is_some();
+                test.cases.extend(spared.map(|case| (case.clone(), Case::default())));
+                observed.tests.insert(file.into(), test);
+            }
         }
         observed.stretches.extend(process.stretches.into_values());
     }
-    let events: Vec<_> = run
-        .reports
-        .iter()
-        .filter(|(path, _)| path.ends_with(".jsonl"))
-        .flat_map(|(_, text)| json_lines(text))
-        .collect();
-    for result in results {
-        let Some(test) = result.node_id.clone() else { continue };
-        let stretches = used.remove(&result.test_id).unwrap_or_default();
-        let is_proven = matches!(result.outcome, Outcome::Passed | Outcome::Skipped) && !stretches.is_empty();
-        observed.cases.push(Case { test, id: result.test_id.clone(), stretches, is_proven });
-    }
-    for id in events.iter().flat_map(|event| strings(&event["spared"])) {
-        let test = id.split("::").next().unwrap_or_default().into();
-        observed.is_partial = true;
-        observed.cases.push(Case { test, id: id.into(), stretches: Vec::new(), is_proven: false });
-    }
-    (!observed.stretches.is_empty()).then_some(observed)
+    (!observed.tests.is_empty()).then_some(observed)
+}
+
+fn file_of(case: &str) -> &str {
+    case.split_once("::").map_or(case, |(file, _)| file)
 }
 
 /// The version of the folder's Python and the distributions that it has, read without starting it.

@@ -8,11 +8,12 @@ use anyhow::Result;
 use serde::Serialize;
 use tamiz_actors::protocol::Invocation;
 
+use super::facts::Facts;
 use super::interpreter::interpreter;
 use super::options::Options;
 use super::suites::{Runner, Suite};
 use super::{Python, catalog};
-use crate::adapters::serve::{RunRequest, Scratch, is_on_path, words};
+use crate::adapters::serve::{Language, RunRequest, Scratch, is_on_path, words};
 use crate::formats::coverage;
 use crate::repo::{Repo, paths};
 
@@ -26,7 +27,9 @@ const HELPERS: [(&str, &str); 7] = [
     ("tamiz_unittest.py", include_str!("tamiz_unittest.py")),
 ];
 
-const RECORDERS: [(&str, &str); 3] = [
+const RECORDERS: [(&str, &str); 5] = [
+    ("tamiz_stretches.py", include_str!("tamiz_stretches.py")),
+    ("tamiz_isolate.py", include_str!("tamiz_isolate.py")),
     ("tamiz_record.py", include_str!("tamiz_record.py")),
     ("tamiz_pytest_record.py", include_str!("tamiz_pytest_record.py")),
     ("sitecustomize.py", include_str!("sitecustomize.py")),
@@ -44,6 +47,9 @@ struct Settings<'a> {
     is_partial: bool,
     needs_tests: bool,
     coverage: bool,
+    records: bool,
+    by_case: bool,
+    ties: Vec<&'a BTreeSet<String>>,
 }
 
 /// For each interpreter and module that were asked about, whether the one has the other.
@@ -93,22 +99,30 @@ impl Python {
         let is_partial = run.len() < self.tests_of(index).count() || !spared.is_empty() || params.name.is_some();
         // A project nested in another may be only a part of what the user's command collects.
         let stands_alone = self.suites.len() == 1 || (self.configs.contains_key(&suite.folder) && !run.is_empty());
+        let records = params.record && suite.runner != Runner::Django;
         let settings = Settings {
             spared,
             is_partial,
             needs_tests: !is_partial && stands_alone && suite.runner == Runner::Pytest,
             coverage: params.coverage,
+            records,
+            by_case: Self::has_independent_cases(repo),
+            ties: self.ties.iter().collect(),
             ..self.settings(suite, &run)
         };
         let mut invocation = self.prepare(repo, index, settings, &folder)?;
         let uses_pytest = invocation.argv.iter().any(|word| word == "tamiz_pytest");
 
         let options = Options::new(self.config_of(suite).filter(|_| uses_pytest), &params.args);
-        let is_django = suite.runner == Runner::Django || self.uses_django(repo, suite);
-        invocation.parallel = options.is_parallel();
+        let is_django =
+            suite.runner == Runner::Django || self.any_module(repo, suite, |facts| facts.imports_any(&["django"]));
+        // A worker of pytest-xdist would mix the files, so a recorded run is spread by batches instead.
+        let replaces_workers = records && uses_pytest && options.is_parallel();
+        let tells_workers_apart = replaces_workers && self.any_module(repo, suite, |facts| facts.names_workers);
+        invocation.parallel = options.is_parallel() && !replaces_workers;
         // Batches of a suite would share Django's test database, and none could judge what holds for all tests.
         let is_indivisible = is_django || is_whole || options.shares_files() || (!is_partial && options.deselects());
-        invocation.lock = is_indivisible.then(|| suite.id());
+        invocation.lock = (is_indivisible || tells_workers_apart).then(|| suite.id());
         if let Some(workers) = request.worker_limit().filter(|_| invocation.parallel) {
             // These only say what `auto` means, so a number that the project gives stands.
             let name = if uses_pytest { "PYTEST_XDIST_AUTO_NUM_WORKERS" } else { "DJANGO_TEST_PROCESSES" };
@@ -120,9 +134,9 @@ impl Python {
                 suite.id()
             ));
         }
-        if params.record && uses_pytest {
+        if records {
             RECORDERS.iter().try_for_each(|(name, source)| folder.write(name, source).map(drop))?;
-            invocation.argv.extend(words(["-p", "tamiz_pytest_record"]));
+            invocation.argv.extend(words(["-p", "tamiz_pytest_record"]).into_iter().filter(|_| uses_pytest));
             invocation.env.insert("TAMIZ_RECORD_ROOT".into(), repo.absolute(""));
             invocation.reports.push(folder.recordings()?);
         }
@@ -135,6 +149,7 @@ impl Python {
         }
         invocation.argv.extend(params.name.iter().map(|name| format!("-k={name}")));
         invocation.argv.extend_from_slice(&params.args);
+        invocation.argv.extend(replaces_workers.then(|| "--numprocesses=0".into()));
         Ok(Invocation { tests: selected, ..invocation })
     }
 
@@ -241,8 +256,8 @@ impl Python {
         tests.iter().any(is_unknown) || !self.namesakes(repo, &tests).is_empty()
     }
 
-    fn uses_django(&self, repo: &Repo, suite: &Suite) -> bool {
-        repo.below(&suite.folder).any(|path| self.modules.get(path).is_some_and(|facts| facts.imports_any(&["django"])))
+    fn any_module(&self, repo: &Repo, suite: &Suite, is_so: impl Fn(&Facts) -> bool) -> bool {
+        repo.below(&suite.folder).filter_map(|path| self.modules.get(path)).any(is_so)
     }
 
     /// Makes the tests import the working tree, not a copy that was installed earlier.

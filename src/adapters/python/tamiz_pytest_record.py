@@ -1,141 +1,166 @@
-"""A pytest plugin that records what each case, and each shared fixture, runs and opens."""
+"""A pytest plugin that records what each test file runs and opens, in a process that runs no other."""
 
 from __future__ import annotations
 
 import json
 import os
 import sys
-import time
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pytest
-import tamiz_record
+import tamiz_isolate
 import tamiz_report as tamiz
+from tamiz_stretches import COLLECTION, TESTS, Recorder
 
-# The stretch outside all cases, and that of the children which outlive theirs.
-LOADING, SESSION = "loading", "session"
 HOOKS_OF_CASES = ("pytest_runtest", "pytest_report_teststatus", "pytest_fixture", "pytest_warning")
-_listdir, _kill, _open = os.listdir, os.kill, open
+# When a session ends, these plugins take down nothing that a later test needs.
+HARMLESS_ENDINGS = (
+    "_hypothesis",
+    "_pytest.",
+    "anyio.",
+    "pytest_asyncio.",
+    "pytest_benchmark.",
+    "pytest_cov.",
+    "pytest_django.",
+    "pytest_metadata.",
+    "pytest_mock.",
+    "pytest_timeout",
+    "syrupy",
+    "tamiz_",
+    "xdist.",
+)
+
+_only = os.environ.pop(tamiz_isolate.ONLY, None)
+_environment = dict(os.environ)
+recorder = Recorder()
 
 
-class Stretch:
+def id_of(config: pytest.Config, nodeid: str) -> str:
+    file, separator, name = nodeid.partition("::")
+    rootdir = getattr(config, "rootpath", None) or config.rootdir  # type: ignore[attr-defined]
+    return tamiz.relative(f"{rootdir}/{file}") + separator + name
+
+
+def set_coverage_aside(config: pytest.Config) -> None:
+    """The last process reports and judges what all have measured."""
+    plugin = config.pluginmanager.getplugin("_cov")
+    if plugin is not None and plugin.cov_controller is not None:
+        plugin.options.cov_fail_under = 0
+        plugin.options.cov_report = plugin.cov_controller.cov_report = {}
+
+
+def ends_harmlessly(config: pytest.Config) -> bool:
+    hooks = [*config.hook.pytest_sessionfinish.get_hookimpls(), *config.hook.pytest_unconfigure.get_hookimpls()]
+    return all(str(hook.function.__module__).startswith(HARMLESS_ENDINGS) for hook in hooks)
+
+
+class Isolation:
+    """Each file but the last runs in a fork, which finishes the session as if the other files were deselected.
+
+    Where a fork is not safe, each runs in a new process.
+    """
+
     def __init__(self) -> None:
-        self.lines: defaultdict[str, set[int]] = defaultdict(set)
-        self.modules: set[str] = set()
-        self.opened: set[str] = set()
-        self.stacks: dict[str, dict[str, defaultdict[str, set[int]]]] = {}
-        self.is_blind = False
+        self.is_child = False
+        self.worst_status = 0
+        self.groups_for_new_processes: list[list[str]] = []
 
-    def note(self, path: str, line: int | None) -> None:
-        if path == tamiz_record.BLIND:
-            self.is_blind = True
-        elif line is None:
-            self.opened.add(path)
-        elif tamiz_record.UNDER in path:
-            opened, _, path = path.partition(tamiz_record.UNDER)
-            self.stacks.setdefault(opened, {"lines": defaultdict(set)})["lines"][path].add(line)
-        else:
-            self.lines[path].add(line)
+    def choose(self, session: pytest.Session, groups: list[list[str]]) -> list[str]:
+        """Returns the files that this process is to run."""
+        config = session.config
+        if not (tamiz_isolate.can_fork() and ends_harmlessly(config)):
+            self.groups_for_new_processes = groups
+            set_coverage_aside(config)
+            return []
+        for group in groups[:-1]:
+            status = tamiz_isolate.in_child(recorder.fork)
+            if status is None:
+                self.is_child, self.worst_status = True, 0
+                set_coverage_aside(config)
+                return group
+            self.worst_status = max(self.worst_status, status)
+            if status and config.option.maxfail:
+                return []
+        return groups[-1]
+
+    def finish(self, config: pytest.Config, status: int) -> int:
+        if self.is_child:
+            tamiz_isolate.leave_child(status)
+        if self.groups_for_new_processes:
+            plugin = config.pluginmanager.getplugin("_cov")
+            plan = {
+                "groups": self.groups_for_new_processes,
+                "has_coverage": plugin is not None and plugin.cov_controller is not None,
+                "stops_early": bool(config.option.maxfail),
+            }
+            with open(f"{os.path.dirname(__file__)}/groups.json", "w", encoding="utf-8") as file:
+                json.dump(plan, file)
+            sys.stdout.flush()
+            os.chdir(config.invocation_params.dir)
+            arguments = [sys.executable, tamiz_isolate.__file__, file.name, *config.invocation_params.args]
+            os.execve(sys.executable, arguments, _environment)
+        return self.worst_status or status
 
 
-def is_alive(pid: str) -> bool:
-    try:
-        _kill(int(pid), 0)
-    except (OSError, ValueError):
-        return False
-    return True
+isolation = Isolation()
 
 
-class Recorder:
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
+    outcome: Any = yield
+    recorder.write()
+    if outcome.excinfo is None:
+        outcome.force_result(isolation.finish(config, int(outcome.get_result())))
+    elif isolation.is_child:
+        tamiz_isolate.leave_child(pytest.ExitCode.INTERNAL_ERROR)
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_collection() -> Iterator[None]:
+    recorder.begin(COLLECTION)
+    if _only is not None:
+        tamiz.SKIP.update(set(tamiz.RUN).difference(json.loads(_only)))
+    yield
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.Item]) -> Iterator[None]:
+    recorder.spared = [name for name in (id_of(session.config, item.nodeid) for item in items) if name in tamiz.SPARED]
+    yield
+    ids = [id_of(session.config, item.nodeid) for item in items]
+    files = [name.partition("::")[0] for name in ids]
+    groups = tamiz_isolate.groups_of(files)
+    own = files if _only is None else json.loads(_only)
+    if _only is None and len(groups) > 1:
+        # After an error in the collection, pytest runs nothing unless it is told to.
+        if session.testsfailed and not session.config.option.continue_on_collection_errors:
+            return
+        tamiz.emit(collected=ids)
+        own = isolation.choose(session, groups)
+    kept = set(own)
+    items[:] = [item for item, file in zip(items, files) if file in kept]
+    recorder.begin(TESTS)
+
+
+class Pauses:
+    """The profiler rests while only pytest's own code runs."""
+
     def __init__(self) -> None:
-        self.started = time.time()
-        self.stretches: defaultdict[str, Stretch] = defaultdict(Stretch)
-        self.stack = [LOADING]
-        self.current = self.stretches[LOADING]
-        self.fixtures: dict[str, list[str]] = {}
-        self.children: set[str] = set()
         # How many pieces of the project's own code are running. Its hooks can run at any time, and count as one.
         self.depth = 1
-        self.inbox = os.environ[tamiz_record.INBOX] = f"{tamiz_record.FOLDER}/children-{os.getpid()}"
-        os.makedirs(self.inbox, exist_ok=True)
-        # A worker of pytest-xdist began as a child.
-        if tamiz_record.child_watcher:
-            tamiz_record.child_watcher.is_active = False
-        self.watcher = tamiz_record.Watcher(self.note)
-        # A plugin of the project that was loaded before this one has run unwatched.
-        files = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)]
-        self.current.is_blind = any(
-            file and not file.startswith(tamiz_record.FOLDER) and self.watcher.relative(file) for file in files
-        )
-        self.watcher.start(is_eager=False)
-        os.register_at_fork(after_in_child=lambda: self.watcher.become_eager(tamiz_record.child_reporter(self.inbox)))
-
-    def note(self, path: str, line: int | None) -> None:
-        self.current.note(path, line)
-        if line == 0:
-            self.current.modules.add(path)
-
-    def push(self, name: str) -> None:
-        self.settle()
-        self.stack.append(name)
-        self.current = self.stretches[name]
-
-    def pop(self, name: str) -> None:
-        if self.stack[-1] == name:
-            self.settle()
-            self.stack.pop()
-            self.current = self.stretches[self.stack[-1]]
 
     def enter(self) -> None:
         self.depth += 1
-        self.watcher.resume()
+        recorder.watcher.resume()
 
     def leave(self) -> None:
         self.depth -= 1
         if self.depth == 0:
-            self.watcher.pause()
-
-    def settle(self) -> None:
-        """Gives the current stretch all that has happened since the last call."""
-        watcher = self.watcher
-        watcher.flush()
-        if watcher.spawns:
-            new = set(_listdir(self.inbox)) - self.children
-            # A child that has not reported is another program, or a Python that was kept from the recorder.
-            watcher.is_blind |= len(new) < watcher.spawns
-            for pid in new:
-                if not is_alive(pid):
-                    self.adopt(pid, self.current)
-        self.current.is_blind |= watcher.is_blind or (watcher.gets_source and watcher.has_cached_source)
-        watcher.spawns, watcher.is_blind, watcher.gets_source = 0, False, False
-
-    def adopt(self, pid: str, stretch: Stretch) -> None:
-        self.children.add(pid)
-        with _open(f"{self.inbox}/{pid}", encoding="utf-8") as report:
-            for line in report:
-                if line.endswith("\n"):
-                    stretch.note(*json.loads(line))
-
-    def write(self) -> None:
-        self.settle()
-        self.watcher.is_active = False
-        for pid in set(_listdir(self.inbox)) - self.children:
-            self.adopt(pid, self.stretches[SESSION])
-        stretches = {name: vars(stretch) for name, stretch in self.stretches.items()}
-        document = {"started_ms": int(self.started * 1000), "stretches": stretches, "fixtures": self.fixtures}
-        with _open(f"{tamiz_record.FOLDER}/recorded/{os.getpid()}.seen", "w", encoding="utf-8") as file:
-            file.write(json.dumps(document, default=list))
+            recorder.watcher.pause()
 
 
-recorder = Recorder()
-
-
-def id_of(item: pytest.Item) -> str:
-    file, separator, name = item.nodeid.partition("::")
-    rootdir = getattr(item.config, "rootpath", None) or item.config.rootdir  # type: ignore[attr-defined]
-    return tamiz.relative(f"{rootdir}/{file}") + separator + name
+pauses = Pauses()
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -143,52 +168,59 @@ def pytest_runtestloop(session: pytest.Session) -> Iterator[None]:
     hooks = [hook for name, hook in vars(session.config.hook).items() if name.startswith(HOOKS_OF_CASES)]
     codes = [getattr(own.function, "__code__", None) for hook in hooks for own in hook.get_hookimpls()]
     if any(code and recorder.watcher.relative(code.co_filename) for code in codes):
-        recorder.enter()
-    recorder.leave()
+        pauses.enter()
+    pauses.leave()
     yield
-    recorder.enter()
+    pauses.enter()
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_call() -> Iterator[None]:
-    recorder.enter()
+    pauses.enter()
     yield
-    recorder.leave()
+    pauses.leave()
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Iterator[None]:
+    outcome: Any = yield
+    report = outcome.get_result()
+    # A case that calls `xfail` stops there, and is skipped in effect.
+    if report.when == "call" and hasattr(report, "wasxfail") and item.get_closest_marker("xfail"):
+        recorder.expected_failures.add(id_of(item.config, item.nodeid))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_protocol(item: pytest.Item) -> Iterator[None]:
-    name = f"case {id_of(item)}"
-    recorder.push(name)
+    name = id_of(item.config, item.nodeid)
+    recorder.cases[name] = [name] if tamiz.BY_CASE else []
+    if tamiz.BY_CASE:
+        recorder.push(name)
     yield
     recorder.pop(name)
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Iterator[None]:
-    # The request also knows the fixtures that were asked for at run time.
-    asked = getattr(getattr(item, "_request", None), "_fixture_defs", ())
-    recorder.fixtures[id_of(item)] = [*getattr(item, "fixturenames", ()), *asked]
-    recorder.enter()
+    if tamiz.BY_CASE:
+        # The request also knows the fixtures that were asked for at run time.
+        fixtures = [*getattr(item, "fixturenames", ()), *getattr(getattr(item, "_request", None), "_fixture_defs", ())]
+        recorder.cases.setdefault(id_of(item.config, item.nodeid), []).extend(f"fixture {name}" for name in fixtures)
+    pauses.enter()
     yield
-    recorder.leave()
+    pauses.leave()
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_fixture_setup(fixturedef: Any) -> Iterator[None]:
-    name, is_shared = f"fixture {fixturedef.argname}", fixturedef.scope != "function"
+    name, is_shared = f"fixture {fixturedef.argname}", tamiz.BY_CASE and fixturedef.scope != "function"
     if is_shared:
         # Finalizers run from the last to the first, so this and the one below enclose the fixture's own.
         fixturedef.addfinalizer(lambda: recorder.pop(name))
         recorder.push(name)
-    recorder.enter()
+    pauses.enter()
     yield
-    recorder.leave()
+    pauses.leave()
     if is_shared:
         recorder.pop(name)
         fixturedef.addfinalizer(lambda: recorder.push(name))
-
-
-@pytest.hookimpl(trylast=True)
-def pytest_unconfigure() -> None:
-    recorder.write()

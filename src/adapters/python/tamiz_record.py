@@ -18,13 +18,13 @@ SPAWNING = frozenset(
 )
 # These commands tell of the machine or of the commit, and read no source.
 PROBES = ("uname", "ldconfig", "lscpu", "sysctl", "fc-list", "git describe", "git rev-parse", "git rev-list", "git log")
+# These run nothing, and read only the files that they are given.
+PLAIN_TOOLS = ("cat", "less", "more", "head", "tail", "wc", "echo", "true", "false", "sleep", "stty", "tput")
 # These read source files to run them, or to show a line of them; those below do so for their callers.
 SOURCE_READERS = ("importlib", "_frozen_importlib", "_pytest", "traceback", "warnings", "inspect", "coverage")
 GO_BETWEENS = ("linecache", "tokenize", "pathlib")
 # As the path of a finding: something happened that could not be followed.
 BLIND = ""
-# Joins the path of an opened file to that of a function on the stack.
-UNDER = "\0"
 
 # Bound now, because tests patch them.
 _abspath, _basename, _fsdecode = os.path.abspath, os.path.basename, os.fsdecode
@@ -42,9 +42,15 @@ def is_source_reader(frame: FrameType | None) -> bool:
     return not frame or str(frame.f_globals.get("__name__")).split(".")[0] in SOURCE_READERS
 
 
-def is_probe(command: object) -> bool:
-    words = [_basename(str(word)) for word in command[:2]] if isinstance(command, (list, tuple)) else []
-    return " ".join(words[:1]) in PROBES or " ".join(words) in PROBES
+def files_read_by(command: object) -> list[str] | None:
+    """None unless the command is known to run none of the project's code."""
+    words = [str(word) for word in command] if isinstance(command, (list, tuple)) else []
+    if words[:2] == ["/bin/sh", "-c"] and len(words) == 3 and set(words[2]).isdisjoint("$`;|&<>*?[(~\\'\"\n"):
+        words = words[2].split()
+    program = _basename(words[0]) if words else ""
+    if program in PLAIN_TOOLS and words[0] in (program, f"/bin/{program}", f"/usr/bin/{program}"):
+        return words[1:]
+    return [] if program in PROBES or " ".join([program, *words[1:2]]) in PROBES else None
 
 
 class Watcher:
@@ -56,8 +62,6 @@ class Watcher:
         self.spawns = 0
         self.is_blind = False
         self.gets_source = False
-        # Once `linecache` holds a file of the repository, reading it opens nothing.
-        self.has_cached_source = False
         self.is_active = True
         self.is_child = False
         self.profiler: Any = None
@@ -120,12 +124,22 @@ class Watcher:
             self.profiler.clear()
             if was_profiling:
                 self.resume()
+        if self.gets_source:
+            self.gets_source = False
+            self.note_cached_source()
+
+    def note_cached_source(self) -> None:
+        """Once `linecache` holds a file, reading it opens nothing."""
+        for name in list(getattr(sys.modules.get("linecache"), "cache", ())):
+            if self.relative(name):
+                self.note(self.relative(name), None)
 
     def relative(self, path: str) -> str:
         """Empty for a file outside the repository."""
         full = _abspath(path)
         full = full if full.startswith(ROOT) else os.path.realpath(full)
-        return full[len(ROOT) :] if full.startswith(ROOT) and "/site-packages/" not in full else ""
+        is_own = full.startswith(ROOT) and "/site-packages/" not in full and not full.startswith(FOLDER)
+        return full[len(ROOT) :] if is_own else ""
 
     def path_of(self, code: CodeType) -> str:
         path = self.paths.get(code.co_filename)
@@ -141,6 +155,8 @@ class Watcher:
             self.note(path, first_line(code))
         elif code.co_name == "getsource" and code.co_filename.endswith("/inspect.py"):
             self.gets_source = True
+            if self.is_child:
+                self.note(BLIND, None)
 
     def monitor(self, code: CodeType, _offset: int) -> Any:
         self.enter(code)
@@ -150,35 +166,32 @@ class Watcher:
         if event == "call" and self.paths.get(frame.f_code.co_filename) != "":
             self.enter(frame.f_code)
 
-    def note_stack(self, opened: str, frame: FrameType | None) -> None:
-        """Whoever is on the stack may keep what the file holds."""
-        while frame:
-            path = self.path_of(frame.f_code)
-            if path:
-                self.note(f"{opened}{UNDER}{path}", first_line(frame.f_code))
-            frame = frame.f_back
-
     def note_open(self, name: str, caller: FrameType | None) -> None:
         is_run = name.endswith(".pyc") or (name.endswith(".py") and is_source_reader(caller))
-        if caller and caller.f_globals.get("__name__") in ("tokenize", "linecache") and self.relative(name):
-            self.has_cached_source = True
         path = "" if is_run else self.relative(name)
         if path:
             self.note(path, None)
-            self.note_stack(path, caller)
 
-    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "open" and self.is_active and isinstance(arguments[0], (str, bytes, os.PathLike)):
-            try:
-                self.note_open(_fsdecode(arguments[0]), _getframe().f_back)
-            except (OSError, TypeError, ValueError):
-                # An error here would become the error of the test's own call.
-                self.note(BLIND, None)
-        elif event in SPAWNING and not (event in ("subprocess.Popen", "os.posix_spawn") and is_probe(arguments[1])):
+    def note_spawn(self, event: str, arguments: tuple[Any, ...]) -> None:
+        read = files_read_by(arguments[1]) if event in ("subprocess.Popen", "os.posix_spawn") else None
+        if read is None:
             self.spawns += 1
             # Nobody counts the children of a child.
-            if self.is_child and self.is_active and "fork" not in event:
+            if self.is_child and "fork" not in event:
                 self.note(BLIND, None)
+        folder = _fsdecode(arguments[2] or "") if event == "subprocess.Popen" else ""
+        for path in filter(None, (self.relative(os.path.join(folder, name)) for name in read or ())):
+            self.note(path, None)
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        try:
+            if event == "open" and self.is_active and isinstance(arguments[0], (str, bytes, os.PathLike)):
+                self.note_open(_fsdecode(arguments[0]), _getframe().f_back)
+            elif event in SPAWNING and self.is_active:
+                self.note_spawn(event, arguments)
+        except (OSError, TypeError, ValueError):
+            # An error here would become the error of the test's own call.
+            self.note(BLIND, None)
 
 
 def child_reporter(inbox: str) -> Callable[[str, int | None], None]:
@@ -200,11 +213,6 @@ def child_reporter(inbox: str) -> Callable[[str, int | None], None]:
     return note
 
 
-child_watcher: Watcher | None = None
-
-
 def watch_as_child() -> None:
-    global child_watcher
     if os.path.isdir(os.environ.get(INBOX, "")):
-        child_watcher = Watcher(child_reporter(os.environ[INBOX]))
-        child_watcher.start(is_eager=True)
+        Watcher(child_reporter(os.environ[INBOX])).start(is_eager=True)

@@ -11,7 +11,7 @@ with open(os.path.join(os.path.dirname(__file__), "settings.json"), encoding="ut
 
 ROOT: str = _settings["root"]
 RUN: list[str] = _settings["run"]
-SKIP = frozenset(_settings["skip"])
+SKIP = set(_settings["skip"])
 SKIP_FOLDERS = frozenset(_settings["skip_folders"])
 # The ids of the cases that a recorded run shows to be unaffected.
 SPARED = frozenset(_settings["spared"])
@@ -20,6 +20,11 @@ IS_PARTIAL: bool = _settings["is_partial"]
 # The project's own command would fail if it found no test here.
 NEEDS_TESTS: bool = _settings["needs_tests"]
 MEASURES_COVERAGE: bool = _settings["coverage"]
+RECORDS: bool = _settings["records"]
+# Each case is recorded apart from the others of its file.
+BY_CASE: bool = _settings["by_case"]
+# Each list has files that must run in one process.
+TIES: list[list[str]] = _settings["ties"]
 LONGEST_TEXT = 32 << 10
 
 # Opened and bound now, because tests patch these and change the working folder.
@@ -44,6 +49,12 @@ def shortened(text: str) -> str:
     """The text without its middle, if it is too long for a report."""
     excess, half = len(text) - LONGEST_TEXT, LONGEST_TEXT // 2
     return text if excess <= 0 else f"{text[:half]}\n[{excess} characters left out]\n{text[-half:]}"
+
+
+def take_over() -> None:
+    """Lets this fork report. One that a test makes must not."""
+    global _owner
+    _owner = _getpid()
 
 
 def emit(**event: object) -> None:

@@ -50,18 +50,13 @@ def load(file: str, names: list[str], loaded: set[ModuleType]) -> unittest.TestS
     return suite
 
 
-def main() -> bool:
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("-k", action="append", default=[])
-    parser.add_argument("-f", "--failfast", action="store_true")
-    parser.add_argument("-b", "--buffer", action="store_true")
-    options, _ = parser.parse_known_args()
-    tamiz_cases.watch()
+def run(files: list[str], options: argparse.Namespace, cases: dict[str, list[str]]) -> bool:
+    """Returns whether all passed, and adds the ids of the cases to `cases`."""
     loaded: set[ModuleType] = set()
     passed = True
-    for file in tamiz.RUN:
+    for file in files:
         if options.failfast and not passed:
-            return False
+            break
         try:
             suite = load(file, options.k, loaded)
         except unittest.SkipTest:
@@ -70,8 +65,44 @@ def main() -> bool:
             tamiz.emit(id=file, outcome="failed", text=tamiz.shortened(traceback.format_exc()))
             passed = False
             continue
+        cases.update({tamiz_cases.id_of(case): [] for case in tamiz_cases.flatten(suite)})
         passed &= unittest.TextTestRunner(failfast=options.failfast, buffer=options.buffer).run(suite).wasSuccessful()
-    tamiz.emit(complete=True)
+    return passed
+
+
+def run_recorded(options: argparse.Namespace) -> bool:
+    """Each file is loaded and run in a fork of its own."""
+    import tamiz_isolate
+    from tamiz_stretches import TESTS, Recorder
+
+    recorder, passed = Recorder(), True
+    # A package that loads its own tests may run any of the files.
+    has_packages = any(file.endswith("__init__.py") for file in tamiz.RUN)
+    if has_packages or tamiz.MEASURES_COVERAGE:
+        return run(tamiz.RUN, options, {})
+    for files in tamiz_isolate.groups_of(tamiz.RUN):
+        status = tamiz_isolate.in_child(recorder.fork)
+        if status is None:
+            recorder.begin(TESTS)
+            status = 0 if run(files, options, recorder.cases) else 1
+            recorder.write()
+            tamiz_isolate.leave_child(status)
+        passed &= status == 0
+        if options.failfast and not passed:
+            break
+    return passed
+
+
+def main() -> bool:
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-k", action="append", default=[])
+    parser.add_argument("-f", "--failfast", action="store_true")
+    parser.add_argument("-b", "--buffer", action="store_true")
+    options, _ = parser.parse_known_args()
+    tamiz_cases.watch()
+    passed = run_recorded(options) if tamiz.RECORDS else run(tamiz.RUN, options, {})
+    if passed or not options.failfast:
+        tamiz.emit(complete=True)
     return passed
 
 

@@ -1,6 +1,6 @@
 //! What a language supplies.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, MeasureParams, Me
 
 use super::run::{Run, RunRequest, Scratch};
 use crate::analysis::files::graph::Graph;
-use crate::analysis::recordings::{Habits, Observed};
+use crate::analysis::recordings::Observed;
 use crate::analysis::symbols::resolve::{Resolver, Undivided};
 use crate::analysis::symbols::summary::Syntax;
 use crate::formats::values::parse_toml;
@@ -18,8 +18,6 @@ use crate::repo::{Listing, Repo, paths};
 pub trait Language: Send + 'static {
     const SYNTAX: Syntax;
     const RESOLVER: &dyn Resolver = &Undivided;
-    /// From a file's text, what its recorder cannot see of each function.
-    const HABITS: fn(&str) -> HashMap<String, Habits> = |_| HashMap::new();
     /// Every index that `load` takes facts from.
     const INDEXES: &[&dyn Extractor];
     /// Variables that give its runners options. While one is set, every suite is in doubt.
@@ -69,6 +67,11 @@ pub trait Language: Send + 'static {
     /// What its recorder saw, if the run had one.
     fn observed(_run: &Run, _results: &[CaseResult]) -> Option<Observed> {
         None
+    }
+
+    /// Whether the user has said that no case needs what another of its file leaves behind.
+    fn has_independent_cases(_: &Repo) -> bool {
+        false
     }
 
     /// Text that differs if the tools or packages that run the tests of a folder do.

@@ -1,7 +1,6 @@
 //! Hands a language's snapshot to the analysis, to select tests or to turn a recorder's notes into evidence.
 
-use std::cell::LazyCell;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use tamiz_actors::protocol::{Recording, StaticDeps, StaticDepsParams};
 
@@ -14,9 +13,8 @@ use crate::analysis::symbols::store::SummaryStore;
 use crate::repo::Repo;
 
 pub fn answer<L: Language>(repo: &Repo, snapshot: &Snapshot, params: &StaticDepsParams) -> StaticDeps {
-    let tests = LazyCell::new(|| snapshot.tests().into_iter().map(|test| test.node_id).collect::<HashSet<_>>());
-    let surroundings =
-        Surroundings { installed: &|folder| environment::<L>(repo, [folder]), is_test: &|id| tests.contains(id) };
+    let has_independent_cases = !params.recordings.is_empty() && L::has_independent_cases(repo);
+    let surroundings = Surroundings { installed: &|folder| environment::<L>(repo, [folder]), has_independent_cases };
     let mut deps = with_program::<L, _>(repo, snapshot, |program| select(program, params, &surroundings));
     deps.components.clone_from(&snapshot.components);
     let folders = snapshot.components.iter().map(String::as_str).filter(|folder| *folder != ".").chain([""]);
@@ -24,9 +22,9 @@ pub fn answer<L: Language>(repo: &Repo, snapshot: &Snapshot, params: &StaticDeps
     deps
 }
 
-pub fn record<L: Language>(repo: &Repo, snapshot: &Snapshot, observed: &Observed) -> Option<Recording> {
+pub fn record<L: Language>(repo: &Repo, snapshot: &Snapshot, observed: Observed) -> Option<Recording> {
     let installed = |folder: &str| environment::<L>(repo, [folder]);
-    with_program::<L, _>(repo, snapshot, |program| recordings::record(program, observed, L::HABITS, &installed))
+    with_program::<L, _>(repo, snapshot, |program| recordings::record(program.store, observed, &installed))
 }
 
 fn with_program<L: Language, T>(repo: &Repo, snapshot: &Snapshot, act: impl FnOnce(Program) -> T) -> T {

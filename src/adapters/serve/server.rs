@@ -88,7 +88,7 @@ impl<L: Language> Server<L> {
         ingested.coverage = coverage::read(&repo, &of_coverage, run.tests.first().map_or("", String::as_str));
         if let Some(observed) = L::observed(&run, &ingested.per_test_results) {
             let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
-            ingested.recording = selection::record::<L>(&repo, &snapshot, &observed);
+            ingested.recording = selection::record::<L>(&repo, &snapshot, observed);
             self.snapshot = Some(snapshot);
         }
         account_for_unreadable(&run, &mut ingested);

@@ -183,6 +183,11 @@ impl FileGraph {
         self.path(node).is_none() && self.imported(node, Import::Test).next().is_some()
     }
 
+    pub fn run_of(&self, test: &str) -> Option<Node> {
+        let is_its_run = |run: &Node| self.is_run(*run) && self.tests(*run).any(|own| own == test);
+        self.importers(self.find(test)?).find(is_its_run)
+    }
+
     /// Whether it is a file that only groups import, and that is a program or is named by a path.
     pub fn is_entry_point(&self, node: Node) -> bool {
         let is_named = |path| self.programs(node).next().is_some() || !self.mentions.hits(path).is_empty();

@@ -1,205 +1,215 @@
-//! Which cases the evidence lets a change pass by.
+//! Holds the evidence against a change.
 //!
-//! Evidence adds a test whenever the test ran or opened something that changed. It spares a case only while the
-//! environment, and all that the test loaded apart from the bodies of functions, are as they were when it was recorded.
+//! Evidence adds a test if the change reaches something that the test used. It spares one if nothing that the test used
+//! differs from when it passed, whatever the base is.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use tamiz_actors::protocol::{Edge, Recording, StaticDepsParams};
+use rayon::prelude::*;
+use tamiz_actors::protocol::{Edge, Recording};
 
-use super::evidence::{Evidence, File, Part, Test, content_of, has_bit, skeleton_of};
-use crate::analysis::files::Node;
-use crate::analysis::symbols::compare::{Difference, Extent};
-use crate::analysis::symbols::store::SummaryStore;
-use crate::analysis::symbols::summary::FileSummary;
+use super::drift::Drift;
+use super::evidence::{Ending, Evidence, File, Test, content_of};
+use super::footprint::{Ground, Hit, functions_in};
+use super::upgrade;
+use crate::analysis::files::{Import, Node};
+use crate::analysis::symbols::compare::Difference;
+use crate::analysis::symbols::effects::Effects;
+use crate::analysis::symbols::graph::Part;
+use crate::analysis::symbols::propagate::Propagator;
+use crate::analysis::symbols::summary::NameId;
 use crate::repo::paths;
 
 /// What the evidence is held against, beside the files.
 pub struct Surroundings<'a> {
     /// A fingerprint of the tools and packages that run the tests of a folder.
     pub installed: &'a dyn Fn(&str) -> String,
-    /// Whether there still is a test with this id.
-    pub is_test: &'a dyn Fn(&str) -> bool,
+    /// Whether the user has said that no case needs what another of its file leaves behind.
+    pub has_independent_cases: bool,
 }
 
-/// Holds evidence against the working tree.
+pub struct Change<'a> {
+    pub paths: &'a [String],
+    /// The texts of the changed source files at the base.
+    pub before: &'a BTreeMap<String, Option<String>>,
+    pub differences: &'a BTreeMap<Node, Difference>,
+    /// The modules of which only all their loaders can show that they still load.
+    pub unproven: &'a [Node],
+    /// The tests that also depend on the change other than by its names.
+    pub naming: &'a HashSet<String>,
+}
+
 pub struct EvidenceChecker<'a> {
-    store: &'a SummaryStore<'a>,
-    differences: &'a BTreeMap<Node, Difference>,
+    effects: &'a Effects<'a>,
     /// Newest first.
     recordings: Vec<(&'a Recording, Evidence)>,
-    changed: BTreeSet<&'a str>,
     surroundings: &'a Surroundings<'a>,
     contents: RefCell<HashMap<String, String>>,
     environments: RefCell<HashMap<String, String>>,
 }
 
-/// What the recordings of one test say together.
+/// What one recording says of one test.
 #[derive(Default)]
 struct Verdict {
-    /// A changed file that it ran or opened, with the function if it was one.
-    cause: Option<(String, Option<String>)>,
+    /// An edge from the change, with whether the test was seen to use the very thing that changed.
+    edge: Option<(Edge, bool)>,
     spared: BTreeSet<String>,
-    /// Every case that the newest recording knows, if that recording holds.
-    cases: Option<BTreeSet<String>>,
-    is_judged: bool,
+    /// Why it spares nothing, where the change is not to blame.
+    lapse: Option<String>,
 }
 
 impl<'a> EvidenceChecker<'a> {
-    pub fn new(
-        store: &'a SummaryStore<'a>,
-        differences: &'a BTreeMap<Node, Difference>,
-        before: &BTreeMap<String, Option<String>>,
-        params: &'a StaticDepsParams,
-        surroundings: &'a Surroundings<'a>,
-    ) -> Self {
-        let read = |recording: &'a Recording| Some((recording, Evidence::read(&recording.data, store, before)?));
-        Self {
-            store,
-            differences,
-            recordings: params.recordings.iter().filter_map(read).collect(),
-            changed: params.changed_files.iter().map(String::as_str).collect(),
-            surroundings,
-            contents: RefCell::default(),
-            environments: RefCell::default(),
-        }
+    pub fn new(effects: &'a Effects<'a>, recordings: &'a [Recording], surroundings: &'a Surroundings<'a>) -> Self {
+        let recordings = recordings.par_iter().filter_map(|it| Some((it, upgrade::read(&it.data)?))).collect();
+        Self { effects, recordings, surroundings, contents: RefCell::default(), environments: RefCell::default() }
     }
 
     pub fn is_empty(&self) -> bool {
         self.recordings.is_empty()
     }
 
-    fn tests<'s>(
-        &'s self,
-        (recording, evidence): &'s (&Recording, Evidence),
-    ) -> impl Iterator<Item = (&'s str, &'s Test)> {
-        let known = recording.tests.iter().filter(|id| (self.surroundings.is_test)(id));
-        known.filter_map(|id| Some((id.as_str(), evidence.tests.get(id)?)))
-    }
-
-    /// The files in which a test was seen to run a function that has changed. That test runs, and loads them.
-    pub fn entered_files(&self) -> HashSet<Node> {
-        let causes =
-            self.recordings.iter().flat_map(|pair| self.tests(pair).filter_map(|(_, test)| self.cause(&pair.1, test)));
-        causes.filter_map(|(path, function)| function.and(self.store.graph.find(&path))).collect()
-    }
-
-    /// Amends the edges, by test. The tests in `opaque` may also read or start what changed. Those in `beyond_bodies`
-    /// depend on more of the change than evidence can speak of.
-    pub fn amend(&self, edges: &mut BTreeMap<String, Edge>, opaque: &HashSet<String>, beyond_bodies: &HashSet<String>) {
-        let mut verdicts: BTreeMap<&str, Verdict> = BTreeMap::new();
-        for pair @ (_, evidence) in &self.recordings {
-            let starts_alike = !opaque.is_empty() && self.starts_alike(evidence);
-            for (id, test) in self.tests(pair) {
-                let verdict = verdicts.entry(id).or_default();
-                verdict.cause = verdict.cause.take().or_else(|| self.cause(evidence, test));
-                let is_newest = !std::mem::replace(&mut verdict.is_judged, true);
-                if (edges.contains_key(id) || verdict.cause.is_some())
-                    && (starts_alike || !opaque.contains(id))
-                    && self.has_environment(id, test)
-                    && self.holds(evidence, test)
-                {
-                    self.spare(evidence, test, is_newest, verdict);
-                }
-            }
+    /// Amends the edges, by test. Returns a line that says why recordings were not used, if some were not.
+    #[tracing::instrument(skip_all)]
+    pub fn amend(
+        &self,
+        edges: &mut BTreeMap<String, Edge>,
+        change: &Change,
+        propagator: &mut Propagator,
+    ) -> Option<String> {
+        let mut verdicts: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for (id, test, verdict) in self.verdicts(edges, change, propagator) {
+            verdicts.entry(id).or_default().push((test, verdict));
         }
-        for (id, verdict) in verdicts {
-            if let Some((path, function)) = &verdict.cause {
-                let definitions = Vec::from_iter(function.iter().map(|name| format!("{path}::{name}")));
-                edges.insert(id.into(), Edge { origin: "runtime".into(), definitions, ..Edge::new(id, path) });
+        let mut lapses: BTreeMap<String, usize> = BTreeMap::new();
+        for (id, verdicts) in verdicts {
+            match verdicts.iter().find_map(|(_, verdict)| verdict.edge.clone()) {
+                Some((edge, is_direct)) if is_direct || !edges.contains_key(id) => _ = edges.insert(id.into(), edge),
+                _ => {}
             }
-            let (Some(cases), Some(edge)) = (verdict.cases.filter(|_| !beyond_bodies.contains(id)), edges.get_mut(id))
-            else {
-                continue;
-            };
-            edge.spares = cases.intersection(&verdict.spared).filter(|case| *case != id).cloned().collect();
-            if cases.is_subset(&verdict.spared) {
+            let Some(edge) = edges.get_mut(id) else { continue };
+            let spared: BTreeSet<_> = verdicts.iter().flat_map(|(_, verdict)| &verdict.spared).collect();
+            let counted =
+                verdicts.iter().enumerate().filter(|(age, (_, verdict))| *age == 0 || !verdict.spared.is_empty());
+            let mut cases = counted.flat_map(|(_, (test, _))| test.cases.keys());
+            edge.spares = spared.iter().filter(|case| **case != id).map(|case| (*case).clone()).collect();
+            if spared.is_empty() {
+                verdicts[0].1.lapse.iter().for_each(|lapse| *lapses.entry(lapse.clone()).or_default() += 1);
+            } else if cases.all(|case| spared.contains(case)) {
                 edges.remove(id);
             }
         }
+        let (reason, _) = lapses.iter().max_by_key(|(_, count)| **count)?;
+        let (count, mostly) = (lapses.values().sum::<usize>(), if lapses.len() > 1 { "mostly " } else { "" });
+        let tests = if count == 1 { "1 test".into() } else { format!("{count} tests") };
+        Some(format!("the recording of {tests} was not used, {mostly}because {reason}; `tamiz run --record` renews it"))
     }
 
-    /// A changed file that the test was seen to run or open, with the function if it was one.
-    fn cause(&self, evidence: &Evidence, test: &Test) -> Option<(String, Option<String>)> {
-        let mut parts = test.parts.iter().map(|part| &evidence.parts[*part]).enumerate();
-        let (_, Part(file, function)) =
-            parts.find(|(bit, part)| has_bit(&test.seen, *bit) && self.is_in_change(evidence, part))?;
-        Some((evidence.files[*file].path.clone(), function.as_ref().map(|(name, _)| name.clone())))
-    }
-
-    /// Whether plugins, and whatever else runs before the cases, would do as they did.
-    fn starts_alike(&self, evidence: &Evidence) -> bool {
-        let is_same = |loading: &Test| self.holds(evidence, loading) && self.differing(evidence, loading).is_empty();
-        evidence.loading.as_ref().is_some_and(is_same)
-    }
-
-    /// The bits of the parts that are not as they were.
-    fn differing(&self, evidence: &Evidence, test: &Test) -> Vec<usize> {
-        let differs = |part: &Part| self.is_in_change(evidence, part) || !self.is_as_recorded(evidence, part);
-        (0..test.parts.len()).filter(|bit| differs(&evidence.parts[test.parts[*bit]])).collect()
-    }
-
-    fn spare(&self, evidence: &Evidence, test: &Test, is_newest: bool, verdict: &mut Verdict) {
-        if is_newest {
-            verdict.cases = Some(test.cases.keys().chain(&test.unproven).cloned().collect());
+    fn verdicts<'s>(
+        &'s self,
+        edges: &BTreeMap<String, Edge>,
+        change: &Change,
+        propagator: &mut Propagator,
+    ) -> Vec<(&'s str, &'s Test, Verdict)> {
+        let (program, files) = (self.effects.program, self.effects.program.graph());
+        let unproven = || change.unproven.iter().map(|module| Part::Effects.of(*module));
+        let mut own = Drift::new(self.effects, change.paths.iter().cloned().collect(), change.differences);
+        let drift_of = |(recording, evidence): &(&Recording, Evidence)| {
+            let is_needed = recording.tests.iter().any(|id| edges.contains_key(id));
+            let mut drift =
+                is_needed.then(|| Drift::since(evidence, self.effects, change.before, |file| self.differs(file)))?;
+            drift.others.extend(unproven());
+            Some(drift)
+        };
+        let drifts: Vec<_> = self.recordings.iter().map(drift_of).collect();
+        own.others.extend(unproven().filter(|start| change.differences.contains_key(&start.file)));
+        let starts = BTreeSet::from_iter(drifts.iter().flatten().chain([&own]).flat_map(Drift::files));
+        let (scope, graph) = propagator.graph_around(&Vec::from_iter(starts));
+        let (functions, mut verdicts) = (functions_in(program, &scope), Vec::new());
+        for ((recording, evidence), drift) in self.recordings.iter().zip(&drifts) {
+            let ground = Ground::new(program, graph, &functions, evidence);
+            let tests =
+                recording.tests.iter().filter_map(|id| Some((id.as_str(), evidence.tests.get(id)?, files.run_of(id)?)));
+            let tests: Vec<_> = tests.map(|(id, test, run)| (id, test, run, self.lapse(evidence, id, test))).collect();
+            let by_case = self.surroundings.has_independent_cases;
+            let judge = |(id, test, run, lapse): (&'s str, &'s Test, Node, Option<String>)| {
+                // A recorder that may miss a module cannot tell that a file was not read as text, or for its types.
+                let is_seen = evidence.sees_imports || !change.naming.contains(id);
+                let is_executed = files.imported(run, Import::Context).next().is_some();
+                let since =
+                    drift.as_ref().filter(|_| edges.contains_key(id) && is_seen && is_executed && lapse.is_none());
+                let verdict = Trial { ground: &ground, effects: self.effects, id, test, run, change: &own }
+                    .verdict(since, by_case);
+                (id, test, Verdict { lapse: lapse.or(verdict.lapse.clone()), ..verdict })
+            };
+            verdicts.extend(tests.into_iter().map(judge));
         }
-        let differing = self.differing(evidence, test);
-        let is_spared = |(case, bits): &(&String, &String)| {
-            !test.unproven.contains(*case) && !differing.iter().any(|bit| has_bit(bits, *bit))
-        };
-        verdict.spared.extend(test.cases.iter().filter(is_spared).map(|(case, _)| case.clone()));
+        verdicts
     }
 
-    fn has_environment(&self, id: &str, test: &Test) -> bool {
-        let folder = paths::parent(id);
-        *self.environments.borrow_mut().entry(folder.into()).or_insert_with(|| (self.surroundings.installed)(folder))
-            == test.environment
+    /// Why nothing that the evidence says of the test still holds.
+    fn lapse(&self, evidence: &Evidence, id: &str, test: &Test) -> Option<String> {
+        let (folder, mut environments) = (paths::parent(id), self.environments.borrow_mut());
+        if *environments.entry(folder.into()).or_insert_with(|| (self.surroundings.installed)(folder))
+            != test.environment
+        {
+            return Some("other tools or packages are installed".into());
+        }
+        let changed = test.settings.iter().map(|file| &evidence.files[*file]).find(|file| self.differs(file));
+        changed.map(|file| format!("{} has changed since", file.path))
     }
 
-    fn holds(&self, evidence: &Evidence, test: &Test) -> bool {
-        let is_compared =
-            |file: &File| !self.changed.contains(file.path.as_str()) || self.difference(&file.path).is_some();
-        let has_skeleton = |file: &File| {
-            let now = self.summary(&file.path).and_then(|summary| skeleton_of(self.store.repo, &file.path, summary));
-            now.is_some() && now == file.skeleton
-        };
-        let files = |indexes: &'_ [usize]| indexes.iter().map(|file| &evidence.files[*file]).collect::<Vec<_>>();
-        files(&test.unseen).into_iter().all(|file| self.is_same(file) && !self.changed.contains(file.path.as_str()))
-            && files(&test.watched)
-                .into_iter()
-                .all(|file| is_compared(file) && (self.is_same(file) || has_skeleton(file)))
+    fn differs(&self, file: &File) -> bool {
+        let repo = self.effects.program.store.repo;
+        *self.contents.borrow_mut().entry(file.path.clone()).or_insert_with(|| content_of(repo, &file.path))
+            != file.content
     }
+}
 
-    fn is_in_change(&self, evidence: &Evidence, Part(file, function): &Part) -> bool {
-        let path = &evidence.files[*file].path;
-        match function.as_ref().zip(self.difference(path)) {
-            Some(((name, _), difference)) => {
-                difference.definitions.get(name).is_some_and(|extent| *extent != Extent::Doc)
+/// One test of one recording, and the change.
+struct Trial<'a> {
+    ground: &'a Ground<'a>,
+    effects: &'a Effects<'a>,
+    id: &'a str,
+    test: &'a Test,
+    run: Node,
+    change: &'a Drift,
+}
+
+impl Trial<'_> {
+    /// `since` is how the tree differs from the recorded one. Without it, nothing is spared.
+    fn verdict(&self, since: Option<&Drift>, by_case: bool) -> Verdict {
+        let (test, importable) = (self.test, self.effects.program.graph().with_imports([self.run]));
+        let of_cases = test.cases.values().flat_map(|case| &case.stretches);
+        let all = Vec::from_iter(BTreeSet::from_iter(test.own.iter().chain(of_cases).copied()));
+        let whole = self.ground.footprint(self.run, &importable, &all, &test.ambient);
+        let edge = whole.hit(self.change, true).map(|hit| (self.edge(&hit), hit.is_direct));
+        let Some(since) = since else { return Verdict { edge, ..Verdict::default() } };
+        let proven = test.cases.iter().filter(|(_, case)| case.ending == Ending::Proven);
+        let is_whole = test.cases.values().all(|case| case.ending != Ending::Unproven);
+        let (spared, lapse) = match whole.hit(since, false) {
+            None if is_whole || by_case => (proven.map(|(id, _)| id.clone()).collect(), None),
+            None => (BTreeSet::new(), Some("a case failed, or did something that could not be followed".into())),
+            Some(_) if by_case => {
+                let mut known = HashMap::new();
+                let is_clear = |stretches: &[usize]| {
+                    let own = [&test.own, stretches].concat();
+                    self.ground.footprint(self.run, &importable, &own, &test.ambient).hit(since, false).is_none()
+                };
+                let clear = proven
+                    .filter(|(_, case)| *known.entry(&case.stretches).or_insert_with(|| is_clear(&case.stretches)));
+                (clear.map(|(id, _)| id.clone()).collect(), None)
             }
-            None => self.changed.contains(path.as_str()),
-        }
+            Some(hit) => (BTreeSet::new(), edge.is_none().then(|| format!("{} has changed since", hit.path))),
+        };
+        Verdict { edge, spared, lapse }
     }
 
-    fn is_as_recorded(&self, evidence: &Evidence, Part(file, function): &Part) -> bool {
-        let file = &evidence.files[*file];
-        self.is_same(file)
-            || function.as_ref().is_some_and(|(name, body)| {
-                let definition = self.summary(&file.path).and_then(|summary| summary.definitions.get(name));
-                definition.is_some_and(|definition| definition.hashes.body == *body)
-            })
-    }
-
-    fn is_same(&self, file: &File) -> bool {
-        *self.contents.borrow_mut().entry(file.path.clone()).or_insert_with(|| content_of(self.store.repo, &file.path))
-            == file.content
-    }
-
-    fn summary(&self, path: &str) -> Option<&FileSummary> {
-        self.store.get(self.store.graph.find(path)?)
-    }
-
-    fn difference(&self, path: &str) -> Option<&Difference> {
-        self.differences.get(&self.store.graph.find(path)?)
+    fn edge(&self, hit: &Hit) -> Edge {
+        let summary = self.effects.program.graph().find(hit.path).and_then(|file| self.effects.program.summary(file));
+        let names = summary.into_iter().flat_map(|summary| summary.definitions.keys());
+        let definitions =
+            names.filter(|name| Some(NameId::of(name)) == hit.name).map(|name| format!("{}::{name}", hit.path));
+        Edge { origin: "runtime".into(), definitions: definitions.collect(), ..Edge::new(self.id, hit.path) }
     }
 }

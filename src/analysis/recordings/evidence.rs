@@ -1,70 +1,82 @@
-//! What a recorded run proves, as the store keeps it.
+//! What a recorded run proves, as the store keeps it. It holds names and no fingerprints of code, so it outlives
+//! changes to the analysis.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::symbols::store::SummaryStore;
-use crate::analysis::symbols::summary::FileSummary;
-use crate::repo::files::{self, Encoding};
-use crate::repo::{Repo, cache};
+use crate::repo::{Repo, files};
 
-/// Evidence in any other format is left in the store, and not used.
-pub const FORMAT: u32 = 2;
-/// The same, but with fingerprints of code that can no longer be computed.
-const FIRST_FORMAT: u32 = 1;
+/// Evidence in a later format is left in the store, and not used.
+pub const FORMAT: u32 = 3;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
     pub format: u32,
+    /// Where the texts of its source files can be had.
+    pub commit: Option<String>,
     pub files: Vec<File>,
+    /// The source files that a test could import, and that none was seen to load.
+    pub unloaded: Vec<String>,
+    /// The recorder sees every module that is loaded, so one that it did not see had no part in the test.
+    pub sees_imports: bool,
     pub parts: Vec<Part>,
+    /// For each stretch of the run, such as its start or one case, the parts that it used.
+    pub stretches: Vec<Vec<usize>>,
     pub tests: BTreeMap<String, Test>,
-    /// All that the process did outside the cases, if the recorder saw the whole of it.
-    #[serde(default)]
-    pub loading: Option<Test>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct File {
     pub path: String,
+    /// A hash of its bytes. It is empty if the file was written during the run.
     pub content: String,
-    pub skeleton: Option<u64>,
+    /// Only of a source file that differs from the commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
 }
 
-/// The body of a function, with its name and fingerprint; or else a whole file that was opened.
+/// Each holds the index of a file.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Part(pub usize, pub Option<(String, u64)>);
+#[serde(rename_all = "snake_case")]
+pub enum Part {
+    /// It was loaded, and its functions were watched.
+    Module(usize),
+    Function(usize, String),
+    Opened(usize),
+}
 
+/// One test file, as if it ran alone. Its numbers are indexes of stretches.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Test {
     pub environment: String,
-    /// The files whose functions were watched.
-    pub watched: Vec<usize>,
-    /// The other files that may matter, of which nothing was seen.
-    pub unseen: Vec<usize>,
-    pub parts: Vec<usize>,
-    /// A bit for each of `parts`, in hexadecimal digits: its cases were seen to use it, where others are only assumed.
-    pub seen: String,
-    /// For each case, such bits for all that it may use.
-    pub cases: BTreeMap<String, String>,
-    /// The cases that cannot be spared: they failed, did not run, or were not wholly seen.
-    pub unproven: BTreeSet<String>,
+    /// What all its cases used.
+    pub own: Vec<usize>,
+    /// What ran before it for other reasons, such as the imports of other tests. It may have left results behind, which
+    /// the test gets at only through the names that it uses.
+    pub ambient: Vec<usize>,
+    /// The indexes of files that must be as they were, such as the runner's settings.
+    pub settings: Vec<usize>,
+    pub cases: BTreeMap<String, Case>,
 }
 
-pub fn encode_bits(bits: impl Iterator<Item = usize>, length: usize) -> String {
-    let mut digits = vec![0; length.div_ceil(4)];
-    bits.for_each(|bit| digits[bit / 4] |= 1 << (bit % 4));
-    digits.into_iter().filter_map(|digit| char::from_digit(digit, 16)).collect()
+#[derive(Default, Serialize, Deserialize)]
+pub struct Case {
+    /// Empty unless the cases were recorded one by one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stretches: Vec<usize>,
+    pub ending: Ending,
 }
 
-pub fn has_bit(digits: &str, bit: usize) -> bool {
-    // What cannot be read counts as set.
-    digits
-        .as_bytes()
-        .get(bit / 4)
-        .and_then(|digit| char::from(*digit).to_digit(16))
-        .is_none_or(|digit| digit & (1 << (bit % 4)) != 0)
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// It ran to its end, and all that it did was seen.
+    Proven,
+    /// What it would do is not known, but it did nothing that the other cases could need.
+    Skipped,
+    #[default]
+    Unproven,
 }
 
 pub fn content_of(repo: &Repo, path: &str) -> String {
@@ -75,53 +87,37 @@ fn short_hex(hash: blake3::Hash) -> String {
     hash.to_hex()[..20].into()
 }
 
-/// Covers what the file's text does not show: its encoding, and any bytes that are no text.
-pub fn skeleton_of(repo: &Repo, path: &str, summary: &FileSummary) -> Option<u64> {
-    match Encoding::of(&files::read(repo.root.join(path)).ok()?) {
-        Encoding::Utf8 => Some(summary.skeleton()),
-        Encoding::Marked(encoding) => Some(summary.skeleton() ^ cache::digest(encoding.name().as_bytes())),
-        Encoding::Malformed => None,
+impl File {
+    /// Whether it had this text, which may have come from git with other line endings.
+    pub fn had(&self, text: &str, has_byte_order_mark: bool) -> bool {
+        let mark = if has_byte_order_mark { "\u{feff}" } else { "" };
+        let fits = |text: &str| short_hex(blake3::hash([mark, text].concat().as_bytes())) == self.content;
+        fits(text) || fits(&text.replace('\n', "\r\n"))
+    }
+}
+
+impl Part {
+    pub fn file(&self) -> usize {
+        let (Self::Module(file) | Self::Function(file, _) | Self::Opened(file)) = self;
+        *file
     }
 }
 
 impl Evidence {
-    /// `before` has the changed files' texts at the base.
-    pub fn read(data: &str, store: &SummaryStore, before: &BTreeMap<String, Option<String>>) -> Option<Self> {
-        let mut evidence = serde_json::from_str(data).ok().filter(Self::is_sound)?;
-        if evidence.format == FIRST_FORMAT {
-            evidence.upgrade(store, before);
-        }
-        Some(evidence)
-    }
-
-    /// Takes the fingerprints anew, for the files that were recorded as they are at the base. Any other file must be
-    /// wholly as it was.
-    fn upgrade(&mut self, store: &SummaryStore, before: &BTreeMap<String, Option<String>>) {
-        let summarize = |file: &mut File| {
-            let text = before.get(&file.path).and_then(Option::as_ref);
-            let text = text.filter(|text| short_hex(blake3::hash(text.as_bytes())) == file.content);
-            let summary = text.and_then(|text| (store.syntax.summarize)(&file.path, text));
-            file.skeleton = summary.as_ref().and_then(|summary| skeleton_of(store.repo, &file.path, summary));
-            summary
-        };
-        let summaries: Vec<_> = self.files.iter_mut().map(summarize).collect();
-        for Part(file, function) in &mut self.parts {
-            let Some((name, body)) = function else { continue };
-            *name = name.replace("export ", "exports.");
-            let definition = summaries[*file].as_ref().and_then(|summary| summary.definitions.get(name));
-            *body = definition.map_or(0, |definition| definition.hashes.body);
-        }
+    pub fn parts_of<'a>(&'a self, stretches: &'a [usize]) -> impl Iterator<Item = &'a Part> {
+        stretches.iter().flat_map(|stretch| &self.stretches[*stretch]).map(|part| &self.parts[*part])
     }
 
     /// It comes from a file that anyone may have edited.
-    fn is_sound(&self) -> bool {
-        let is_file = |file: &usize| *file < self.files.len();
+    pub fn is_sound(&self) -> bool {
         let is_whole = |test: &Test| {
-            test.watched.iter().chain(&test.unseen).all(is_file)
-                && test.parts.iter().all(|part| *part < self.parts.len())
+            let of_cases = test.cases.values().flat_map(|case| &case.stretches);
+            test.own.iter().chain(&test.ambient).chain(of_cases).all(|stretch| *stretch < self.stretches.len())
+                && test.settings.iter().all(|file| *file < self.files.len())
         };
-        [FIRST_FORMAT, FORMAT].contains(&self.format)
-            && self.parts.iter().all(|part| is_file(&part.0))
-            && self.tests.values().chain(&self.loading).all(is_whole)
+        self.format == FORMAT
+            && self.parts.iter().all(|part| part.file() < self.files.len())
+            && self.stretches.iter().flatten().all(|part| *part < self.parts.len())
+            && self.tests.values().all(is_whole)
     }
 }

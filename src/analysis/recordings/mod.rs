@@ -1,12 +1,14 @@
-//! Evidence from recorded runs, and when it still holds.
+//! Evidence from recorded runs, and what it says of a change.
 
 mod checker;
+mod drift;
 mod evidence;
-mod memos;
+mod footprint;
 mod observed;
+mod upgrade;
 mod writer;
 
-pub use checker::{EvidenceChecker, Surroundings};
-pub use memos::{Habits, Memory};
-pub use observed::{Case, Observed, Seen};
+pub use checker::{Change, EvidenceChecker, Surroundings};
+pub use evidence::{Case, Ending, Test};
+pub use observed::{Observed, Seen};
 pub use writer::record;

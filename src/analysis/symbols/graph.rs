@@ -81,8 +81,4 @@ impl SymbolGraph {
         let rest = &edges[edges.partition_point(|edge| edge.to < symbol)..];
         &rest[..rest.partition_point(|edge| edge.to == symbol)]
     }
-
-    pub fn edges(&self) -> impl Iterator<Item = &Edge> {
-        self.incoming.values().flatten()
-    }
 }

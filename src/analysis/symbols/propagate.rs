@@ -3,7 +3,7 @@
 //! An edge of the file graph that is no import, such as starting a program, is not seen through. It is followed later,
 //! from each file in which anything is affected.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use rayon::prelude::*;
@@ -28,9 +28,8 @@ pub struct Affected {
     pub tests: BTreeMap<String, DependencyChain>,
     /// The files in which something is affected.
     pub files: BTreeMap<Node, DependencyChain>,
-    /// Of both, those that more of the change reaches than the bodies of functions.
-    pub tests_beyond_bodies: HashSet<String>,
-    pub files_beyond_bodies: BTreeMap<Node, DependencyChain>,
+    /// The modules of which only all their loaders can show that they still load.
+    pub unproven: Vec<Node>,
     pub load_checks: Vec<LoadCheck>,
     /// Changed definitions that no test reaches, each as `path::name`.
     pub unreached: Vec<String>,
@@ -52,13 +51,20 @@ impl<'a> Propagator<'a> {
         &self.linked.get_or_insert_with(|| (scope.clone(), link(self.effects, scope))).1
     }
 
-    /// `is_entered` tells the changed files that a selected test is already known to run, and `counts` the tests whose
-    /// failure would fail the run.
+    /// A graph that has every way to these files, with its scope.
+    pub fn graph_around(&mut self, files: &[Node]) -> (NodeSet, &SymbolGraph) {
+        let scope = scope_of(self.effects.program.graph(), files);
+        let graph = self.graph(&scope);
+        (scope, graph)
+    }
+
+    /// `is_final` is false if evidence may yet spare the tests that are found. `counts` tells the tests whose failure
+    /// would fail the run.
     #[tracing::instrument(skip_all)]
     pub fn changes(
         &mut self,
         differences: &BTreeMap<Node, Difference>,
-        is_entered: impl Fn(Node) -> bool,
+        is_final: bool,
         counts: impl Fn(&str) -> bool + Sync,
     ) -> Affected {
         if differences.is_empty() {
@@ -75,8 +81,8 @@ impl<'a> Propagator<'a> {
 
         let must_load = |file: &Node| {
             let has_other_code = differences.get(file).is_some_and(|difference| difference.has_other_code);
-            !beyond_bodies.contains(Part::Effects.of(*file))
-                && (beyond_bodies.contains(Part::Loading.of(*file)) || (has_other_code && !is_entered(*file)))
+            let runs_all_loaders = is_final && beyond_bodies.contains(Part::Effects.of(*file));
+            !runs_all_loaders && (has_other_code || beyond_bodies.contains(Part::Loading.of(*file)))
         };
         let loaders = LazyLock::new(|| Loaders::new(program, graph, &scope));
         let check = |module| match beyond_bodies.start_of(Part::Loading.of(module)) {
@@ -90,27 +96,19 @@ impl<'a> Propagator<'a> {
         let mut all = beyond_bodies.clone();
         all.extend(graph, starts(|difference| difference.bodies().collect()));
 
-        let explainer = Explainer { program, differences, causes };
+        let (unproven, explainer) = (causes.keys().copied().collect(), Explainer { program, differences, causes });
         let mut affected = Affected::of(files, &scope, |symbol| explainer.chain(&all, symbol));
-        affected.unreached = unreached(program, graph, differences);
-        for node in scope.iter() {
-            let is_beyond = |part: Part| beyond_bodies.contains(part.of(node));
-            affected.tests_beyond_bodies.extend(files.tests(node).filter(|_| is_beyond(Part::Run)).map(String::from));
-            let chain = affected.files.get(&node).filter(|_| is_beyond(Part::Namespace));
-            affected.files_beyond_bodies.extend(chain.map(|chain| (node, chain.clone())));
-        }
+        (affected.unreached, affected.unproven) = (unreached(program, graph, differences), unproven);
         let caused_by = |file| DependencyChain::from(explainer.path(file));
         for (&file, difference) in differences {
             let is_beyond = !difference.beyond_bodies().is_empty();
             affected.files.extend((is_beyond || difference.has_other_code).then(|| (file, caused_by(file))));
-            affected.files_beyond_bodies.extend(is_beyond.then(|| (file, caused_by(file))));
         }
         for (module, cause, proof) in checks {
             // A program that a test starts loads the module in a way of its own.
             let importers = files.with_importers(beyond_bodies.contains(Part::Loading.of(module)).then_some(module));
             for entry in importers.iter().filter(|file| files.is_entry_point(*file)) {
                 affected.files.entry(entry).or_insert_with(|| caused_by(cause));
-                affected.files_beyond_bodies.entry(entry).or_insert_with(|| caused_by(cause));
             }
             let Proof::OneOfEach(sets) = proof else { continue };
             affected.load_checks.extend(sets.into_iter().map(|runs| LoadCheck {

@@ -41,7 +41,9 @@ pub fn check(
     output: &Option<PathBuf>,
     observer: &impl Observer,
 ) -> Result<CheckRecord> {
-    let (options, receipts) = options::resolve(overrides, &project.config)?;
+    let (mut options, receipts) = options::resolve(overrides, &project.config)?;
+    // A check keeps no history.
+    options.record = false;
     let (mut query, listing) = query::gather(project, change, &[output])?;
     let session = Session::for_selection(project, &mut query, &listing, change.transcript.as_deref())?;
     let suites: Vec<_> = project

@@ -112,6 +112,8 @@ pub struct Facts {
     pub has_load_tests: bool,
     /// It uses a mark or a fixture that only pytest-django gives.
     pub names_django_fixtures: bool,
+    /// It asks which worker of pytest-xdist it runs in.
+    pub names_workers: bool,
     /// It defines tests or fixtures, or asks for fixtures by name.
     pub asks_for_fixtures: bool,
     /// The classes whose `__subclasses__` it takes, with `*` for one that it does not name.
@@ -148,6 +150,7 @@ pub fn of_module(text: &str) -> Facts {
         facts.finds_files |= matches!(name, "__path__" | "__spec__" | "__loader__");
         facts.names_django_fixtures |= matches!(name, "django_db" | "django_user_model" | "transactional_db");
     }
+    facts.names_workers = ["worker_id", "workerinput", "XDIST_WORKER"].iter().any(|name| text.contains(name));
     // It narrows the list afterwards, to groups that it or its callers name.
     if text.contains(".select(") && text.contains("group") && facts.entry_point_groups.remove(ANYTHING) {
         facts.entry_point_groups.insert(UNKNOWN.into());

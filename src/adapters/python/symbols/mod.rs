@@ -1,7 +1,7 @@
 //! Python's part in selection by name: summaries of modules, and what their names mean.
 
+mod entering;
 mod fixtures;
-mod habits;
 mod models;
 mod operations;
 mod reader;
@@ -11,7 +11,6 @@ mod uses;
 
 use crate::analysis::symbols::summary::Syntax;
 pub use fixtures::{ASKS_FOR_FIXTURES, USES_ALL_FIXTURES, may_ask_for_any_fixture};
-pub use habits::habits;
 pub use resolver::{LISTED_CLASSES, PythonResolver, listed_subclasses_tag};
 
 pub const SYNTAX: Syntax = Syntax {

@@ -10,7 +10,7 @@ use ruff_text_size::{Ranged, TextRange};
 use crate::adapters::python::symbols::models::MODELS;
 use crate::adapters::python::symbols::operations::Operations;
 use crate::adapters::python::symbols::scopes::dotted_path;
-use crate::adapters::python::symbols::{fixtures, habits};
+use crate::adapters::python::symbols::{entering, fixtures};
 use crate::analysis::fingerprint::{fingerprint, mix};
 use crate::analysis::symbols::summary::{EdgeKind, Kind, Reference, Role, Root, Verb};
 
@@ -61,7 +61,7 @@ impl<'a> Reader<'a> {
         });
         let operations = self.operations(|it| defaults.iter().chain(&annotations).for_each(|part| it.visit_expr(part)));
         let signature = (
-            (name, function.is_async, habits::is_generator(function), self.defers_annotations),
+            (name, function.is_async, entering::is_generator(function), self.defers_annotations),
             ComparableParameters::from(&function.parameters),
             function.returns.as_ref().map(ComparableExpr::from),
             function.type_params.as_ref().map(ComparableTypeParams::from),
@@ -76,7 +76,7 @@ impl<'a> Reader<'a> {
         let definition = self.summary.definitions.entry(key.clone()).or_default();
         let hashes = &mut definition.hashes;
         // No recording sees a function that is compiled to something else being entered.
-        mix(if habits::is_compiled(function) { &mut hashes.interface } else { &mut hashes.body }, body);
+        mix(if entering::is_compiled(function) { &mut hashes.interface } else { &mut hashes.body }, body);
         if !function.decorator_list.is_empty() {
             // A decorator may read the docstring and the types, at once or whenever the function is called.
             mix(&mut hashes.interface, hashes.doc);

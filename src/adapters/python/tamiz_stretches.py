@@ -1,0 +1,135 @@
+"""Divides what a process runs and opens into stretches, and writes them for tamiz."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from collections import defaultdict
+
+import tamiz_record
+import tamiz_report as tamiz
+
+# The runner's start, the search for tests, and all that comes after that and is no single case's.
+START, COLLECTION, TESTS = "start", "collection", "tests"
+_listdir, _kill, _open = os.listdir, os.kill, open
+
+
+class Stretch:
+    def __init__(self) -> None:
+        self.lines: defaultdict[str, set[int]] = defaultdict(set)
+        self.opened: set[str] = set()
+        self.is_blind = False
+
+    def note(self, path: str, line: int | None) -> None:
+        if path == tamiz_record.BLIND:
+            self.is_blind = True
+        elif line is None:
+            self.opened.add(path)
+        else:
+            self.lines[path].add(line)
+
+
+def is_alive(pid: str) -> bool:
+    try:
+        _kill(int(pid), 0)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+class Recorder:
+    def __init__(self) -> None:
+        self.started = time.time()
+        self.stretches: defaultdict[str, Stretch] = defaultdict(Stretch)
+        self.stack = [START]
+        self.current = self.stretches[START]
+        # For each case that ran, the names of the stretches that it used.
+        self.cases: dict[str, list[str]] = {}
+        self.expected_failures: set[str] = set()
+        self.spared: list[str] = []
+        self.children: set[str] = set()
+        self.inbox = ""
+        self.is_forking = False
+        self.open_inbox()
+        self.watcher = tamiz_record.Watcher(lambda path, line: self.current.note(path, line))
+        # A plugin of the project that was loaded before this one has run unwatched.
+        files = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)]
+        self.current.is_blind = any(file and self.watcher.relative(file) for file in files)
+        self.watcher.start(is_eager=False)
+        os.register_at_fork(after_in_child=self.become_child)
+
+    def open_inbox(self) -> None:
+        self.inbox = os.environ[tamiz_record.INBOX] = f"{tamiz_record.FOLDER}/children-{os.getpid()}"
+        os.makedirs(self.inbox, exist_ok=True)
+
+    def become_child(self) -> None:
+        if not self.is_forking:
+            self.watcher.become_eager(tamiz_record.child_reporter(self.inbox))
+
+    def fork(self) -> int:
+        """The child goes on with a recording of its own, which starts with all that was seen so far."""
+        self.settle()
+        self.is_forking = True
+        pid = os.fork()
+        self.is_forking, self.watcher.spawns = False, 0
+        if pid == 0:
+            self.open_inbox()
+        return pid
+
+    def begin(self, name: str) -> None:
+        self.settle()
+        self.stack, self.current = [name], self.stretches[name]
+
+    def push(self, name: str) -> None:
+        self.settle()
+        self.stack.append(name)
+        self.current = self.stretches[name]
+
+    def pop(self, name: str) -> None:
+        if self.stack[-1] == name:
+            self.settle()
+            self.stack.pop()
+            self.current = self.stretches[self.stack[-1]]
+
+    def settle(self) -> None:
+        """Gives the current stretch all that has happened since the last call."""
+        watcher = self.watcher
+        watcher.flush()
+        if watcher.spawns:
+            new = set(_listdir(self.inbox)) - self.children
+            # A child that has not reported is another program, or a Python that was kept from the recorder.
+            watcher.is_blind |= len(new) < watcher.spawns
+            for pid in new:
+                if not is_alive(pid):
+                    self.adopt(pid, self.current)
+                elif self.stack == [START] or self.stack == [COLLECTION]:
+                    # It will serve all files, and cannot tell which of them asked for what.
+                    watcher.is_blind = True
+        self.current.is_blind |= watcher.is_blind
+        watcher.spawns, watcher.is_blind = 0, False
+
+    def adopt(self, pid: str, stretch: Stretch) -> None:
+        self.children.add(pid)
+        with _open(f"{self.inbox}/{pid}", encoding="utf-8") as report:
+            for line in report:
+                if line.endswith("\n"):
+                    stretch.note(*json.loads(line))
+
+    def write(self) -> None:
+        self.settle()
+        self.watcher.is_active = False
+        for pid in set(_listdir(self.inbox)) - self.children:
+            self.adopt(pid, self.stretches[TESTS])
+        document = {
+            "started_ms": int(self.started * 1000),
+            "stretches": {name: vars(stretch) for name, stretch in self.stretches.items()},
+            "cases": self.cases,
+            "expected_failures": self.expected_failures,
+            "spared": self.spared,
+            "is_by_case": tamiz.BY_CASE,
+        }
+        if self.cases:
+            with _open(f"{tamiz_record.FOLDER}/recorded/{os.getpid()}.seen", "w", encoding="utf-8") as file:
+                file.write(json.dumps(document, default=list))
