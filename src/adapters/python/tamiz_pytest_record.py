@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -73,6 +74,9 @@ class Isolation:
             self.groups_for_new_processes = groups
             set_coverage_aside(config)
             return []
+        # pytest collects garbage when it ends, which would make each fork copy and search all that was collected.
+        gc.collect()
+        gc.freeze()
         for group in groups[:-1]:
             status = tamiz_isolate.in_child(recorder.fork)
             if status is None:

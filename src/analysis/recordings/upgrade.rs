@@ -74,3 +74,30 @@ fn is_idle(bits: &str, test: &EarlierTest) -> bool {
     let digit = |digit: char| digit.to_digit(16).unwrap_or(0);
     bits.chars().zip(test.seen.chars()).all(|(used, seen)| digit(used) & digit(seen) == 0)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: &str = r#"{"format": 1,
+        "files": [{"path": "lib.py", "content": "75ed", "skeleton": 1}, {"path": "test_a.py", "content": "ba67", "skeleton": 2}],
+        "parts": [[0, ["f", 3]], [0, ["g", 4]]],
+        "tests": {"test_a.py": {"environment": "99b1", "watched": [0, 1], "unseen": [], "parts": [0], "seen": "1",
+                                "cases": {"test_a.py::test_f": "1", "test_a.py::test_slow": "0"}, "unproven": []}}}"#;
+
+    #[test]
+    fn what_shared_a_process_may_have_used_all_that_ran_in_it() {
+        let evidence = read(FIRST).unwrap();
+        let (test, function) = (&evidence.tests["test_a.py"], |name: &str| Part::Function(0, name.into()));
+        assert!(evidence.parts_of(&test.own).eq([&function("f")]));
+        assert!(evidence.parts_of(&test.ambient).any(|part| *part == function("g")));
+        assert!(test.cases.values().map(|case| case.ending).eq([Ending::Proven, Ending::Skipped]));
+    }
+
+    #[test]
+    fn evidence_that_is_damaged_or_of_a_later_format_is_not_used() {
+        for (old, new) in [("\"format\": 1", "\"format\": 4"), ("\"parts\": [0]", "\"parts\": [9]"), ("[[0,", "[[7,")] {
+            assert!(read(&FIRST.replace(old, new)).is_none(), "{new}");
+        }
+    }
+}
