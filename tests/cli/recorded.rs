@@ -229,6 +229,21 @@ fn a_recorded_run_has_the_verdict_of_a_plain_one() {
 }
 
 #[test]
+fn a_docstring_counts_for_the_tests_that_read_one() {
+    needs!(PYTEST);
+    let library = "class Cart:\n    'Holds things.'\n    def size(self):\n        return 1\n";
+    let repo = Repo::new(&[
+        ("lib.py", library),
+        ("test_help.py", "import inspect, lib\ndef test_it():\n    assert 'things' in inspect.getdoc(lib.Cart)\n"),
+        ("test_size.py", "import lib\ndef test_it():\n    assert lib.Cart().size() == 1\n"),
+    ]);
+    repo.run("--all --record --jobs 1", 0);
+    repo.replace("lib.py", "things", "goods");
+    assert_eq!(repo.selected("--level name").len(), 2);
+    assert_eq!(outcomes(&repo.run("", 1)), ["failed test_help.py::test_it"]);
+}
+
+#[test]
 fn unittest_is_recorded_too() {
     let test = |name| {
         format!(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dis
 import json
 import os
+import re
 import sys
 import threading
 from types import CodeType, FrameType
@@ -23,8 +25,16 @@ PLAIN_TOOLS = ("cat", "less", "more", "head", "tail", "wc", "echo", "true", "fal
 # These read source files to run them, or to show a line of them; those below do so for their callers.
 SOURCE_READERS = ("importlib", "_frozen_importlib", "_pytest", "traceback", "warnings", "inspect", "coverage")
 GO_BETWEENS = ("linecache", "tokenize", "pathlib")
-# As the path of a finding: something happened that could not be followed.
-BLIND = ""
+# As the path of a finding: something happened that could not be followed, or a docstring may have been read.
+BLIND, DOCSTRING = "", "\0"
+# These only copy a docstring, or show it in a report.
+DOCSTRING_CARRIERS = re.compile(
+    r"/(_pytest|pluggy|attr|pygments|typing_extensions\.py|tamiz_\w+\.py)(/|$)|^<(frozen|string)"
+    r"|/python[\d.]+t?/(argparse|collections|contextlib|dataclasses|enum|functools|re|reprlib|types|typing|unittest)\b"
+)
+
+# The flag `CO_OPTIMIZED`, which the code of a module or a class lacks.
+IS_FUNCTION = 1
 
 # Bound now, because tests patch them.
 _abspath, _basename, _fsdecode = os.path.abspath, os.path.basename, os.fsdecode
@@ -33,6 +43,14 @@ _write, _dumps, _getframe = os.write, json.dumps, sys._getframe
 
 def first_line(code: CodeType) -> int:
     return 0 if code.co_name == "<module>" else code.co_firstlineno
+
+
+def reads_docstring(code: CodeType) -> bool:
+    if DOCSTRING_CARRIERS.search(code.co_filename):
+        return False
+    steps = dis.get_instructions(code)
+    # A class or a module stores its own, and may hand that on.
+    return any(step.argval == "__doc__" and step.opname in ("LOAD_ATTR", "LOAD_CONST") for step in steps)
 
 
 def is_source_reader(frame: FrameType | None) -> bool:
@@ -59,6 +77,9 @@ class Watcher:
     def __init__(self, note: Callable[[str, int | None], None]) -> None:
         self.note = note
         self.paths: dict[str, str] = {}
+        self.docstring_readers: dict[CodeType, bool] = {}
+        # Until the tests start, libraries are busy with their own docstrings.
+        self.are_tests_running = False
         self.spawns = 0
         self.is_blind = False
         self.gets_source = False
@@ -70,7 +91,7 @@ class Watcher:
 
     def start(self, is_eager: bool) -> None:
         """An eager watcher reports at once, for a process that may be killed."""
-        self.is_child = is_eager
+        self.is_child = self.are_tests_running = is_eager
         sys.addaudithook(self.audit)
         tool = self.monitoring and next((tool for tool in (4, 3) if self.monitoring.get_tool(tool) is None), None)
         if tool:
@@ -119,8 +140,7 @@ class Watcher:
             was_profiling = self.is_profiling
             self.pause()
             for entry in self.profiler.getstats():
-                if self.paths.get(entry.code.co_filename) != "" or entry.code.co_name == "getsource":
-                    self.enter(entry.code)
+                self.enter(entry.code)
             self.profiler.clear()
             if was_profiling:
                 self.resume()
@@ -150,6 +170,8 @@ class Watcher:
         return path
 
     def enter(self, code: CodeType) -> None:
+        if "__doc__" in code.co_names or "__doc__" in code.co_consts:
+            self.note_docstring(code)
         path = self.path_of(code)
         if path and self.is_active:
             self.note(path, first_line(code))
@@ -158,13 +180,23 @@ class Watcher:
             if self.is_child:
                 self.note(BLIND, None)
 
+    def note_docstring(self, code: CodeType) -> None:
+        if code not in self.docstring_readers:
+            # Reading the code enters functions too.
+            self.docstring_readers[code] = False
+            self.docstring_readers[code] = reads_docstring(code)
+        counts = self.path_of(code) or (self.are_tests_running and code.co_flags & IS_FUNCTION)
+        if self.docstring_readers[code] and counts and self.is_active:
+            self.note(DOCSTRING, None)
+
     def monitor(self, code: CodeType, _offset: int) -> Any:
         self.enter(code)
         return self.monitoring.DISABLE
 
     def profile(self, frame: FrameType, event: str, _argument: object) -> None:
-        if event == "call" and self.paths.get(frame.f_code.co_filename) != "":
-            self.enter(frame.f_code)
+        code = frame.f_code
+        if event == "call" and (self.paths.get(code.co_filename) != "" or "__doc__" in code.co_names):
+            self.enter(code)
 
     def note_open(self, name: str, caller: FrameType | None) -> None:
         is_run = name.endswith(".pyc") or (name.endswith(".py") and is_source_reader(caller))

@@ -21,10 +21,13 @@ class Stretch:
         self.lines: defaultdict[str, set[int]] = defaultdict(set)
         self.opened: set[str] = set()
         self.is_blind = False
+        self.reads_docstrings = False
 
     def note(self, path: str, line: int | None) -> None:
         if path == tamiz_record.BLIND:
             self.is_blind = True
+        elif path == tamiz_record.DOCSTRING:
+            self.reads_docstrings = True
         elif line is None:
             self.opened.add(path)
         else:
@@ -81,6 +84,7 @@ class Recorder:
     def begin(self, name: str) -> None:
         self.settle()
         self.stack, self.current = [name], self.stretches[name]
+        self.watcher.are_tests_running = name == TESTS
 
     def push(self, name: str) -> None:
         self.settle()

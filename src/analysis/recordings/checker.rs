@@ -102,7 +102,7 @@ impl<'a> EvidenceChecker<'a> {
         let (reason, _) = lapses.iter().max_by_key(|(_, count)| **count)?;
         let (count, mostly) = (lapses.values().sum::<usize>(), if lapses.len() > 1 { "mostly " } else { "" });
         let tests = if count == 1 { "1 test".into() } else { format!("{count} tests") };
-        Some(format!("the recording of {tests} was not used, {mostly}because {reason}; `tamiz run --record` renews it"))
+        Some(format!("the recording of {tests} was not used, {mostly}because {reason}"))
     }
 
     fn verdicts<'s>(
@@ -182,19 +182,21 @@ impl Trial<'_> {
         let (test, importable) = (self.test, self.effects.program.graph().with_imports([self.run]));
         let of_cases = test.cases.values().flat_map(|case| &case.stretches);
         let all = Vec::from_iter(BTreeSet::from_iter(test.own.iter().chain(of_cases).copied()));
-        let whole = self.ground.footprint(self.run, &importable, &all, &test.ambient);
+        let whole = self.ground.footprint(self.run, &importable, test, &all);
         let edge = whole.hit(self.change, true).map(|hit| (self.edge(&hit), hit.is_direct));
         let Some(since) = since else { return Verdict { edge, ..Verdict::default() } };
         let proven = test.cases.iter().filter(|(_, case)| case.ending == Ending::Proven);
         let is_whole = test.cases.values().all(|case| case.ending != Ending::Unproven);
         let (spared, lapse) = match whole.hit(since, false) {
             None if is_whole || by_case => (proven.map(|(id, _)| id.clone()).collect(), None),
-            None => (BTreeSet::new(), Some("a case failed, or did something that could not be followed".into())),
+            None => {
+                (BTreeSet::new(), Some("a case did not pass, or started a program that could not be followed".into()))
+            }
             Some(_) if by_case => {
                 let mut known = HashMap::new();
                 let is_clear = |stretches: &[usize]| {
                     let own = [&test.own, stretches].concat();
-                    self.ground.footprint(self.run, &importable, &own, &test.ambient).hit(since, false).is_none()
+                    self.ground.footprint(self.run, &importable, test, &own).hit(since, false).is_none()
                 };
                 let clear = proven
                     .filter(|(_, case)| *known.entry(&case.stretches).or_insert_with(|| is_clear(&case.stretches)));

@@ -18,6 +18,8 @@ pub struct Drift {
     pub whole: HashSet<String>,
     /// These matter only if they were entered.
     pub bodies: Vec<Symbol>,
+    /// These matter only if docstrings were read.
+    pub docstrings: Vec<Symbol>,
     pub others: Vec<Symbol>,
 }
 
@@ -29,7 +31,8 @@ impl Drift {
             let parts = match file.and_then(|file| Some((file, differences.get(&file)?))) {
                 Some((file, difference)) => {
                     drift.bodies.extend(difference.bodies().map(|part| part.of(file)));
-                    difference.beyond_bodies()
+                    drift.docstrings.extend(difference.docstrings().map(|part| part.of(file)));
+                    difference.interfaces()
                 }
                 None => {
                     drift.whole.insert(path.clone());
@@ -79,6 +82,6 @@ impl Drift {
     }
 
     pub fn files(&self) -> impl Iterator<Item = Node> {
-        self.bodies.iter().chain(&self.others).map(|symbol| symbol.file)
+        self.bodies.iter().chain(&self.docstrings).chain(&self.others).map(|symbol| symbol.file)
     }
 }

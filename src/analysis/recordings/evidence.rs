@@ -57,6 +57,8 @@ pub struct Test {
     pub ambient: Vec<usize>,
     /// The indexes of files that must be as they were, such as the runner's settings.
     pub settings: Vec<usize>,
+    /// None of the code that it ran reads docstrings, nor any of the project's that ran before it.
+    pub ignores_docstrings: bool,
     pub cases: BTreeMap<String, Case>,
 }
 

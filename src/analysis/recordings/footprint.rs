@@ -5,11 +5,12 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::drift::Drift;
-use super::evidence::{Evidence, Part as Used};
+use super::evidence::{Evidence, Part as Used, Test};
 use crate::analysis::files::{Node, NodeSet};
 use crate::analysis::symbols::graph::{Part, Symbol, SymbolGraph};
 use crate::analysis::symbols::resolve::Program;
 use crate::analysis::symbols::summary::{Kind, NameId};
+use crate::repo::paths;
 
 /// What the walks of all tests of one recording share.
 pub struct Ground<'a> {
@@ -28,6 +29,7 @@ pub struct Ground<'a> {
 pub struct Footprint<'a> {
     ground: &'a Ground<'a>,
     run: Node,
+    ignores_docstrings: bool,
     /// It depends on these, whatever the names say.
     own: FxHashSet<Symbol>,
     /// The functions that it or anything before it entered.
@@ -73,18 +75,19 @@ impl<'a> Ground<'a> {
     }
 
     /// `importable` is all that `run` can import.
-    pub fn footprint(
-        &'a self,
-        run: Node,
-        importable: &NodeSet,
-        own: &'a [usize],
-        ambient: &'a [usize],
-    ) -> Footprint<'a> {
+    pub fn footprint(&'a self, run: Node, importable: &NodeSet, test: &'a Test, own: &'a [usize]) -> Footprint<'a> {
         let (loaded, files) = (NodeSet::new(self.program.graph().len()), Vec::new());
-        let mut footprint =
-            Footprint { ground: self, run, own: FxHashSet::default(), entered: FxHashSet::default(), loaded, files };
+        let mut footprint = Footprint {
+            ground: self,
+            run,
+            ignores_docstrings: test.ignores_docstrings,
+            own: FxHashSet::default(),
+            entered: FxHashSet::default(),
+            loaded,
+            files,
+        };
         let parts = |stretches, is_own| self.evidence.parts_of(stretches).map(move |part| (part, is_own));
-        for (part, is_own) in parts(own, true).chain(parts(ambient, false)) {
+        for (part, is_own) in parts(own, true).chain(parts(&test.ambient, false)) {
             footprint.files.push((part, is_own));
             let Some(file) = self.nodes[part.file()].filter(|_| !matches!(part, Used::Opened(_))) else { continue };
             footprint.loaded.insert(file);
@@ -111,7 +114,7 @@ impl<'a> Footprint<'a> {
         let (evidence, files) = (self.ground.evidence, self.ground.program.graph());
         for (part, is_own) in self.files.iter().filter(|(_, is_own)| *is_own || !only_own) {
             let path = evidence.files[part.file()].path.as_str();
-            let is_gone = || self.ground.nodes[part.file()].is_none() && !crate::repo::paths::is_among_tests(path);
+            let is_gone = || self.ground.nodes[part.file()].is_none() && !paths::is_among_tests(path);
             let differs = match part {
                 Used::Opened(_) => drift.paths.contains(path),
                 _ => drift.whole.contains(path) && (*is_own || is_gone()),
@@ -121,7 +124,9 @@ impl<'a> Footprint<'a> {
             }
         }
         let bodies = drift.bodies.iter().filter(|body| self.passes(**body));
-        let starts = bodies.chain(drift.others.iter().filter(|start| self.has_part_in(start.file))).copied();
+        let docstrings = drift.docstrings.iter().filter(|it| !self.ignores_docstrings || self.is_handed_over(**it));
+        let starts =
+            bodies.chain(drift.others.iter().chain(docstrings).filter(|start| self.has_part_in(start.file))).copied();
         let (start, end) = self.walk(starts)?;
         Some(Hit { path: files.path(start.file)?, name: start.part.name(), is_direct: start == end })
     }
@@ -150,6 +155,16 @@ impl<'a> Footprint<'a> {
             );
         }
         None
+    }
+
+    /// Whether loading its module gives a definition to code that is not known, such as a library's metaclass.
+    fn is_handed_over(&self, start: Symbol) -> bool {
+        let (mut seen, mut pending) = (FxHashSet::default(), vec![start]);
+        while let Some(symbol) = pending.pop() {
+            let users = self.ground.graph.users(symbol).iter().map(|edge| edge.from);
+            pending.extend(users.filter(|user| user.file == start.file && self.passes(*user) && seen.insert(*user)));
+        }
+        seen.contains(&Part::Effects.of(start.file))
     }
 
     fn has_part_in(&self, file: Node) -> bool {

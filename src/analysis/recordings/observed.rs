@@ -18,6 +18,7 @@ pub struct Seen {
     pub opened: BTreeSet<String>,
     /// Something ran that could not be watched.
     pub is_blind: bool,
+    pub reads_docstrings: bool,
 }
 
 /// One or more processes.

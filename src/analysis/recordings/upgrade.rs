@@ -63,7 +63,14 @@ impl Earlier {
             let case =
                 |(id, bits): (&String, &String)| (id.clone(), Case { stretches: Vec::new(), ending: ending(id, bits) });
             let cases = test.cases.iter().map(case).collect();
-            let test = Test { environment: test.environment, own: vec![own], ambient, settings: test.unseen, cases };
+            let test = Test {
+                environment: test.environment,
+                own: vec![own],
+                ambient,
+                settings: test.unseen,
+                cases,
+                ignores_docstrings: false,
+            };
             evidence.tests.insert(id, test);
         }
         evidence

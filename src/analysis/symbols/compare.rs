@@ -46,16 +46,22 @@ impl Difference {
 
     /// The other parts that changed, apart from the text.
     pub fn beyond_bodies(&self) -> Vec<Part> {
+        self.interfaces().into_iter().chain(self.docstrings()).collect()
+    }
+
+    pub fn docstrings(&self) -> impl Iterator<Item = Part> {
+        let changed = self.definitions.iter().filter(|(_, extent)| matches!(extent, Extent::Doc | Extent::BodyAndDoc));
+        changed.map(|(name, _)| Part::Metadata(NameId::of(name)))
+    }
+
+    /// What changed that matters before any function is called.
+    pub fn interfaces(&self) -> Vec<Part> {
         let mut parts = Vec::from_iter(self.has_other_effects.then_some(Part::Effects));
         if self.has_other_skeleton {
             parts.extend([Part::Loading, Part::Collected, Part::Namespace]);
         }
-        for (name, extent) in self.definitions.iter().filter(|(_, extent)| **extent != Extent::Body) {
-            let name = NameId::of(name);
-            parts.push(Part::Metadata(name));
-            if *extent == Extent::Interface {
-                parts.extend([Part::Definition(name), Part::Interface(name)]);
-            }
+        for (name, _) in self.definitions.iter().filter(|(_, extent)| **extent == Extent::Interface) {
+            parts.extend([Part::Metadata, Part::Definition, Part::Interface].map(|part| part(NameId::of(name))));
         }
         parts
     }

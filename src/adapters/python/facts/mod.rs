@@ -170,6 +170,9 @@ pub fn of_module(text: &str) -> Facts {
     // mypy also stands in lists of versions to report, so it must be seen to be started.
     let starts_mypy = starts(&facts.literals, &["mypy"]) || facts.loaded.contains("mypy");
     facts.literals = facts.literals.finish(text);
+    if reader.spells_any_command && facts.literals.iter().any(|(usage, _)| usage == Usage::Command) {
+        facts.loaded.insert(UNKNOWN.into());
+    }
     if starts_mypy || starts(&facts.literals, &LOADING_MODULES[..LOADING_MODULES.len() - 1]) {
         facts.loaded.insert(ANYTHING.into());
     }
@@ -300,6 +303,8 @@ struct Reader {
     constants: HashMap<String, Option<String>>,
     /// Only `import_module` reads them, and finding them takes another walk of each function.
     tracks_constants: bool,
+    /// It has a text such as `f"python -m {name}"`, which is only a message unless the file starts programs.
+    spells_any_command: bool,
 }
 
 impl<'a> Visitor<'a> for Reader {
@@ -412,7 +417,10 @@ impl Reader {
         if let Some((_, module)) =
             text.split_once(" -m ").filter(|(python, _)| python.contains("python") || python.ends_with(UNKNOWN))
         {
-            self.runs_module(module.split(' ').next().unwrap_or_default());
+            match module.split(' ').next().unwrap_or_default() {
+                UNKNOWN => self.spells_any_command = true,
+                module => self.runs_module(module),
+            }
         }
         text
     }

@@ -126,10 +126,8 @@ fn enter(search: &mut Search, module: Node, path: &str) {
     let is_intrinsic = matches!(first, "__file__" | "__path__" | "__doc__" | "__package__" | "__all__");
     // Until a submodule is loaded, the package's `__getattr__` answers for it.
     if !search.find_with_wildcards(module, first, rest) && !is_intrinsic {
-        let is_lazy =
-            search.program.summary(module).is_some_and(|summary| summary.definitions.contains_key("__getattr__"));
         search.find(module, "__getattr__", "");
-        search.found.lacking.extend((is_lazy || !is_submodule).then_some(module));
+        search.found.lacking.extend((!is_submodule).then_some(module));
     }
 }
 

@@ -66,12 +66,18 @@ impl<'a> Reader<'a> {
             function.returns.as_ref().map(ComparableExpr::from),
             function.type_params.as_ref().map(ComparableTypeParams::from),
         );
+        let of_class = self.class.map(|class| (class, self.summary.definitions[class].uses.len()));
         self.step(&[name], signature, evaluated, operations);
+        // A method's defaults serve the method. Its class gets at them through that.
+        if let Some((class, count)) = of_class {
+            self.summary.definitions.entry(class.into()).or_default().uses.truncate(count);
+        }
         let role = fixtures::role(self.module, function);
         self.decorate(name, &function.decorator_list, role == Role::Automatic);
 
         let mut uses = self.uses(|uses| uses.function(function));
         let is_plain = self.class.is_none() && function.decorator_list.is_empty();
+        let may_read_docstring = !self.are_modelled(&function.decorator_list);
         let end = self.module.line(TextRange::empty(function.end()));
         let definition = self.summary.definitions.entry(key.clone()).or_default();
         let hashes = &mut definition.hashes;
@@ -79,7 +85,7 @@ impl<'a> Reader<'a> {
         mix(if entering::is_compiled(function) { &mut hashes.interface } else { &mut hashes.body }, body);
         if !function.decorator_list.is_empty() {
             // A decorator may read the docstring and the types, at once or whenever the function is called.
-            mix(&mut hashes.interface, hashes.doc);
+            mix(&mut hashes.interface, may_read_docstring.then_some(hashes.doc));
             uses.push(Reference::local(key).used(EdgeKind::Uses, line));
         }
         definition.role = definition.role.max(role);
@@ -89,6 +95,15 @@ impl<'a> Reader<'a> {
             definition.known_pure = Operations::of_function(function);
         }
         self.bound(name, is_plain, function);
+    }
+
+    fn are_modelled(&self, decorators: &[ast::Decorator]) -> bool {
+        decorators.iter().all(|decorator| {
+            let callee = decorator.expression.as_call_expr().map_or(&decorator.expression, |call| &call.func);
+            dotted_path(callee)
+                .and_then(|path| self.module.library_name(&path))
+                .is_some_and(|name| MODELS.shared.allows(Verb::Decorate, &name))
+        })
     }
 
     fn decorate(&mut self, name: &'a str, decorators: &'a [ast::Decorator], is_registered: bool) {
@@ -127,20 +142,15 @@ impl<'a> Reader<'a> {
         self.step_with(name, code, uses, self.module.line(&class.name), creation);
         self.decorate(name, &class.decorator_list, false);
         let bounds = self.uses(|uses| class.type_params.iter().for_each(|all| uses.visit_type_params(all)));
+        let is_modelled = self.are_modelled(&class.decorator_list);
         let definition = self.summary.definitions.entry(name.into()).or_default();
         definition.uses.extend(bounds);
-        if !class.decorator_list.is_empty() {
+        if !is_modelled {
             mix(&mut definition.hashes.interface, definition.hashes.doc);
         }
         // A decorator of the project's own may give it such a hook.
-        let is_modelled = |decorator: &ast::Decorator| {
-            let callee = decorator.expression.as_call_expr().map_or(&decorator.expression, |call| &call.func);
-            dotted_path(callee)
-                .and_then(|path| self.module.library_name(&path))
-                .is_some_and(|name| MODELS.shared.allows(Verb::Decorate, &name))
-        };
         let has_hook = members.contains("__init_subclass__") || members.contains("__class_getitem__");
-        if is_first && !has_hook && class.decorator_list.iter().all(is_modelled) {
+        if is_first && !has_hook && is_modelled {
             definition.known_pure = as_base.into_iter().filter_map(|(verb, needs)| Some((verb, needs?))).collect();
         }
         self.bound(name, class.decorator_list.is_empty(), class);
