@@ -17,6 +17,8 @@ const started = Date.now();
 const SOURCE = /\.([cm]?[jt]sx?|vue|svelte|map)$/;
 /** @type {Set<string>} */
 const opened = new Set();
+/** The names of the functions whose text was taken, and so may run as a copy that V8 counts apart. @type {Set<string>} */
+const copied = new Set();
 let hasSpawned = false;
 
 /** @param {unknown} file */
@@ -62,7 +64,7 @@ function take() {
       counts.set(file, ofFile);
       for (const { functionName, ranges } of script.functions) {
         const name = functionName.split(/[. #]/).pop() ?? '';
-        ofFile.set(name, (ofFile.get(name) ?? 0) + ranges[0].count);
+        ofFile.set(name, (ofFile.get(name) ?? 0) + ranges[0].count + Number(copied.has(name)));
         // A compiler numbers a name that it finds twice.
         const unnumbered = name.replace(/\$?\d+$/, '');
         if (ranges[0].count > 0) ofFile.set(unnumbered, (ofFile.get(unnumbered) ?? 0) + 1);
@@ -78,6 +80,7 @@ function take() {
     Object.fromEntries([...counts].map(([file, all]) => [file, [...all.keys()].filter((name) => isBusy === (all.get(name) !== 0))]));
   const seen = { idle: names(false), busy: names(true), opened: [...opened], is_blind: hasSpawned };
   opened.clear();
+  copied.clear();
   hasSpawned = false;
   return seen;
 }
@@ -114,6 +117,9 @@ if ((parentInbox || !process.env.TAMIZ_RECORD_WORKERS_ONLY) && connects()) {
   watch(childProcess, ['spawn', 'spawnSync', 'exec', 'execSync', 'execFile', 'execFileSync', 'fork'], () => (hasSpawned = true));
   watch(childProcess.ChildProcess.prototype, ['spawn'], () => (hasSpawned = true));
   watch(workers, ['Worker'], () => (hasSpawned = true));
+  Function.prototype.toString = new Proxy(Function.prototype.toString, {
+    apply: (target, self, args) => (copied.add(Object.getOwnPropertyDescriptor(Object(self), 'name')?.value), Reflect.apply(target, self, args)),
+  });
   require('node:module').syncBuiltinESMExports();
   process.on('exit', endProcess);
   // Runners start programs of their own before any test, as to count the cores.

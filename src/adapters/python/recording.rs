@@ -20,6 +20,9 @@ struct Process {
     cases: BTreeMap<String, BTreeSet<String>>,
     /// The cases that ended as they were expected to, by failing.
     expected_failures: BTreeSet<String>,
+    /// How it went in this process, which may not be the one that gave the results.
+    failures: BTreeSet<String>,
+    skips: BTreeSet<String>,
     spared: Vec<String>,
     is_by_case: bool,
 }
@@ -39,7 +42,8 @@ pub fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
             for result in by_file.get(file).into_iter().flatten() {
                 let (id, own) = (&result.test_id, process.cases.get(&result.test_id));
                 let ending = match result.outcome {
-                    _ if own.is_none() => Ending::Unproven,
+                    _ if own.is_none() || process.failures.contains(id) => Ending::Unproven,
+                    Outcome::Passed if process.skips.contains(id) => Ending::Unproven,
                     Outcome::Passed => Ending::Proven,
                     Outcome::Skipped if process.expected_failures.contains(id) => Ending::Proven,
                     Outcome::Skipped => Ending::Skipped,

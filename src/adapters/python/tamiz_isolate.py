@@ -60,13 +60,14 @@ def can_fork() -> bool:
     return not has_threads and sockets() <= INHERITED_SOCKETS
 
 
-def in_child(fork: Callable[[], int]) -> int | None:
-    """Returns None in a new child, and the child's exit status in the parent."""
+def in_child(fork: Callable[[], int], is_quiet: bool) -> int | None:
+    """Returns None in a new child, and the child's exit status in the parent. A quiet child reports no results."""
     sys.stdout.flush()
     sys.stderr.flush()
     pid = fork()
     if pid == 0:
-        tamiz.take_over()
+        if not is_quiet:
+            tamiz.take_over()
         # What the parent has set up must outlast this process.
         atexit._clear()
         return None
@@ -89,12 +90,17 @@ def main() -> int:
     for number, group in enumerate(plan["groups"], 1):
         # Coverage adds up over the processes, so only the last can judge it.
         flags = ["--cov-append"] if plan["has_coverage"] else []
-        flags += ["--cov-fail-under=0"] if plan["has_coverage"] and number < len(plan["groups"]) else []
+        is_last = number == len(plan["groups"]) and not tamiz.IS_WHOLE
+        flags += ["--cov-fail-under=0"] if plan["has_coverage"] and not is_last else []
         command = [sys.executable, "-m", "pytest", *sys.argv[2:], *flags]
         status = subprocess.run(command, env={**os.environ, ONLY: json.dumps(group)}, check=False).returncode
         worst = max(worst, status if status >= 0 else 128 - status)
-        if worst and plan["stops_early"]:
+        if worst and plan["stops_early"] and not tamiz.IS_WHOLE:
             break
+    if tamiz.IS_WHOLE:
+        plain = sys.argv[2:]
+        at = plain.index("tamiz_pytest_record")
+        os.execv(sys.executable, [sys.executable, "-m", "pytest", *plain[: at - 1], *plain[at + 1 :]])
     return worst
 
 

@@ -33,6 +33,8 @@ HARMLESS_ENDINGS = (
 )
 
 _only = os.environ.pop(tamiz_isolate.ONLY, None)
+if _only is not None and tamiz.IS_WHOLE:
+    tamiz.fall_silent()
 _environment = dict(os.environ)
 recorder = Recorder()
 
@@ -59,7 +61,8 @@ def ends_harmlessly(config: pytest.Config) -> bool:
 class Isolation:
     """Each file but the last runs in a fork, which finishes the session as if the other files were deselected.
 
-    Where a fork is not safe, each runs in a new process.
+    Where a fork is not safe, each runs in a new process. If the whole suite runs, those runs only record, and a plain
+    one after them gives the verdict: it alone shows what one file does to another.
     """
 
     def __init__(self) -> None:
@@ -77,15 +80,18 @@ class Isolation:
         # pytest collects garbage when it ends, which would make each fork copy and search all that was collected.
         gc.collect()
         gc.freeze()
-        for group in groups[:-1]:
-            status = tamiz_isolate.in_child(recorder.fork)
+        for group in groups if tamiz.IS_WHOLE else groups[:-1]:
+            status = tamiz_isolate.in_child(recorder.fork, is_quiet=tamiz.IS_WHOLE)
             if status is None:
                 self.is_child, self.worst_status = True, 0
                 set_coverage_aside(config)
                 return group
-            self.worst_status = max(self.worst_status, status)
-            if status and config.option.maxfail:
+            self.worst_status = 0 if tamiz.IS_WHOLE else max(self.worst_status, status)
+            if self.worst_status and config.option.maxfail:
                 return []
+        if tamiz.IS_WHOLE:
+            recorder.stop()
+            return [file for group in groups for file in group]
         return groups[-1]
 
     def finish(self, config: pytest.Config, status: int) -> int:
@@ -147,7 +153,7 @@ def pytest_collection_modifyitems(session: pytest.Session, items: list[pytest.It
     recorder.begin(TESTS)
 
 
-class Pauses:
+class Profiling:
     """The profiler rests while only pytest's own code runs."""
 
     def __init__(self) -> None:
@@ -164,7 +170,7 @@ class Pauses:
             recorder.watcher.pause()
 
 
-pauses = Pauses()
+profiling = Profiling()
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -172,23 +178,34 @@ def pytest_runtestloop(session: pytest.Session) -> Iterator[None]:
     hooks = [hook for name, hook in vars(session.config.hook).items() if name.startswith(HOOKS_OF_CASES)]
     codes = [getattr(own.function, "__code__", None) for hook in hooks for own in hook.get_hookimpls()]
     if any(code and recorder.watcher.relative(code.co_filename) for code in codes):
-        pauses.enter()
-    pauses.leave()
+        profiling.enter()
+    profiling.leave()
     yield
-    pauses.enter()
+    profiling.enter()
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_setup() -> Iterator[None]:
+    profiling.enter()
+    yield
+    profiling.leave()
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_call() -> Iterator[None]:
-    pauses.enter()
+    profiling.enter()
     yield
-    pauses.leave()
+    profiling.leave()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Iterator[None]:
     outcome: Any = yield
     report = outcome.get_result()
+    if report.failed:
+        recorder.failures.add(id_of(item.config, item.nodeid))
+    elif report.skipped and not hasattr(report, "wasxfail"):
+        recorder.skips.add(id_of(item.config, item.nodeid))
     # A case that calls `xfail` stops there, and is skipped in effect.
     if report.when == "call" and hasattr(report, "wasxfail") and item.get_closest_marker("xfail"):
         recorder.expected_failures.add(id_of(item.config, item.nodeid))
@@ -210,9 +227,9 @@ def pytest_runtest_teardown(item: pytest.Item) -> Iterator[None]:
         # The request also knows the fixtures that were asked for at run time.
         fixtures = [*getattr(item, "fixturenames", ()), *getattr(getattr(item, "_request", None), "_fixture_defs", ())]
         recorder.cases.setdefault(id_of(item.config, item.nodeid), []).extend(f"fixture {name}" for name in fixtures)
-    pauses.enter()
+    profiling.enter()
     yield
-    pauses.leave()
+    profiling.leave()
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -222,9 +239,9 @@ def pytest_fixture_setup(fixturedef: Any) -> Iterator[None]:
         # Finalizers run from the last to the first, so this and the one below enclose the fixture's own.
         fixturedef.addfinalizer(lambda: recorder.pop(name))
         recorder.push(name)
-    pauses.enter()
+    profiling.enter()
     yield
-    pauses.leave()
+    profiling.leave()
     if is_shared:
         recorder.pop(name)
         fixturedef.addfinalizer(lambda: recorder.push(name))

@@ -17,6 +17,7 @@ SKIP_FOLDERS = frozenset(_settings["skip_folders"])
 SPARED = frozenset(_settings["spared"])
 # Some of the suite is left out, so nothing can be asked of it as a whole.
 IS_PARTIAL: bool = _settings["is_partial"]
+IS_WHOLE = not IS_PARTIAL
 # The project's own command would fail if it found no test here.
 NEEDS_TESTS: bool = _settings["needs_tests"]
 MEASURES_COVERAGE: bool = _settings["coverage"]
@@ -55,6 +56,11 @@ def take_over() -> None:
     """Lets this fork report. One that a test makes must not."""
     global _owner
     _owner = _getpid()
+
+
+def fall_silent() -> None:
+    global _owner
+    _owner = 0
 
 
 def emit(**event: object) -> None:

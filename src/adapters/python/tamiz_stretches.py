@@ -51,10 +51,13 @@ class Recorder:
         # For each case that ran, the names of the stretches that it used.
         self.cases: dict[str, list[str]] = {}
         self.expected_failures: set[str] = set()
+        # These may differ from the results, which can come from another run.
+        self.failures: set[str] = set()
+        self.skips: set[str] = set()
         self.spared: list[str] = []
         self.children: set[str] = set()
         self.inbox = ""
-        self.is_forking = False
+        self.ignores_forks = False
         self.open_inbox()
         self.watcher = tamiz_record.Watcher(lambda path, line: self.current.note(path, line))
         # A plugin of the project that was loaded before this one has run unwatched.
@@ -68,18 +71,25 @@ class Recorder:
         os.makedirs(self.inbox, exist_ok=True)
 
     def become_child(self) -> None:
-        if not self.is_forking:
+        if not self.ignores_forks:
             self.watcher.become_eager(tamiz_record.child_reporter(self.inbox))
 
     def fork(self) -> int:
         """The child goes on with a recording of its own, which starts with all that was seen so far."""
         self.settle()
-        self.is_forking = True
+        self.ignores_forks = True
         pid = os.fork()
-        self.is_forking, self.watcher.spawns = False, 0
+        self.ignores_forks, self.watcher.spawns = False, 0
         if pid == 0:
             self.open_inbox()
         return pid
+
+    def stop(self) -> None:
+        """Nothing more is watched, and nothing is written."""
+        self.watcher.pause()
+        self.watcher.profiler, self.watcher.is_active = None, False
+        self.ignores_forks = True
+        del os.environ[tamiz_record.INBOX]
 
     def begin(self, name: str) -> None:
         self.settle()
@@ -123,7 +133,7 @@ class Recorder:
 
     def write(self) -> None:
         self.settle()
-        self.watcher.is_active = False
+        was_active, self.watcher.is_active = self.watcher.is_active, False
         for pid in set(_listdir(self.inbox)) - self.children:
             self.adopt(pid, self.stretches[TESTS])
         document = {
@@ -131,9 +141,11 @@ class Recorder:
             "stretches": {name: vars(stretch) for name, stretch in self.stretches.items()},
             "cases": self.cases,
             "expected_failures": self.expected_failures,
+            "failures": self.failures,
+            "skips": self.skips,
             "spared": self.spared,
             "is_by_case": tamiz.BY_CASE,
         }
-        if self.cases:
+        if self.cases and was_active:
             with _open(f"{tamiz_record.FOLDER}/recorded/{os.getpid()}.seen", "w", encoding="utf-8") as file:
                 file.write(json.dumps(document, default=list))

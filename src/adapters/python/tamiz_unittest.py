@@ -71,26 +71,25 @@ def run(files: list[str], options: argparse.Namespace, cases: dict[str, list[str
 
 
 def run_recorded(options: argparse.Namespace) -> bool:
-    """Each file is loaded and run in a fork of its own."""
+    """Loads and runs each file in a fork. For the whole suite, a plain run after those gives the verdict."""
     import tamiz_isolate
     from tamiz_stretches import TESTS, Recorder
 
-    recorder, passed = Recorder(), True
-    # A package that loads its own tests may run any of the files.
-    has_packages = any(file.endswith("__init__.py") for file in tamiz.RUN)
-    if has_packages or tamiz.MEASURES_COVERAGE:
-        return run(tamiz.RUN, options, {})
-    for files in tamiz_isolate.groups_of(tamiz.RUN):
-        status = tamiz_isolate.in_child(recorder.fork)
+    recorder, passed, groups = Recorder(), True, tamiz_isolate.groups_of(tamiz.RUN)
+    runs_again = tamiz.IS_WHOLE and len(groups) > 1
+    for files in groups:
+        status = tamiz_isolate.in_child(recorder.fork, is_quiet=runs_again)
         if status is None:
             recorder.begin(TESTS)
             status = 0 if run(files, options, recorder.cases) else 1
+            recorder.failures.update(recorder.cases if status else ())
             recorder.write()
             tamiz_isolate.leave_child(status)
         passed &= status == 0
         if options.failfast and not passed:
             break
-    return passed
+    recorder.stop()
+    return run(tamiz.RUN, options, {}) if runs_again else passed
 
 
 def main() -> bool:
@@ -100,7 +99,9 @@ def main() -> bool:
     parser.add_argument("-b", "--buffer", action="store_true")
     options, _ = parser.parse_known_args()
     tamiz_cases.watch()
-    passed = run_recorded(options) if tamiz.RECORDS else run(tamiz.RUN, options, {})
+    # A package that loads its own tests may run any of the files, and coverage is kept in one process.
+    can_record = not tamiz.MEASURES_COVERAGE and not any(file.endswith("__init__.py") for file in tamiz.RUN)
+    passed = run_recorded(options) if tamiz.RECORDS and can_record else run(tamiz.RUN, options, {})
     if passed or not options.failfast:
         tamiz.emit(complete=True)
     return passed

@@ -113,7 +113,7 @@ impl<'a> EvidenceChecker<'a> {
     ) -> Vec<(&'s str, &'s Test, Verdict)> {
         let (program, files) = (self.effects.program, self.effects.program.graph());
         let unproven = || change.unproven.iter().map(|module| Part::Effects.of(*module));
-        let mut own = Drift::new(self.effects, change.paths.iter().cloned().collect(), change.differences);
+        let mut of_change = Drift::new(self.effects, change.paths.iter().cloned().collect(), change.differences);
         let drift_of = |(recording, evidence): &(&Recording, Evidence)| {
             let is_needed = recording.tests.iter().any(|id| edges.contains_key(id));
             let mut drift =
@@ -122,8 +122,8 @@ impl<'a> EvidenceChecker<'a> {
             Some(drift)
         };
         let drifts: Vec<_> = self.recordings.iter().map(drift_of).collect();
-        own.others.extend(unproven().filter(|start| change.differences.contains_key(&start.file)));
-        let starts = BTreeSet::from_iter(drifts.iter().flatten().chain([&own]).flat_map(Drift::files));
+        of_change.others.extend(unproven().filter(|start| change.differences.contains_key(&start.file)));
+        let starts = BTreeSet::from_iter(drifts.iter().flatten().chain([&of_change]).flat_map(Drift::files));
         let (scope, graph) = propagator.graph_around(&Vec::from_iter(starts));
         let (functions, mut verdicts) = (functions_in(program, &scope), Vec::new());
         for ((recording, evidence), drift) in self.recordings.iter().zip(&drifts) {
@@ -138,7 +138,7 @@ impl<'a> EvidenceChecker<'a> {
                 let is_executed = files.imported(run, Import::Context).next().is_some();
                 let since =
                     drift.as_ref().filter(|_| edges.contains_key(id) && is_seen && is_executed && lapse.is_none());
-                let verdict = Trial { ground: &ground, effects: self.effects, id, test, run, change: &own }
+                let verdict = Trial { ground: &ground, effects: self.effects, id, test, run, change: &of_change }
                     .verdict(since, by_case);
                 (id, test, Verdict { lapse: lapse.or(verdict.lapse.clone()), ..verdict })
             };
@@ -183,11 +183,11 @@ impl Trial<'_> {
         let of_cases = test.cases.values().flat_map(|case| &case.stretches);
         let all = Vec::from_iter(BTreeSet::from_iter(test.own.iter().chain(of_cases).copied()));
         let whole = self.ground.footprint(self.run, &importable, test, &all);
-        let edge = whole.hit(self.change, true).map(|hit| (self.edge(&hit), hit.is_direct));
+        let edge = whole.cause(self.change).map(|hit| (self.edge(&hit), hit.is_direct));
         let Some(since) = since else { return Verdict { edge, ..Verdict::default() } };
         let proven = test.cases.iter().filter(|(_, case)| case.ending == Ending::Proven);
         let is_whole = test.cases.values().all(|case| case.ending != Ending::Unproven);
-        let (spared, lapse) = match whole.hit(since, false) {
+        let (spared, lapse) = match whole.doubt(since) {
             None if is_whole || by_case => (proven.map(|(id, _)| id.clone()).collect(), None),
             None => {
                 (BTreeSet::new(), Some("a case did not pass, or started a program that could not be followed".into()))
@@ -196,7 +196,7 @@ impl Trial<'_> {
                 let mut known = HashMap::new();
                 let is_clear = |stretches: &[usize]| {
                     let own = [&test.own, stretches].concat();
-                    self.ground.footprint(self.run, &importable, test, &own).hit(since, false).is_none()
+                    self.ground.footprint(self.run, &importable, test, &own).doubt(since).is_none()
                 };
                 let clear = proven
                     .filter(|(_, case)| *known.entry(&case.stretches).or_insert_with(|| is_clear(&case.stretches)));

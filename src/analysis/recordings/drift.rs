@@ -20,6 +20,7 @@ pub struct Drift {
     pub bodies: Vec<Symbol>,
     /// These matter only if docstrings were read.
     pub docstrings: Vec<Symbol>,
+    /// Interfaces, effects and texts, which matter to all that uses them.
     pub others: Vec<Symbol>,
 }
 
@@ -77,7 +78,8 @@ impl Drift {
         let new: Vec<_> =
             importable.iter().filter_map(|file| graph.path(file)).filter(|path| !known.contains(path)).collect();
         before.extend(new.iter().filter(|path| (store.syntax.reads)(path)).map(|path| ((*path).into(), None)));
-        let paths = differing.iter().map(|file| file.path.as_str()).chain(new).map(String::from).collect();
+        let gone = evidence.unloaded.iter().map(String::as_str).filter(|path| !store.repo.has(path));
+        let paths = differing.iter().map(|file| file.path.as_str()).chain(new).chain(gone).map(String::from).collect();
         Self::new(effects, paths, &compare_all(effects, &before))
     }
 

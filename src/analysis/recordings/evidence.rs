@@ -20,7 +20,7 @@ pub struct Evidence {
     pub unloaded: Vec<String>,
     /// The recorder sees every module that is loaded, so one that it did not see had no part in the test.
     pub sees_imports: bool,
-    pub parts: Vec<Part>,
+    pub parts: Vec<Used>,
     /// For each stretch of the run, such as its start or one case, the parts that it used.
     pub stretches: Vec<Vec<usize>>,
     pub tests: BTreeMap<String, Test>,
@@ -39,7 +39,7 @@ pub struct File {
 /// Each holds the index of a file.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Part {
+pub enum Used {
     /// It was loaded, and its functions were watched.
     Module(usize),
     Function(usize, String),
@@ -98,7 +98,7 @@ impl File {
     }
 }
 
-impl Part {
+impl Used {
     pub fn file(&self) -> usize {
         let (Self::Module(file) | Self::Function(file, _) | Self::Opened(file)) = self;
         *file
@@ -106,7 +106,7 @@ impl Part {
 }
 
 impl Evidence {
-    pub fn parts_of<'a>(&'a self, stretches: &'a [usize]) -> impl Iterator<Item = &'a Part> {
+    pub fn parts_of<'a>(&'a self, stretches: &'a [usize]) -> impl Iterator<Item = &'a Used> {
         stretches.iter().flat_map(|stretch| &self.stretches[*stretch]).map(|part| &self.parts[*part])
     }
 

@@ -2,22 +2,21 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::drift::Drift;
-use super::evidence::{Evidence, Part as Used, Test};
+use super::evidence::{Evidence, Test, Used};
 use crate::analysis::files::{Node, NodeSet};
-use crate::analysis::symbols::graph::{Part, Symbol, SymbolGraph};
+use crate::analysis::symbols::graph::{Edge, Part, Symbol, SymbolGraph};
 use crate::analysis::symbols::resolve::Program;
-use crate::analysis::symbols::summary::{Kind, NameId};
+use crate::analysis::symbols::summary::{EdgeKind, Kind, NameId};
 use crate::repo::paths;
 
 /// What the walks of all tests of one recording share.
 pub struct Ground<'a> {
     program: Program<'a>,
     graph: &'a SymbolGraph,
-    /// Each function that the graph has, with whether a decorator stands in its place.
-    functions: &'a FxHashMap<Symbol, bool>,
+    functions: &'a FxHashSet<Symbol>,
     evidence: &'a Evidence,
     /// The node of each file of the evidence.
     nodes: Vec<Option<Node>>,
@@ -34,8 +33,10 @@ pub struct Footprint<'a> {
     own: FxHashSet<Symbol>,
     /// The functions that it or anything before it entered.
     entered: FxHashSet<Symbol>,
+    /// Of those, the ones that ran before its cases, as on import.
+    entered_before: FxHashSet<Symbol>,
     loaded: NodeSet,
-    /// Each file that it used, with how.
+    /// Each use of a file, with whether it was the test's own.
     files: Vec<(&'a Used, bool)>,
 }
 
@@ -48,11 +49,11 @@ pub struct Hit<'a> {
     pub is_direct: bool,
 }
 
-pub fn functions_in(program: Program, scope: &NodeSet) -> FxHashMap<Symbol, bool> {
+pub fn functions_in(program: Program, scope: &NodeSet) -> FxHashSet<Symbol> {
     let of_file = |file| {
         let definitions = program.summary(file).into_iter().flat_map(|summary| &summary.definitions);
         let functions = definitions.filter(|(_, definition)| definition.kind == Kind::Function);
-        functions.map(move |(name, function)| (Part::Definition(NameId::of(name)).of(file), function.steps.len() > 1))
+        functions.map(move |(name, _)| Part::Definition(NameId::of(name)).of(file))
     };
     scope.iter().flat_map(of_file).collect()
 }
@@ -61,14 +62,15 @@ impl<'a> Ground<'a> {
     pub fn new(
         program: Program<'a>,
         graph: &'a SymbolGraph,
-        functions: &'a FxHashMap<Symbol, bool>,
+        functions: &'a FxHashSet<Symbol>,
         evidence: &'a Evidence,
     ) -> Self {
         let files = program.graph();
         let nodes: Vec<_> = evidence.files.iter().map(|file| files.find(&file.path)).collect();
         let known = nodes.iter().flatten().copied().chain(evidence.unloaded.iter().filter_map(|path| files.find(path)));
-        let is_module =
-            |file: &Node| evidence.sees_imports && files.path(*file).is_some_and(program.store.syntax.reads);
+        // That a module exists can matter to code that lists modules, and never loads it.
+        let is_source = |path| (program.store.syntax.reads)(path) && program.store.repo.has(path);
+        let is_module = |file: &Node| evidence.sees_imports && files.path(*file).is_some_and(is_source);
         let mut watched = NodeSet::new(files.len());
         known.filter(is_module).for_each(|file| _ = watched.insert(file));
         Self { program, graph, functions, evidence, nodes, watched }
@@ -83,6 +85,7 @@ impl<'a> Ground<'a> {
             ignores_docstrings: test.ignores_docstrings,
             own: FxHashSet::default(),
             entered: FxHashSet::default(),
+            entered_before: FxHashSet::default(),
             loaded,
             files,
         };
@@ -97,6 +100,7 @@ impl<'a> Ground<'a> {
                 None
             };
             footprint.entered.extend(function);
+            footprint.entered_before.extend(function.filter(|_| !is_own));
             if is_own {
                 // A library that loads a module by convention may read any of its names.
                 let module =
@@ -109,70 +113,76 @@ impl<'a> Ground<'a> {
 }
 
 impl<'a> Footprint<'a> {
-    /// With `only_own`, a file that only something else opened before the test does not count.
-    pub fn hit(&self, drift: &Drift, only_own: bool) -> Option<Hit<'a>> {
-        let (evidence, files) = (self.ground.evidence, self.ground.program.graph());
-        for (part, is_own) in self.files.iter().filter(|(_, is_own)| *is_own || !only_own) {
-            let path = evidence.files[part.file()].path.as_str();
-            let is_gone = || self.ground.nodes[part.file()].is_none() && !paths::is_among_tests(path);
-            let differs = match part {
+    /// Why the change is a reason to run the test. What only something before the test opened is none.
+    pub fn cause(&self, change: &Drift) -> Option<Hit<'a>> {
+        self.in_files(change, |is_own| is_own).or_else(|| self.by_names(change))
+    }
+
+    /// Why the test may not do again what it was recorded to do.
+    pub fn doubt(&self, since: &Drift) -> Option<Hit<'a>> {
+        self.in_files(since, |_| true).or_else(|| self.by_names(since))
+    }
+
+    /// A file that it opened, or a module that differs whole.
+    fn in_files(&self, drift: &Drift, counts: impl Fn(bool) -> bool) -> Option<Hit<'a>> {
+        self.files.iter().filter(|(_, is_own)| counts(*is_own)).find_map(|(used, is_own)| {
+            let path = self.ground.evidence.files[used.file()].path.as_str();
+            let is_gone = || self.ground.nodes[used.file()].is_none() && !paths::is_among_tests(path);
+            let differs = match used {
                 Used::Opened(_) => drift.paths.contains(path),
                 _ => drift.whole.contains(path) && (*is_own || is_gone()),
             };
-            if differs {
-                return Some(Hit { path, name: None, is_direct: true });
-            }
-        }
-        let bodies = drift.bodies.iter().filter(|body| self.passes(**body));
-        let docstrings = drift.docstrings.iter().filter(|it| !self.ignores_docstrings || self.is_handed_over(**it));
-        let starts =
-            bodies.chain(drift.others.iter().chain(docstrings).filter(|start| self.has_part_in(start.file))).copied();
-        let (start, end) = self.walk(starts)?;
-        Some(Hit { path: files.path(start.file)?, name: start.part.name(), is_direct: start == end })
+            differs.then_some(Hit { path, name: None, is_direct: true })
+        })
     }
 
-    /// Returns the start from which it got to the test, and where it did.
-    fn walk(&self, starts: impl Iterator<Item = Symbol>) -> Option<(Symbol, Symbol)> {
-        let mut queue = VecDeque::from_iter(starts.map(|start| (start, start)));
+    fn by_names(&self, drift: &Drift) -> Option<Hit<'a>> {
+        let bodies = drift.bodies.iter().filter(|body| self.passes(**body));
+        let docstrings = drift.docstrings.iter().filter(|it| !self.ignores_docstrings || self.is_handed_over(**it));
+        let others = drift.others.iter().chain(docstrings).filter(|start| self.has_part_in(start.file));
+        let mut queue = VecDeque::from_iter(bodies.chain(others).map(|start| (*start, *start)));
         let mut seen = FxHashSet::from_iter(queue.iter().map(|(start, _)| *start));
         while let Some((start, symbol)) = queue.pop_front() {
             if self.own.contains(&symbol) || symbol == Part::Run.of(self.run) {
-                return Some((start, symbol));
+                let path = self.ground.program.graph().path(start.file)?;
+                return Some(Hit { path, name: start.part.name(), is_direct: start == symbol });
             }
-            let users = self.ground.graph.users(symbol).iter().map(|edge| edge.from).filter(|user| self.passes(*user));
-            // What a decorator made of a function can be called without entering that.
-            let decorated = match symbol.part {
-                Part::Interface(name) => Some(Part::Definition(name).of(symbol.file)),
-                _ => None,
-            };
-            let decorated = decorated.filter(|function| self.ground.functions.get(function) == Some(&true));
-            queue.extend(
-                users
-                    .chain(decorated)
-                    .chain(self.users_of_all(symbol))
-                    .filter(|next| seen.insert(*next))
-                    .map(|next| (start, next)),
-            );
+            let edges = self.ground.graph.users(symbol).iter().filter(|edge| self.passes(edge.from));
+            let users =
+                edges.flat_map(|edge| [Some(edge.from), shaped_by(edge)]).flatten().chain(self.users_of_all(symbol));
+            queue.extend(users.filter(|next| seen.insert(*next)).map(|next| (start, next)));
         }
         None
     }
 
-    /// Whether loading its module gives a definition to code that is not known, such as a library's metaclass.
+    /// Whether loading some module gives the definition to code that is not known, which may read its docstring.
     fn is_handed_over(&self, start: Symbol) -> bool {
+        let runs_on_import = |edge: &&Edge| {
+            let is_function = self.ground.functions.contains(&edge.from);
+            edge.kind != EdgeKind::Annotates
+                && self.has_part_in(edge.from.file)
+                && (!is_function || self.entered_before.contains(&edge.from))
+        };
         let (mut seen, mut pending) = (FxHashSet::default(), vec![start]);
         while let Some(symbol) = pending.pop() {
-            let users = self.ground.graph.users(symbol).iter().map(|edge| edge.from);
-            pending.extend(users.filter(|user| user.file == start.file && self.passes(*user) && seen.insert(*user)));
+            for user in self.ground.graph.users(symbol).iter().filter(runs_on_import).map(|edge| edge.from) {
+                if user.part == Part::Effects {
+                    return true;
+                }
+                pending.extend((user.part.name().is_some() && seen.insert(user)).then_some(user));
+            }
         }
-        seen.contains(&Part::Effects.of(start.file))
+        false
     }
 
+    /// A module that the recorder would have seen loaded, and did not, has none.
     fn has_part_in(&self, file: Node) -> bool {
         self.loaded.contains(file) || !self.ground.watched.contains(file)
     }
 
+    /// Whether a difference can get to the test through this. It cannot through a function that was never entered.
     fn passes(&self, symbol: Symbol) -> bool {
-        let is_idle = || self.ground.functions.contains_key(&symbol) && !self.entered.contains(&symbol);
+        let is_idle = || self.ground.functions.contains(&symbol) && !self.entered.contains(&symbol);
         if self.loaded.contains(symbol.file) { !is_idle() } else { self.has_part_in(symbol.file) }
     }
 
@@ -189,5 +199,15 @@ impl<'a> Footprint<'a> {
         let reached = files.closure(files.direct_users(symbol.file), users);
         let modules = reached.iter().filter(|node| self.loaded.contains(*node)).map(|module| Part::Effects.of(module));
         modules.chain(reached.contains(self.run).then_some(Part::Run.of(self.run))).collect()
+    }
+}
+
+/// A default or a decorator shows to whoever has the definition, even if it is never entered.
+fn shaped_by(edge: &Edge) -> Option<Symbol> {
+    match edge.from.part {
+        Part::Interface(name) if !matches!(edge.kind, EdgeKind::Annotates | EdgeKind::Aliases) => {
+            Some(Part::Definition(name).of(edge.from.file))
+        }
+        _ => None,
     }
 }

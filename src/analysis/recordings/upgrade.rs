@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use super::evidence::{Case, Ending, Evidence, FORMAT, File, Part, Test};
+use super::evidence::{Case, Ending, Evidence, FORMAT, File, Test, Used};
 
 /// Formats 1 and 2, which differ only in fingerprints that are no longer used.
 #[derive(Deserialize)]
@@ -36,11 +36,11 @@ pub fn read(data: &str) -> Option<Evidence> {
 impl Earlier {
     fn upgrade(self) -> Evidence {
         let part = |(file, function): (usize, Option<(String, u64)>)| match function {
-            Some((name, _)) => Part::Function(file, name.replace("export ", "exports.")),
-            None => Part::Opened(file),
+            Some((name, _)) => Used::Function(file, name.replace("export ", "exports.")),
+            None => Used::Opened(file),
         };
         let (first_module, everything) = (self.parts.len(), Vec::from_iter(0..self.parts.len()));
-        let parts = self.parts.into_iter().map(part).chain((0..self.files.len()).map(Part::Module)).collect();
+        let parts = self.parts.into_iter().map(part).chain((0..self.files.len()).map(Used::Module)).collect();
         let mut evidence = Evidence { format: FORMAT, files: self.files, parts, ..Evidence::default() };
         evidence.stretches.push(everything);
         for (id, test) in self.tests {
@@ -95,7 +95,7 @@ mod tests {
     #[test]
     fn what_shared_a_process_may_have_used_all_that_ran_in_it() {
         let evidence = read(FIRST).unwrap();
-        let (test, function) = (&evidence.tests["test_a.py"], |name: &str| Part::Function(0, name.into()));
+        let (test, function) = (&evidence.tests["test_a.py"], |name: &str| Used::Function(0, name.into()));
         assert!(evidence.parts_of(&test.own).eq([&function("f")]));
         assert!(evidence.parts_of(&test.ambient).any(|part| *part == function("g")));
         assert!(test.cases.values().map(|case| case.ending).eq([Ending::Proven, Ending::Skipped]));

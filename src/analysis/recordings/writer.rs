@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use tamiz_actors::protocol::Recording;
 
-use super::evidence::{Ending, Evidence, FORMAT, File, Part, content_of};
+use super::evidence::{Ending, Evidence, FORMAT, File, Used, content_of};
 use super::observed::{Certainty, Observed, Seen};
 use crate::analysis::symbols::store::SummaryStore;
 use crate::repo::git::Git;
@@ -93,7 +93,7 @@ struct Writer<'a> {
     store: &'a SummaryStore<'a>,
     evidence: Evidence,
     files: HashMap<String, usize>,
-    parts: HashMap<Part, usize>,
+    parts: HashMap<Used, usize>,
 }
 
 /// The stretches of the evidence that one of the recorder became.
@@ -110,21 +110,21 @@ impl Writer<'_> {
         for path in seen.files().filter(|path| store.repo.has(path)) {
             let file = self.file(path);
             let Some(summary) = store.graph.find(path).and_then(|node| store.get(node)) else {
-                entered.push(Part::Opened(file));
+                entered.push(Used::Opened(file));
                 continue;
             };
-            entered.extend(seen.lines.get(path).is_none_or(|lines| lines.contains(&0)).then_some(Part::Module(file)));
+            entered.extend(seen.lines.get(path).is_none_or(|lines| lines.contains(&0)).then_some(Used::Module(file)));
             for (name, certainty) in seen.functions(path, summary) {
                 let list = if certainty == Certainty::Entered { &mut entered } else { &mut doubtful };
-                list.push(Part::Function(file, name.into()));
+                list.push(Used::Function(file, name.into()));
             }
         }
         entered
-            .extend(seen.opened.iter().filter(|path| store.repo.has(path)).map(|path| Part::Opened(self.file(path))));
+            .extend(seen.opened.iter().filter(|path| store.repo.has(path)).map(|path| Used::Opened(self.file(path))));
         Written { entered: self.parts(entered), doubtful: (!doubtful.is_empty()).then(|| self.parts(doubtful)) }
     }
 
-    fn parts(&mut self, parts: Vec<Part>) -> usize {
+    fn parts(&mut self, parts: Vec<Used>) -> usize {
         let index = |part| {
             *self.parts.entry(part).or_insert_with_key(|part| {
                 self.evidence.parts.push(part.clone());
