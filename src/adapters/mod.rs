@@ -2,6 +2,7 @@
 
 mod dotnet;
 mod go;
+mod imports;
 mod jvm;
 mod node;
 #[cfg(test)]

@@ -184,10 +184,12 @@ pub fn is_code(path: &str) -> bool {
     )
 }
 
-/// Whether the file has one of the names. One that starts with `*` is an ending.
-pub fn has_name(names: &[&str], path: &str) -> bool {
+/// Whether the file has one of the names. A `*` in one stands for any text.
+pub fn has_name(names: &[impl AsRef<str>], path: &str) -> bool {
     let own = name(path);
-    names.iter().any(|name| name.strip_prefix('*').map_or(own == *name, |ending| own.ends_with(ending)))
+    names.iter().map(AsRef::as_ref).any(|name| {
+        name.split_once('*').map_or(own == name, |(start, end)| own.starts_with(start) && own.ends_with(end))
+    })
 }
 
 /// Compiles a glob in which `*` stays within one name. A bad one gives `None`.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::steps::Kind;
 use super::{Go, module};
+use crate::adapters::imports::{Imports, closure};
 use crate::adapters::serve::Change;
 use crate::analysis::files::Node;
 use crate::analysis::files::graph::Graph;
@@ -58,7 +59,7 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
         }
     }
     let roots: BTreeMap<_, _> = go.modules.keys().map(|module| (module.as_str(), import_roots(go, module))).collect();
-    let mut imports: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    let mut imports = Imports::new();
     for (file, facts) in &go.sources {
         let (folder, module) = (paths::parent(file), go.module_of(file));
         let user = if facts.is_ignored { graph.file(file) } else { packages[folder].part_of(file) };
@@ -124,16 +125,11 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
 /// For each package, the names of the programs that it is built into.
 fn programs_by_package<'a>(
     programs: &BTreeMap<&'a str, &'a str>,
-    imports: &BTreeMap<&'a str, BTreeSet<&'a str>>,
+    imports: &Imports<'a>,
 ) -> BTreeMap<&'a str, Vec<&'a str>> {
     let mut names: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (&main, &name) in programs {
-        let (mut seen, mut pending) = (BTreeSet::new(), vec![main]);
-        while let Some(folder) = pending.pop() {
-            pending.extend(imports.get(folder).filter(|_| !seen.contains(folder)).into_iter().flatten());
-            seen.insert(folder);
-        }
-        seen.into_iter().for_each(|folder| names.entry(folder).or_default().push(name));
+        closure(vec![main], imports).into_iter().for_each(|folder| names.entry(folder).or_default().push(name));
     }
     names
 }

@@ -89,7 +89,7 @@ fn started_by_name<'a>(source: &'a Source) -> impl Iterator<Item = &'a str> {
     descendants(source.root()).filter_map(bound)
 }
 
-/// Whether each use of `os/exec` is a type, or a call whose whole command stands in it, so that no other string is one.
+/// Whether each use of `os/exec` is one of its errors, or a call whose whole command stands in it, so that no other string is one.
 fn spells_out_commands(source: &Source) -> bool {
     descendants(source.root()).all(|node| match node.kind() {
         "import_spec" => source.field(node, "name").is_empty() || !source.text(node).contains("os/exec"),

@@ -1,16 +1,15 @@
 //! Finds the files whose words may be started as commands by code elsewhere.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use super::Node;
 use super::resolve::Target;
+use crate::adapters::imports::{Imports, closure};
 use crate::repo::paths;
 
 /// Libraries for testing programs, whose calls are not named like those that start one.
 const DRIVERS: [&str; 7] =
     ["cli-testing-library", "cli-testlab", "clet", "coffee", "nixt", "node-pty", "@gmrchk/cli-testing-library"];
-
-type Edges<'a> = HashMap<&'a str, Vec<&'a str>>;
 
 /// The tests and their helpers that are loaded along with code that starts programs. `imports` pairs each file with one
 /// thing that it imports.
@@ -19,7 +18,7 @@ pub fn among_tests<'a, 't: 'a>(
     imports: impl Iterator<Item = (&'a str, &'a Target<'t>)>,
 ) -> HashSet<String> {
     let spawning = node.sources.iter().filter(|(_, facts)| facts.literals.spawns).map(|(file, _)| file.as_str());
-    let (mut starting, mut importers, mut imported) = (Vec::from_iter(spawning), Edges::new(), Edges::new());
+    let (mut starting, mut importers, mut imported) = (Vec::from_iter(spawning), Imports::new(), Imports::new());
     for (file, target) in imports {
         match target {
             Target::File(used) => {
@@ -39,14 +38,4 @@ pub fn among_tests<'a, 't: 'a>(
     let files = node.sources.keys().map(String::as_str).filter(is_test_code);
     let tests = files.filter(|file| able.contains(file) || is_prepared(file)).collect();
     closure(tests, &imported).into_iter().filter(is_test_code).map(String::from).collect()
-}
-
-fn closure<'a>(mut pending: Vec<&'a str>, edges: &Edges<'a>) -> HashSet<&'a str> {
-    let mut seen = HashSet::new();
-    while let Some(file) = pending.pop() {
-        if seen.insert(file) {
-            pending.extend(edges.get(file).into_iter().flatten());
-        }
-    }
-    seen
 }

@@ -98,7 +98,7 @@ impl<'a> Bumps<'a> {
         scopes
     }
 
-    /// Whether a list for the documentation has no tests beside it that it may serve.
+    /// Whether a list for the documentation lies in its folder, or no code imports a tool that builds it.
     fn is_untested(&self, list: &str) -> bool {
         let folder = paths::parent(list);
         let is_own_folder = folder.split('/').any(|name| matches!(name, "doc" | "docs"));

@@ -36,8 +36,7 @@ class Plugin:
         self.reports = not hasattr(config, "workerinput")
 
     def id_of(self, nodeid: str) -> str:
-        file, separator, name = nodeid.partition("::")
-        return tamiz.relative(f"{self.rootdir}/{file}") + separator + name
+        return tamiz.case_id(self.rootdir, nodeid)
 
     def is_wanted(self, item: pytest.Item) -> bool:
         name = self.id_of(item.nodeid)

@@ -40,15 +40,20 @@ recorder = Recorder()
 
 
 def id_of(config: pytest.Config, nodeid: str) -> str:
-    file, separator, name = nodeid.partition("::")
     rootdir = getattr(config, "rootpath", None) or config.rootdir  # type: ignore[attr-defined]
-    return tamiz.relative(f"{rootdir}/{file}") + separator + name
+    return tamiz.case_id(rootdir, nodeid)
+
+
+def coverage_plugin(config: pytest.Config) -> Any:
+    """None unless pytest-cov is measuring."""
+    plugin = config.pluginmanager.getplugin("_cov")
+    return plugin if plugin is not None and plugin.cov_controller is not None else None
 
 
 def set_coverage_aside(config: pytest.Config) -> None:
     """The last process reports and judges what all have measured."""
-    plugin = config.pluginmanager.getplugin("_cov")
-    if plugin is not None and plugin.cov_controller is not None:
+    plugin = coverage_plugin(config)
+    if plugin is not None:
         plugin.options.cov_fail_under = 0
         plugin.options.cov_report = plugin.cov_controller.cov_report = {}
 
@@ -98,10 +103,9 @@ class Isolation:
         if self.is_child:
             tamiz_isolate.leave_child(status)
         if self.groups_for_new_processes:
-            plugin = config.pluginmanager.getplugin("_cov")
             plan = {
                 "groups": self.groups_for_new_processes,
-                "has_coverage": plugin is not None and plugin.cov_controller is not None,
+                "has_coverage": coverage_plugin(config) is not None,
                 "stops_early": bool(config.option.maxfail),
             }
             with open(f"{os.path.dirname(__file__)}/groups.json", "w", encoding="utf-8") as file:

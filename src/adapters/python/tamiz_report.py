@@ -40,6 +40,12 @@ def relative(path: str) -> str:
     return path[len(ROOT) + 1 :] or "." if (path + "/").startswith(ROOT + "/") else path
 
 
+def case_id(rootdir: object, nodeid: str) -> str:
+    """pytest's id for a case, with the file as tamiz names it."""
+    file, separator, name = nodeid.partition("::")
+    return relative(f"{rootdir}/{file}") + separator + name
+
+
 def file_of(module: object) -> str:
     """The module's file as tamiz names it, or the empty string if it has none."""
     file = vars(module).get("__file__") if type(module) is type(sys) else None

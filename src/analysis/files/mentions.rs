@@ -288,14 +288,16 @@ impl Mentions {
         };
         // A search finds tests and examples only for code that holds a folder above them.
         let package = || self.component_of(paths::parent(path)).unwrap_or_default();
-        let is_aside = paths::is_code(path)
-            && !paths::is_fixture(path)
-            && (paths::is_among_tests(path) || paths::side_folder(package(), path).is_some());
+        let is_aside = || {
+            paths::is_code(path)
+                && !paths::is_fixture(path)
+                && (paths::is_among_tests(path) || paths::side_folder(package(), path).is_some())
+        };
         let is_given_folder = |mention: &&Mention| {
             mention.is_for_callers && mention.source.file.is_none_or(|file| !self.naming_working_folder.contains(&file))
         };
         let (for_tests, own): (Vec<_>, Vec<_>) =
-            self.headless.iter().filter(may_mean).partition(|mention| is_aside && is_given_folder(mention));
+            self.headless.iter().filter(may_mean).partition(|mention| is_given_folder(mention) && is_aside());
         hits.extend(own.into_iter().map(|mention| mention.hit(mention.origin == paths::parent(path))));
         let above = paths::upwards(path).take_while(|_| !for_tests.is_empty());
         let handed = above.filter_map(|folder| self.bare_folders.get(folder)).flatten();

@@ -66,7 +66,7 @@ pub fn link<'a>(repo: &Repo, changed: impl Iterator<Item = &'a str>, graph: &mut
 
 impl Tool {
     fn covers(&self, path: &str) -> bool {
-        has_name(&self.files, path) || has_name(&self.manifests, path)
+        paths::has_name(&self.files, path) || paths::has_name(&self.manifests, path)
     }
 
     fn link_settings(&self, changed: &[&str], more_names: &[&str], graph: &mut Graph) {
@@ -83,7 +83,7 @@ impl Tool {
             return;
         }
         let projects: HashSet<_> =
-            repo.files().filter(|path| has_name(&self.manifests, path)).map(paths::parent).collect();
+            repo.files().filter(|path| paths::has_name(&self.manifests, path)).map(paths::parent).collect();
         let is_in_project = |path: &&str| paths::upwards(paths::parent(path)).any(|folder| projects.contains(folder));
         let changed: Vec<_> = changed.iter().copied().filter(|path| self.covers(path)).filter(is_in_project).collect();
         self.link_settings(&changed, &[], graph);
@@ -94,11 +94,4 @@ impl Tool {
             graph.edge(source, all);
         }
     }
-}
-
-fn has_name(patterns: &[String], path: &str) -> bool {
-    let name = paths::name(path);
-    patterns.iter().any(|pattern| {
-        pattern.split_once('*').map_or(name == pattern, |(start, end)| name.starts_with(start) && name.ends_with(end))
-    })
 }

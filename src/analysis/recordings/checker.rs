@@ -130,9 +130,9 @@ impl<'a> EvidenceChecker<'a> {
             let ground = Ground::new(program, graph, &functions, evidence);
             let tests =
                 recording.tests.iter().filter_map(|id| Some((id.as_str(), evidence.tests.get(id)?, files.run_of(id)?)));
-            let tests: Vec<_> = tests.map(|(id, test, run)| (id, test, run, self.lapse(evidence, id, test))).collect();
             let by_case = self.surroundings.has_independent_cases;
-            let judge = |(id, test, run, lapse): (&'s str, &'s Test, Node, Option<String>)| {
+            let judge = |(id, test, run): (&'s str, &'s Test, Node)| {
+                let lapse = self.lapse(evidence, id, test);
                 // A recorder that may miss a module cannot tell that a file was not read as text, or for its types.
                 let is_seen = evidence.sees_imports || !change.naming.contains(id);
                 let is_executed = files.imported(run, Import::Context).next().is_some();
@@ -142,7 +142,7 @@ impl<'a> EvidenceChecker<'a> {
                     .verdict(since, by_case);
                 (id, test, Verdict { lapse: lapse.or(verdict.lapse.clone()), ..verdict })
             };
-            verdicts.extend(tests.into_iter().map(judge));
+            verdicts.extend(tests.map(judge));
         }
         verdicts
     }

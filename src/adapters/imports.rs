@@ -1,0 +1,16 @@
+//! Imports between paths, for what a language must know before its graph is finished.
+
+use std::collections::{HashMap, HashSet};
+
+pub type Imports<'a> = HashMap<&'a str, Vec<&'a str>>;
+
+/// The paths, and all that `edges` leads to from them.
+pub fn closure<'a>(mut pending: Vec<&'a str>, edges: &Imports<'a>) -> HashSet<&'a str> {
+    let mut seen = HashSet::new();
+    while let Some(path) = pending.pop() {
+        if seen.insert(path) {
+            pending.extend(edges.get(path).into_iter().flatten());
+        }
+    }
+    seen
+}
