@@ -46,6 +46,8 @@ pub struct BuiltIn {
     signals: &'static [Signal],
     /// Whether it can run the cases that have a name.
     selects_names: bool,
+    /// Whether it has a recorder.
+    pub records: bool,
     pub lockfiles: &'static [&'static str],
     /// The tools that the package in a folder needs.
     pub catalog: fn(&Repo, &str) -> Vec<Needed>,

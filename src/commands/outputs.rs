@@ -19,6 +19,7 @@ use crate::workflow::project::Project;
 pub fn write(project: &Project, run: Finished, outputs: &Outputs, console: &Console) -> Status {
     let (record, document, mut errors) = (&run.record, run.document, Vec::from_iter(run.error));
     run.warnings.iter().for_each(|warning| console.warning(warning));
+    run.advice.iter().for_each(|advice| console.progress(advice));
 
     let step_summary = env::variable("GITHUB_STEP_SUMMARY").filter(|_| outputs.github).map(PathBuf::from);
     errors.extend(outputs.output.iter().filter_map(|path| write_file(path, &document).err()));

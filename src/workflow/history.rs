@@ -20,6 +20,8 @@ pub struct Finished {
     /// The record as JSON.
     pub document: String,
     pub warnings: Vec<String>,
+    /// How later runs could be faster.
+    pub advice: Option<String>,
     /// The history comes from a newer release, and was left as it is.
     pub error: Option<Error>,
 }
@@ -59,7 +61,7 @@ fn save_as_last(
     let saved = state::create(&project.root)
         .and_then(|folder| state::replace(&folder.join(state::LAST_RUN), document.as_bytes()));
     warnings.extend(saved.err().map(|error| format!("cannot write .tamiz/last-run.json: {error}")));
-    Ok(Finished { record, document, warnings, error })
+    Ok(Finished { record, document, warnings, advice: None, error })
 }
 
 pub fn last_run(project: &Project) -> Result<Option<RunRecord>> {

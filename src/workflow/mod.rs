@@ -1,5 +1,6 @@
 //! What each command does, without flags and without printing.
 
+mod advice;
 pub mod audit;
 mod base;
 pub mod check;

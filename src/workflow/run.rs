@@ -14,7 +14,7 @@ use super::pass_cache::PassCache;
 use super::project::Project;
 use super::query::{self, Change};
 use super::session::{self, Session};
-use super::{ci, saved_plan, sparse};
+use super::{advice, ci, saved_plan, sparse};
 use crate::repo::git::Listing;
 use crate::{adapters, telemetry};
 
@@ -75,7 +75,7 @@ impl<'a> Run<'a> {
 
     pub fn execute(self, observer: &impl Observer) -> Result<Finished> {
         let Self { project, overrides, mut options, receipts, session, source, listing, mut pass_cache } = self;
-        let is_saved = matches!(source, Source::Saved(..));
+        let (is_saved, records) = (matches!(source, Source::Saved(..)), options.record);
         let mut lacking = BTreeSet::new();
         let mut record = session.run(observer, async |engine, interrupt| {
             let plan = match source {
@@ -123,10 +123,10 @@ impl<'a> Run<'a> {
         }
         // The shards of a saved plan are ingested by `merge`, on the machine that keeps the history.
         if is_saved && record.shard.is_some() {
-            history::keep_parts(project, record, &[])
-        } else {
-            history::keep(project, record)
+            return history::keep_parts(project, record, &[]);
         }
+        let advice = advice::on_recording(&project.root, &record, records);
+        Ok(Finished { advice, ..history::keep(project, record)? })
     }
 }
 

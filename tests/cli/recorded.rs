@@ -259,6 +259,19 @@ fn unittest_is_recorded_too() {
 }
 
 #[test]
+fn recording_is_advised_once_where_reading_selects_much() {
+    needs!(PYTEST);
+    let takes_long = "import pytest\n@pytest.hookimpl(hookwrapper=True)\ndef pytest_runtest_makereport():\n    (yield).get_result().duration = 9\n";
+    let is_advised = |repo: &Repo| {
+        repo.replace("lib.py", "return LIMIT", "return LIMIT * 1");
+        repo.tamiz("run --no-reuse").exits(0).stderr.contains("--record")
+    };
+    assert!(!is_advised(&dynamic(&[])));
+    let repo = dynamic(&[("conftest.py", takes_long)]);
+    assert_eq!([is_advised(&repo), is_advised(&repo)], [true, false]);
+}
+
+#[test]
 fn evidence_travels_with_the_store() {
     needs!(PYTEST);
     let (repo, other) = (recorded(), Repo::without_git());
@@ -273,6 +286,7 @@ fn each_javascript_runner_records_by_file() {
     needs!(NODE_RUNNERS);
     for (script, prelude) in [
         ("vitest run", "import { test } from 'vitest'; import * as lib from './lib.js';"),
+        ("mocha '*.test.js'", "const test = it; const lib = require('./lib.js');"),
         ("jest", "const lib = require('./lib.js');"),
         ("node --test", "const { test } = require('node:test'); const lib = require('./lib.js');"),
     ] {

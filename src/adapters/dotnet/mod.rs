@@ -41,6 +41,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     faults: None,
     signals: &[Signal::Complexity],
     selects_names: false,
+    records: false,
     lockfiles: &["packages.lock.json"],
     catalog: catalog::of,
     start: server::start::<Dotnet>,

@@ -46,6 +46,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     faults: None,
     signals: &[Signal::Coverage, Signal::Complexity],
     selects_names: false,
+    records: false,
     lockfiles: &["go.sum", "go.work.sum"],
     catalog: catalog::of,
     start: server::start::<Go>,

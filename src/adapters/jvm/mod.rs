@@ -57,6 +57,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     faults: None,
     signals: &[Signal::Coverage, Signal::Complexity],
     selects_names: false,
+    records: false,
     lockfiles: &["gradle.lockfile", "libs.versions.toml"],
     catalog: catalog::of,
     start: server::start::<Jvm>,

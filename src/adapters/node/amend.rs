@@ -30,13 +30,16 @@ const OWN_WORKER_SETTINGS: [&str; 9] = [
 const THRESHOLDS: [&str; 3] = ["hreshold", "--test-coverage-", "check-coverage"];
 
 /// The part of a suite to run.
+#[derive(Default)]
 pub struct Part<'a> {
     pub run: Vec<&'a str>,
     pub skip: Vec<&'a str>,
+    /// Of those that run, the ones that a recorded run must give a process each, because the runner does not.
+    pub apart: Vec<&'a str>,
 }
 
 /// Gives a helper its settings, and returns where it is.
-fn helper(repo: &Repo, suite: &Suite, skip: Option<&[&str]>, folder: &Scratch) -> Result<String> {
+fn helper(repo: &Repo, suite: &Suite, part: Option<&Part>, folder: &Scratch) -> Result<String> {
     let (name, source) = match suite.command.runner {
         Runner::Vitest => ("vitest-reporter.mjs", include_str!("vitest-reporter.mjs")),
         Runner::Jest => ("jest-filter.cjs", include_str!("jest-filter.cjs")),
@@ -44,10 +47,12 @@ fn helper(repo: &Repo, suite: &Suite, skip: Option<&[&str]>, folder: &Scratch) -
         Runner::Playwright => ("playwright-reporter.cjs", include_str!("playwright-reporter.cjs")),
         _ => ("reporter.mjs", include_str!("reporter.mjs")),
     };
+    let absolute = |files: &[&str]| Vec::from_iter(files.iter().map(|file| repo.absolute(file)));
     let settings = json!({
         "report": folder.path(EVENTS),
-        "lists": skip.is_none(),
-        "skip": Vec::from_iter(skip.into_iter().flatten().map(|file| repo.absolute(file))),
+        "lists": part.is_none(),
+        "skip": absolute(part.map_or(&[], |part| &part.skip)),
+        "apart": absolute(part.map_or(&[], |part| &part.apart)),
         "namesReporters": suite.command.has(&["--reporter", "--reporters"]),
     });
     write_module(folder, "settings.json", &settings.to_string())?;
@@ -111,7 +116,7 @@ impl Suite {
     ) -> Result<String> {
         let (command, params, folder) = (&self.command, &request.params, request.new_folder()?);
         let (runner, settings, is_partial) = (command.runner, self.settings_text(), !part.skip.is_empty());
-        let (helper, events) = (helper(repo, self, Some(&part.skip), &folder)?, folder.path(EVENTS));
+        let (helper, events) = (helper(repo, self, Some(part), &folder)?, folder.path(EVENTS));
         let workers =
             request.worker_limit().filter(|_| !OWN_WORKER_SETTINGS.iter().any(|name| settings.contains(name)));
         // Absolute paths cannot be taken for flags.
@@ -191,15 +196,23 @@ impl Suite {
         if is_partial || params.coverage {
             set_thresholds_aside(runner, &mut amendment);
         }
+        let mut runs_apart = false;
         if params.coverage {
             amendment.without.extend(["--coverage", "--collectCoverage"]);
             amendment.flags.extend(coverage_flags(repo, runner, &settings, &folder.path(coverage::REPORT), invocation));
         } else if params.record && !self.may_have_threshold() {
             // The recorder takes the place of the project's own coverage, which must stay if it can fail the run.
-            invocation.reports.extend(recording::prepare(repo, runner, &settings, &folder, &mut amendment)?);
+            let recordings = recording::prepare(repo, runner, &settings, &folder, &mut amendment)?;
+            runs_apart = recordings.is_some() && !part.apart.is_empty();
+            invocation.reports.extend(recordings);
         }
         amendment.flags.extend_from_slice(&params.args);
-        Ok(format!("{before}{}{after}", command.text(&amendment)))
+        let text = command.text(&amendment);
+        if runs_apart {
+            let plain = command.text(&Amendment { node_options: None, ..amendment });
+            return Ok(recording::one_by_one(repo, part, &text, &plain));
+        }
+        Ok(format!("{before}{text}{after}"))
     }
 }
 

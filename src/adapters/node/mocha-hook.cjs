@@ -3,7 +3,7 @@
 const { readFileSync, realpathSync } = require('node:fs');
 const { createRequire } = require('node:module');
 const { resolve } = require('node:path');
-const { settings, emit, isWanted } = require('./report.cjs');
+const { settings, emit, isWanted, isPartial, isRecorded } = require('./report.cjs');
 
 /** @param {any} mocha */
 function narrow(mocha) {
@@ -16,7 +16,7 @@ function narrow(mocha) {
   // One `.only` turns off the tests of every other file.
   mocha.files = files.filter((file) => isWanted(file) || readFileSync(file, 'utf8').includes('.only('));
   // The tests that a `--grep` finds may all be in the files that are left out.
-  if (settings.skip.length) mocha.options.failZero = false;
+  if (isPartial) mocha.options.failZero = false;
 }
 
 /**
@@ -41,6 +41,8 @@ function listen(mocha, runner) {
     const hasBailed = runner.failures > 0 && (mocha.options.bail || mocha.suite.bail());
     if (hasBailed) mocha.suite.eachTest((/** @type {any} */ test) => test.state || test.pending || report(test, 'missing'));
     else emit({ loaded: mocha.files });
+    // The results may come from another process, so one that did not get through all its tests leaves no evidence.
+    if (isRecorded && runner.failures === 0 && runner.stats?.pending === 0) Reflect.get(process, Symbol.for('tamiz.endTestFile'))?.();
   });
 }
 

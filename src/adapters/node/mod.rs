@@ -59,6 +59,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     faults: Some(faults::all),
     signals: &[Signal::Coverage, Signal::Complexity, Signal::Deps],
     selects_names: false,
+    records: true,
     lockfiles: &["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"],
     catalog: catalog::of,
     start: server::start::<Node>,

@@ -4,6 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use tamiz_actors::protocol::{CaseResult, Outcome};
 
+use super::amend::Part;
 use super::command::{Amendment, Runner};
 use super::scratch::write_module;
 use crate::adapters::serve::{Run, Scratch, version_of, words};
@@ -39,12 +40,25 @@ pub fn prepare(
             ));
         }
         Runner::NodeTest if !settings.contains("coverage") && !settings.contains("isolation") => {}
+        Runner::Mocha if !settings.contains("parallel") && !settings.contains(" -p") => {}
         _ => return Ok(None),
     }
     amendment.node_options =
         Some(format!("--require {:?}", folder.write("recorder.cjs", include_str!("recorder.cjs"))?));
     amendment.env.push(("TAMIZ_RECORD_ROOT".into(), repo.absolute("")));
     folder.recordings().map(Some)
+}
+
+/// A script that runs the `recorded` command once for each file. Alone, a file cannot show what it does to another, so
+/// the verdict on a whole suite comes from the `plain` command.
+pub fn one_by_one(repo: &Repo, part: &Part, recorded: &str, plain: &str) -> String {
+    let files = shell_words::join(part.apart.iter().map(|file| repo.absolute(file)));
+    let each = format!("for TAMIZ_RECORD_ONLY in {files}; do export TAMIZ_RECORD_ONLY; {recorded} || code=$?; done");
+    if part.skip.is_empty() && part.apart.len() > 1 {
+        format!("( (export TAMIZ_RECORD_QUIETLY=1; {each}) >/dev/null 2>&1; {plain})")
+    } else {
+        format!("(code=0; {each}; exit $code)")
+    }
 }
 
 #[derive(Deserialize)]

@@ -3,13 +3,17 @@
 const { appendFileSync, readFileSync } = require('node:fs');
 const { join } = require('node:path');
 
-/** @type {{ report: string, lists: boolean, skip: string[], namesReporters: boolean }} */
+/** @type {{ report: string, lists: boolean, skip: string[], apart: string[], namesReporters: boolean }} */
 const settings = JSON.parse(readFileSync(join(__dirname, 'settings.json'), 'utf8'));
-const skipped = new Set(settings.skip);
+// In a recorded run, a process may be for one file only, and may leave the results to a later one.
+const { TAMIZ_RECORD_ONLY: only, TAMIZ_RECORD_QUIETLY: isQuiet } = process.env;
+delete process.env.TAMIZ_RECORD_ONLY;
+delete process.env.TAMIZ_RECORD_QUIETLY;
+const skipped = new Set([...settings.skip, ...(only ? settings.apart.filter((file) => file !== only) : [])]);
 
 /** @param {object} event */
 function emit(event) {
-  appendFileSync(settings.report, `${JSON.stringify(event)}\n`);
+  if (!isQuiet) appendFileSync(settings.report, `${JSON.stringify(event)}\n`);
 }
 
 /**
@@ -20,4 +24,4 @@ function isWanted(file) {
   return !skipped.has(file);
 }
 
-module.exports = { settings, emit, isWanted };
+module.exports = { settings, emit, isWanted, isPartial: skipped.size > 0, isRecorded: Boolean(only) };

@@ -157,15 +157,13 @@ impl Node {
     fn part<'a>(&self, script: &TestScript, suite: &'a Suite, ids: &[String]) -> Option<Part<'a>> {
         let ids: BTreeSet<_> = ids.iter().map(String::as_str).collect();
         let Some(files) = suite.files.as_ref().filter(|files| !files.is_empty()) else {
-            return script
-                .whole
-                .as_deref()
-                .filter(|id| ids.contains(id))
-                .map(|_| Part { run: Vec::new(), skip: Vec::new() });
+            return script.whole.as_deref().filter(|id| ids.contains(id)).map(|_| Part::default());
         };
         let (run, mut skip): (Vec<_>, Vec<_>) = files.iter().map(String::as_str).partition(|file| ids.contains(file));
         skip.retain(|file| suite.command.runner != Runner::Mocha || !self.sets_up_mocha(file));
-        (!run.is_empty()).then_some(Part { run, skip })
+        let apart = run.iter().filter(|file| suite.command.runner == Runner::Mocha && !self.sets_up_mocha(file));
+        let apart = apart.copied().collect();
+        (!run.is_empty()).then_some(Part { run, skip, apart })
     }
 
     /// The script with nothing left in it but the one runner, and what sets its folder and its variables.

@@ -74,6 +74,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     faults: Some(faults::all),
     signals: &[Signal::Coverage, Signal::Complexity, Signal::Deps, Signal::Mutation],
     selects_names: true,
+    records: true,
     lockfiles: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "requirements.txt"],
     catalog: catalog::of,
     start: server::start::<Python>,

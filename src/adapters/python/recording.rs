@@ -8,7 +8,7 @@ use tamiz_actors::protocol::{CaseResult, Outcome};
 
 use super::interpreter::interpreter;
 use crate::adapters::serve::{Run, find_on_path};
-use crate::analysis::recordings::{Case, Ending, Observed, Seen, Test};
+use crate::analysis::recordings::{Case, Ending, Observed, Seen};
 use crate::repo::Repo;
 
 /// A process that ran one test file, or several that must run together. `tamiz_stretches.py` writes it.
@@ -38,18 +38,25 @@ pub fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
             process.stretches.keys().map(String::as_str).zip(observed.stretches.len()..).collect();
         let named = |names: &[&str]| Vec::from_iter(names.iter().filter_map(|name| indexes.get(name).copied()));
         for file in BTreeSet::from_iter(process.cases.keys().map(|case| file_of(case))) {
-            let mut test = Test { own: named(&["start", "tests"]), ambient: named(&["collection"]), ..Test::default() };
+            // Django may run the cases of one file in several processes.
+            let mut test = observed.tests.remove(file).unwrap_or_default();
+            test.own.extend(named(&["start", "tests"]));
+            test.ambient.extend(named(&["collection"]));
             for result in by_file.get(file).into_iter().flatten() {
                 let (id, own) = (&result.test_id, process.cases.get(&result.test_id));
+                let Some(own) = own else {
+                    test.cases.entry(id.clone()).or_default();
+                    continue;
+                };
                 let ending = match result.outcome {
-                    _ if own.is_none() || process.failures.contains(id) => Ending::Unproven,
+                    _ if process.failures.contains(id) => Ending::Unproven,
                     Outcome::Passed if process.skips.contains(id) => Ending::Unproven,
                     Outcome::Passed => Ending::Proven,
                     Outcome::Skipped if process.expected_failures.contains(id) => Ending::Proven,
                     Outcome::Skipped => Ending::Skipped,
                     _ => Ending::Unproven,
                 };
-                let stretches = named(&Vec::from_iter(own.into_iter().flatten().map(String::as_str)));
+                let stretches = named(&Vec::from_iter(own.iter().map(String::as_str)));
                 test.cases.insert(id.clone(), Case { stretches, ending });
             }
             let mut spared = process.spared.iter().filter(|case| file_of(case) == file).peekable();

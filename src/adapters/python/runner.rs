@@ -27,7 +27,8 @@ const HELPERS: [(&str, &str); 7] = [
     ("tamiz_unittest.py", include_str!("tamiz_unittest.py")),
 ];
 
-const RECORDERS: [(&str, &str); 5] = [
+const RECORDERS: [(&str, &str); 6] = [
+    ("tamiz_django_record.py", include_str!("tamiz_django_record.py")),
     ("tamiz_stretches.py", include_str!("tamiz_stretches.py")),
     ("tamiz_isolate.py", include_str!("tamiz_isolate.py")),
     ("tamiz_record.py", include_str!("tamiz_record.py")),
@@ -99,7 +100,7 @@ impl Python {
         let is_partial = run.len() < self.tests_of(index).count() || !spared.is_empty() || params.name.is_some();
         // A project nested in another may be only a part of what the user's command collects.
         let stands_alone = self.suites.len() == 1 || (self.configs.contains_key(&suite.folder) && !run.is_empty());
-        let records = params.record && suite.runner != Runner::Django;
+        let records = params.record;
         let settings = Settings {
             spared,
             is_partial,

@@ -56,7 +56,8 @@ def id_of(case: Any) -> str:
 class Reporter:
     """Listens to the runner's own result object, which goes on deciding the verdict."""
 
-    def __init__(self, cases: Iterable[Any], result: Any) -> None:
+    def __init__(self, cases: Iterable[Any], result: Any, passed: set[str]) -> None:
+        self.passed = passed
         self.names = [(case.id(), id_of(case)) for case in cases]
         self.result = result
         self.started = _clock()
@@ -86,6 +87,8 @@ class Reporter:
             text = tamiz.shortened(self.result._exc_info_to_string(details[-1], test))
         now = _clock()
         for name in self.concerned(test, outcome):
+            if outcome == "passed":
+                self.passed.add(name)
             tamiz.emit(id=name, outcome=outcome, seconds=now - self.started, text=text)
         self.started = now
 
@@ -102,16 +105,21 @@ class Watcher:
     def __init__(self) -> None:
         self.is_running = False
         self.has_run = False
+        # The ids of the cases that passed in this process.
+        self.passed: set[str] = set()
+        # A recorder replaces these. Each is given the work to do as its last argument.
+        self.around_load: Callable[[Callable[[], Any]], Any] = lambda load: load()
+        self.around_run: Callable[[Any, Any, Callable[[], object]], object] = lambda _suite, _result, run: run()
 
     def reporting(self, original: Callable[..., object]) -> Callable[..., object]:
         def run(suite: Any, result: Any, *rest: Any, **named: Any) -> object:
             # An inner suite is part of this one, or else a test's own business.
             if self.is_running:
                 return original(suite, result, *rest, **named)
-            Reporter(flatten(suite), result)
+            Reporter(flatten(suite), result, self.passed)
             self.is_running = True
             try:
-                returned = original(suite, result, *rest, **named)
+                returned = self.around_run(suite, result, lambda: original(suite, result, *rest, **named))
             finally:
                 self.is_running = False
             self.has_run = True
@@ -126,7 +134,7 @@ class Watcher:
             name = tamiz.relative(path)
             if name in tamiz.SKIP or name in tamiz.SKIP_FOLDERS:
                 return None, False
-            found = original(loader, path, *rest, **named)
+            found = self.around_load(lambda: original(loader, path, *rest, **named))
             assign(found[0], tamiz.relative(f"{path}/__init__.py") if os.path.isdir(path) else name)
             return found
 

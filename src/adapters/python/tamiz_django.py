@@ -18,6 +18,11 @@ def manage() -> None:
 if __name__ == "__main__":
     watcher = tamiz_cases.watch()
     try:
-        manage()
+        if tamiz.RECORDS and tamiz.RUN and not tamiz.MEASURES_COVERAGE:
+            import tamiz_django_record
+
+            tamiz_django_record.record(manage, watcher)
+        else:
+            manage()
     finally:
         tamiz.emit(complete=watcher.has_run)

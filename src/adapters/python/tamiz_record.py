@@ -27,6 +27,8 @@ SOURCE_READERS = ("importlib", "_frozen_importlib", "_pytest", "traceback", "war
 GO_BETWEENS = ("linecache", "tokenize", "pathlib")
 # As the path of a finding: something happened that could not be followed, or a docstring may have been read.
 BLIND, DOCSTRING = "", "\0"
+# A library read a docstring before the tests started, which is mostly one of its own.
+EARLY_DOCSTRING = "\0\0"
 # These only copy a docstring, or show it in a report.
 DOCSTRING_CARRIERS = re.compile(
     r"/(_pytest|pluggy|attr|pygments|typing_extensions\.py|tamiz_\w+\.py)(/|$)|^<(frozen|string)"
@@ -78,7 +80,6 @@ class Watcher:
         self.note = note
         self.paths: dict[str, str] = {}
         self.docstring_readers: dict[CodeType, bool] = {}
-        # Until the tests start, libraries are busy with their own docstrings.
         self.are_tests_running = False
         self.spawns = 0
         self.is_blind = False
@@ -185,9 +186,9 @@ class Watcher:
             # Reading the code enters functions too.
             self.docstring_readers[code] = False
             self.docstring_readers[code] = reads_docstring(code)
-        counts = self.path_of(code) or (self.are_tests_running and code.co_flags & IS_FUNCTION)
-        if self.docstring_readers[code] and counts and self.is_active:
-            self.note(DOCSTRING, None)
+        is_own = bool(self.path_of(code))
+        if self.docstring_readers[code] and self.is_active and (is_own or code.co_flags & IS_FUNCTION):
+            self.note(DOCSTRING if is_own or self.are_tests_running else EARLY_DOCSTRING, None)
 
     def monitor(self, code: CodeType, _offset: int) -> Any:
         self.enter(code)

@@ -7,6 +7,7 @@ import os
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 
 import tamiz_record
 import tamiz_report as tamiz
@@ -22,12 +23,15 @@ class Stretch:
         self.opened: set[str] = set()
         self.is_blind = False
         self.reads_docstrings = False
+        self.libraries_read_docstrings = False
 
     def note(self, path: str, line: int | None) -> None:
         if path == tamiz_record.BLIND:
             self.is_blind = True
         elif path == tamiz_record.DOCSTRING:
             self.reads_docstrings = True
+        elif path == tamiz_record.EARLY_DOCSTRING:
+            self.libraries_read_docstrings = True
         elif line is None:
             self.opened.add(path)
         else:
@@ -130,6 +134,12 @@ class Recorder:
             for line in report:
                 if line.endswith("\n"):
                     stretch.note(*json.loads(line))
+
+    def note_cases(self, cases: Iterable[str], passed: set[str], has_failed: bool) -> None:
+        """For a runner that tells only which cases passed, and whether anything failed."""
+        self.cases.update({case: [] for case in cases})
+        self.skips.update(set(self.cases) - passed)
+        self.failures.update(self.cases if has_failed else ())
 
     def write(self) -> None:
         self.settle()

@@ -50,7 +50,7 @@ def load(file: str, names: list[str], loaded: set[ModuleType]) -> unittest.TestS
     return suite
 
 
-def run(files: list[str], options: argparse.Namespace, cases: dict[str, list[str]]) -> bool:
+def run(files: list[str], options: argparse.Namespace, cases: list[str]) -> bool:
     """Returns whether all passed, and adds the ids of the cases to `cases`."""
     loaded: set[ModuleType] = set()
     passed = True
@@ -65,12 +65,12 @@ def run(files: list[str], options: argparse.Namespace, cases: dict[str, list[str
             tamiz.emit(id=file, outcome="failed", text=tamiz.shortened(traceback.format_exc()))
             passed = False
             continue
-        cases.update({tamiz_cases.id_of(case): [] for case in tamiz_cases.flatten(suite)})
+        cases.extend(map(tamiz_cases.id_of, tamiz_cases.flatten(suite)))
         passed &= unittest.TextTestRunner(failfast=options.failfast, buffer=options.buffer).run(suite).wasSuccessful()
     return passed
 
 
-def run_recorded(options: argparse.Namespace) -> bool:
+def run_recorded(options: argparse.Namespace, watcher: tamiz_cases.Watcher) -> bool:
     """Loads and runs each file in a fork. For the whole suite, a plain run after those gives the verdict."""
     import tamiz_isolate
     from tamiz_stretches import TESTS, Recorder
@@ -81,15 +81,16 @@ def run_recorded(options: argparse.Namespace) -> bool:
         status = tamiz_isolate.in_child(recorder.fork, is_quiet=runs_again)
         if status is None:
             recorder.begin(TESTS)
-            status = 0 if run(files, options, recorder.cases) else 1
-            recorder.failures.update(recorder.cases if status else ())
+            cases: list[str] = []
+            status = 0 if run(files, options, cases) else 1
+            recorder.note_cases(cases, watcher.passed, has_failed=status != 0)
             recorder.write()
             tamiz_isolate.leave_child(status)
         passed &= status == 0
         if options.failfast and not passed:
             break
     recorder.stop()
-    return run(tamiz.RUN, options, {}) if runs_again else passed
+    return run(tamiz.RUN, options, []) if runs_again else passed
 
 
 def main() -> bool:
@@ -98,10 +99,10 @@ def main() -> bool:
     parser.add_argument("-f", "--failfast", action="store_true")
     parser.add_argument("-b", "--buffer", action="store_true")
     options, _ = parser.parse_known_args()
-    tamiz_cases.watch()
+    watcher = tamiz_cases.watch()
     # A package that loads its own tests may run any of the files, and coverage is kept in one process.
     can_record = not tamiz.MEASURES_COVERAGE and not any(file.endswith("__init__.py") for file in tamiz.RUN)
-    passed = run_recorded(options) if tamiz.RECORDS and can_record else run(tamiz.RUN, options, {})
+    passed = run_recorded(options, watcher) if tamiz.RECORDS and can_record else run(tamiz.RUN, options, [])
     if passed or not options.failfast:
         tamiz.emit(complete=True)
     return passed

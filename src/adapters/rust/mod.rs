@@ -57,6 +57,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     faults: None,
     signals: &[Signal::Coverage, Signal::Complexity, Signal::Mutation],
     selects_names: false,
+    records: false,
     lockfiles: &["Cargo.lock"],
     catalog: catalog::of,
     start: server::start::<Rust>,

@@ -59,6 +59,9 @@ pub struct Test {
     pub settings: Vec<usize>,
     /// None of the code that it ran reads docstrings, nor any of the project's that ran before it.
     pub ignores_docstrings: bool,
+    /// No library read one either while the modules were loaded.
+    #[serde(default)]
+    pub imports_ignore_docstrings: bool,
     pub cases: BTreeMap<String, Case>,
 }
 

@@ -28,7 +28,7 @@ pub struct Ground<'a> {
 pub struct Footprint<'a> {
     ground: &'a Ground<'a>,
     run: Node,
-    ignores_docstrings: bool,
+    test: &'a Test,
     /// It depends on these, whatever the names say.
     own: FxHashSet<Symbol>,
     /// The functions that it or anything before it entered.
@@ -82,7 +82,7 @@ impl<'a> Ground<'a> {
         let mut footprint = Footprint {
             ground: self,
             run,
-            ignores_docstrings: test.ignores_docstrings,
+            test,
             own: FxHashSet::default(),
             entered: FxHashSet::default(),
             entered_before: FxHashSet::default(),
@@ -138,7 +138,7 @@ impl<'a> Footprint<'a> {
 
     fn by_names(&self, drift: &Drift) -> Option<Hit<'a>> {
         let bodies = drift.bodies.iter().filter(|body| self.passes(**body));
-        let docstrings = drift.docstrings.iter().filter(|it| !self.ignores_docstrings || self.is_handed_over(**it));
+        let docstrings = drift.docstrings.iter().filter(|it| self.may_read_docstring(**it));
         let others = drift.others.iter().chain(docstrings).filter(|start| self.has_part_in(start.file));
         let mut queue = VecDeque::from_iter(bodies.chain(others).map(|start| (*start, *start)));
         let mut seen = FxHashSet::from_iter(queue.iter().map(|(start, _)| *start));
@@ -153,6 +153,10 @@ impl<'a> Footprint<'a> {
             queue.extend(users.filter(|next| seen.insert(*next)).map(|next| (start, next)));
         }
         None
+    }
+
+    fn may_read_docstring(&self, of: Symbol) -> bool {
+        !self.test.ignores_docstrings || (!self.test.imports_ignore_docstrings && self.is_handed_over(of))
     }
 
     /// Whether loading some module gives the definition to code that is not known, which may read its docstring.

@@ -19,6 +19,8 @@ pub struct Seen {
     /// Something ran that could not be watched.
     pub is_blind: bool,
     pub reads_docstrings: bool,
+    /// They did so before the tests started, and perhaps only their own.
+    pub libraries_read_docstrings: bool,
 }
 
 /// One or more processes.

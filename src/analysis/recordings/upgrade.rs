@@ -70,6 +70,7 @@ impl Earlier {
                 settings: test.unseen,
                 cases,
                 ignores_docstrings: false,
+                imports_ignore_docstrings: false,
             };
             evidence.tests.insert(id, test);
         }

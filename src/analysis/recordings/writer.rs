@@ -24,8 +24,10 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
     for (id, test) in &mut tests {
         let is_blind = |indexes: &[usize]| indexes.iter().any(|stretch| stretches[*stretch].is_blind);
         let all_are_blind = is_blind(&test.own) || is_blind(&test.ambient);
-        let mut all = test.own.iter().chain(&test.ambient).chain(test.cases.values().flat_map(|case| &case.stretches));
-        test.ignores_docstrings = sees_imports && !all.any(|stretch| stretches[*stretch].reads_docstrings);
+        let all = test.own.iter().chain(&test.ambient).chain(test.cases.values().flat_map(|case| &case.stretches));
+        let mut all = all.map(|stretch| &stretches[*stretch]);
+        test.ignores_docstrings = sees_imports && !all.clone().any(|seen| seen.reads_docstrings);
+        test.imports_ignore_docstrings = !all.any(|seen| seen.libraries_read_docstrings);
         for case in test.cases.values_mut() {
             if all_are_blind || is_blind(&case.stretches) {
                 case.ending = Ending::Unproven;
