@@ -38,7 +38,7 @@ def junit_name(case: str) -> str:
 def run(repo: Path, command: list[str]) -> tuple[dict[str, float], float]:
     """The seconds of each case that ran, and of the whole command."""
     started = time.perf_counter()
-    environment = os.environ | {"PYTHONPATH": "src" if (repo / "src").is_dir() else "."}
+    environment = os.environ | {"PYTHONPATH": str(repo / "src" if (repo / "src").is_dir() else repo)}
     output = subprocess.run(command, cwd=repo, env=environment, capture_output=True, check=False).stdout
     seconds = time.perf_counter() - started
     if command[0] == TAMIZ:

@@ -229,6 +229,22 @@ fn a_recorded_run_has_the_verdict_of_a_plain_one() {
 }
 
 #[test]
+fn a_plugin_of_a_library_ends_the_session_once() {
+    needs!(PYTEST);
+    let plugin = "import os\ndef pytest_sessionstart(): open('.git/starts', 'a').write('x'); os.mkdir('.git/up')\ndef pytest_sessionfinish(): os.rmdir('.git/up')\ndef pytest_runtest_call(): assert os.path.isdir('.git/up')\n";
+    let (repo, library) = (dynamic(&[]), Repo::without_git());
+    library.write("server.py", plugin);
+    let folder = library.path("");
+    let variables = [("PYTHONPATH", folder.to_str().unwrap()), ("PYTEST_PLUGINS", "server")];
+    repo.tamiz_with(&variables, "run --all --record --jobs 1").exits(0);
+    let starts = repo.read(".git/starts").len();
+    // A change that leaves the listing cached shows how often the tests themselves start pytest.
+    repo.replace("lib.py", "[name]()", "[name]() * 1");
+    repo.tamiz_with(&variables, "run --record --jobs 1").exits(0).says("2 passed");
+    assert_eq!(repo.read(".git/starts").len(), starts + 1);
+}
+
+#[test]
 fn a_docstring_counts_for_the_tests_that_read_one() {
     needs!(PYTEST);
     let library = "class Cart:\n    'Holds things.'\n    def size(self):\n        return 1\n";

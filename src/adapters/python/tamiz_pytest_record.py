@@ -58,9 +58,15 @@ def set_coverage_aside(config: pytest.Config) -> None:
         plugin.options.cov_report = plugin.cov_controller.cov_report = {}
 
 
-def ends_harmlessly(config: pytest.Config) -> bool:
+def unknown_endings(config: pytest.Config) -> list[Any]:
+    """The hooks that may take down, when the session ends, what the tests of a later fork need."""
     hooks = [*config.hook.pytest_sessionfinish.get_hookimpls(), *config.hook.pytest_unconfigure.get_hookimpls()]
-    return all(str(hook.function.__module__).startswith(HARMLESS_ENDINGS) for hook in hooks)
+    return [hook for hook in hooks if not str(hook.function.__module__).startswith(HARMLESS_ENDINGS)]
+
+
+def is_own(hook: Any) -> bool:
+    code = getattr(hook.function, "__code__", None)
+    return bool(code and recorder.watcher.relative(code.co_filename))
 
 
 class Isolation:
@@ -78,7 +84,8 @@ class Isolation:
     def choose(self, session: pytest.Session, groups: list[list[str]]) -> list[str]:
         """Returns the files that this process is to run."""
         config = session.config
-        if not (tamiz_isolate.can_fork() and ends_harmlessly(config)):
+        # The project's own ending may judge what its tests did, so it must follow each of them.
+        if not tamiz_isolate.can_fork() or any(map(is_own, unknown_endings(config))):
             self.groups_for_new_processes = groups
             set_coverage_aside(config)
             return []
@@ -98,6 +105,11 @@ class Isolation:
             recorder.stop()
             return [file for group in groups for file in group]
         return groups[-1]
+
+    def leave_endings_to_parent(self, config: pytest.Config) -> None:
+        for hook in unknown_endings(config) if self.is_child else ():
+            if config.pluginmanager.is_registered(hook.plugin):
+                config.pluginmanager.unregister(hook.plugin)
 
     def finish(self, config: pytest.Config, status: int) -> int:
         if self.is_child:
@@ -180,12 +192,12 @@ profiling = Profiling()
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtestloop(session: pytest.Session) -> Iterator[None]:
     hooks = [hook for name, hook in vars(session.config.hook).items() if name.startswith(HOOKS_OF_CASES)]
-    codes = [getattr(own.function, "__code__", None) for hook in hooks for own in hook.get_hookimpls()]
-    if any(code and recorder.watcher.relative(code.co_filename) for code in codes):
+    if any(is_own(implementation) for hook in hooks for implementation in hook.get_hookimpls()):
         profiling.enter()
     profiling.leave()
     yield
     profiling.enter()
+    isolation.leave_endings_to_parent(session.config)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

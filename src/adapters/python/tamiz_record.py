@@ -19,7 +19,18 @@ SPAWNING = frozenset(
     ["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.spawn", "os.exec"]
 )
 # These commands tell of the machine or of the commit, and read no source.
-PROBES = ("uname", "ldconfig", "lscpu", "sysctl", "fc-list", "git describe", "git rev-parse", "git rev-list", "git log")
+PROBES = (
+    "uname",
+    "which",
+    "ldconfig",
+    "lscpu",
+    "sysctl",
+    "fc-list",
+    "git describe",
+    "git rev-parse",
+    "git rev-list",
+    "git log",
+)
 # These run nothing, and read only the files that they are given.
 PLAIN_TOOLS = ("cat", "less", "more", "head", "tail", "wc", "echo", "true", "false", "sleep", "stty", "tput")
 # These read source files to run them, or to show a line of them; those below do so for their callers.
