@@ -207,10 +207,10 @@ impl Suite {
             invocation.reports.extend(recordings);
         }
         amendment.flags.extend_from_slice(&params.args);
-        let text = command.text(&amendment);
+        let mut text = command.text(&amendment);
         if runs_apart {
             let plain = command.text(&Amendment { node_options: None, ..amendment });
-            return Ok(recording::one_by_one(repo, part, &text, &plain));
+            text = recording::one_by_one(repo, part, &text, &plain);
         }
         Ok(format!("{before}{text}{after}"))
     }

@@ -3,7 +3,7 @@
 const { readFileSync, realpathSync } = require('node:fs');
 const { createRequire } = require('node:module');
 const { resolve } = require('node:path');
-const { settings, emit, isWanted, isPartial, isRecorded } = require('./report.cjs');
+const { settings, emit, isWanted, isPartial, recordsOneFile } = require('./report.cjs');
 
 /** @param {any} mocha */
 function narrow(mocha) {
@@ -42,7 +42,8 @@ function listen(mocha, runner) {
     if (hasBailed) mocha.suite.eachTest((/** @type {any} */ test) => test.state || test.pending || report(test, 'missing'));
     else emit({ loaded: mocha.files });
     // The results may come from another process, so one that did not get through all its tests leaves no evidence.
-    if (isRecorded && runner.failures === 0 && runner.stats?.pending === 0) Reflect.get(process, Symbol.for('tamiz.endTestFile'))?.();
+    const hasPassed = runner.failures === 0 && runner.stats?.pending === 0;
+    if (recordsOneFile && hasPassed) Reflect.get(process, Symbol.for('tamiz.endTestFileOnExit'))?.();
   });
 }
 

@@ -90,6 +90,11 @@ function endTestFile() {
   appendFileSync(path.join(__dirname, 'recorded', `${own}.seen`), `${JSON.stringify({ started, seen: take() })}\n`);
 }
 
+/** For a process that runs one file. What its timers and teardowns do after the last test counts too. */
+function endTestFileOnExit() {
+  process.off('exit', endProcess).on('exit', (code) => code || endTestFile());
+}
+
 function endProcess() {
   if (NODE_TEST_CONTEXT && !TAMIZ_RECORD_NESTED) return endTestFile();
   const seen = take();
@@ -125,6 +130,7 @@ if ((parentInbox || !process.env.TAMIZ_RECORD_WORKERS_ONLY) && connects()) {
   // Runners start programs of their own before any test, as to count the cores.
   Object.defineProperty(process, Symbol.for('tamiz.startTestFile'), { value: () => (hasSpawned = false) });
   Object.defineProperty(process, Symbol.for('tamiz.endTestFile'), { value: endTestFile });
+  Object.defineProperty(process, Symbol.for('tamiz.endTestFileOnExit'), { value: endTestFileOnExit });
 }
 process.env.TAMIZ_RECORD_INBOX = inbox;
 if (NODE_TEST_CONTEXT) process.env.TAMIZ_RECORD_NESTED = '1';

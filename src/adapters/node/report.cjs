@@ -5,15 +5,15 @@ const { join } = require('node:path');
 
 /** @type {{ report: string, lists: boolean, skip: string[], apart: string[], namesReporters: boolean }} */
 const settings = JSON.parse(readFileSync(join(__dirname, 'settings.json'), 'utf8'));
-// In a recorded run, a process may be for one file only, and may leave the results to a later one.
-const { TAMIZ_RECORD_ONLY: only, TAMIZ_RECORD_QUIETLY: isQuiet } = process.env;
+// In a recorded run, a process may be for one file only, and may leave the results to another one.
+const { TAMIZ_RECORD_ONLY: only, TAMIZ_NO_RESULTS: onlyRecords } = process.env;
 delete process.env.TAMIZ_RECORD_ONLY;
-delete process.env.TAMIZ_RECORD_QUIETLY;
+delete process.env.TAMIZ_NO_RESULTS;
 const skipped = new Set([...settings.skip, ...(only ? settings.apart.filter((file) => file !== only) : [])]);
 
 /** @param {object} event */
 function emit(event) {
-  if (!isQuiet) appendFileSync(settings.report, `${JSON.stringify(event)}\n`);
+  if (!onlyRecords) appendFileSync(settings.report, `${JSON.stringify(event)}\n`);
 }
 
 /**
@@ -24,4 +24,4 @@ function isWanted(file) {
   return !skipped.has(file);
 }
 
-module.exports = { settings, emit, isWanted, isPartial: skipped.size > 0, isRecorded: Boolean(only) };
+module.exports = { settings, emit, isWanted, isPartial: skipped.size > 0, recordsOneFile: Boolean(only) };

@@ -100,13 +100,12 @@ impl Python {
         let is_partial = run.len() < self.tests_of(index).count() || !spared.is_empty() || params.name.is_some();
         // A project nested in another may be only a part of what the user's command collects.
         let stands_alone = self.suites.len() == 1 || (self.configs.contains_key(&suite.folder) && !run.is_empty());
-        let records = params.record;
         let settings = Settings {
             spared,
             is_partial,
             needs_tests: !is_partial && stands_alone && suite.runner == Runner::Pytest,
             coverage: params.coverage,
-            records,
+            records: params.record,
             by_case: Self::has_independent_cases(repo),
             ties: self.ties.iter().collect(),
             ..self.settings(suite, &run)
@@ -118,7 +117,7 @@ impl Python {
         let is_django =
             suite.runner == Runner::Django || self.any_module(repo, suite, |facts| facts.imports_any(&["django"]));
         // A worker of pytest-xdist would mix the files, so a recorded run is spread by batches instead.
-        let replaces_workers = records && uses_pytest && options.is_parallel();
+        let replaces_workers = params.record && uses_pytest && options.is_parallel();
         let tells_workers_apart = replaces_workers && self.any_module(repo, suite, |facts| facts.names_workers);
         invocation.parallel = options.is_parallel() && !replaces_workers;
         // Batches of a suite would share Django's test database, and none could judge what holds for all tests.
@@ -135,7 +134,7 @@ impl Python {
                 suite.id()
             ));
         }
-        if records {
+        if params.record {
             RECORDERS.iter().try_for_each(|(name, source)| folder.write(name, source).map(drop))?;
             invocation.argv.extend(words(["-p", "tamiz_pytest_record"]).into_iter().filter(|_| uses_pytest));
             invocation.env.insert("TAMIZ_RECORD_ROOT".into(), repo.absolute(""));

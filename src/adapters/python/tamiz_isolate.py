@@ -60,13 +60,13 @@ def can_fork() -> bool:
     return not has_threads and sockets() <= INHERITED_SOCKETS
 
 
-def in_child(fork: Callable[[], int], is_quiet: bool) -> int | None:
-    """Returns None in a new child, and the child's exit status in the parent. A quiet child reports no results."""
+def in_child(fork: Callable[[], int], only_records: bool) -> int | None:
+    """Returns None in a new child, and its exit status in the parent. One that only records reports no results."""
     sys.stdout.flush()
     sys.stderr.flush()
     pid = fork()
     if pid == 0:
-        if not is_quiet:
+        if not only_records:
             tamiz.take_over()
         # What the parent has set up must outlast this process.
         atexit._clear()

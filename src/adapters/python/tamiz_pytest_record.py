@@ -93,7 +93,7 @@ class Isolation:
         gc.collect()
         gc.freeze()
         for group in groups if tamiz.IS_WHOLE else groups[:-1]:
-            status = tamiz_isolate.in_child(recorder.fork, is_quiet=tamiz.IS_WHOLE)
+            status = tamiz_isolate.in_child(recorder.fork, only_records=tamiz.IS_WHOLE)
             if status is None:
                 self.is_child, self.worst_status = True, 0
                 set_coverage_aside(config)

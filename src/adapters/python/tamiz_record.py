@@ -43,7 +43,8 @@ EARLY_DOCSTRING = "\0\0"
 # These only copy a docstring, or show it in a report.
 DOCSTRING_CARRIERS = re.compile(
     r"/(_pytest|pluggy|attr|pygments|typing_extensions\.py|tamiz_\w+\.py)(/|$)|^<(frozen|string)"
-    r"|/python[\d.]+t?/(argparse|collections|contextlib|dataclasses|enum|functools|re|reprlib|types|typing|unittest)\b"
+    r"|/python[\d.]+t?/(argparse|collections|contextlib|dataclasses|enum|fractions|functools|re|reprlib|ssl|types"
+    r"|typing|unittest)\b"
 )
 
 # The flag `CO_OPTIMIZED`, which the code of a module or a class lacks.
@@ -61,9 +62,20 @@ def first_line(code: CodeType) -> int:
 def reads_docstring(code: CodeType) -> bool:
     if DOCSTRING_CARRIERS.search(code.co_filename):
         return False
-    steps = dis.get_instructions(code)
-    # A class or a module stores its own, and may hand that on.
-    return any(step.argval == "__doc__" and step.opname in ("LOAD_ATTR", "LOAD_CONST") for step in steps)
+    # The name may be part of a text, as in "{0.__doc__}".
+    loaded = (step.argval for step in dis.get_instructions(code) if step.opname.startswith("LOAD_"))
+    return any(type(value) is str and "__doc__" in value for value in loaded)
+
+
+def names_docstring(code: CodeType) -> bool:
+    """A quick test, which passes all code that may read one."""
+    if "__doc__" in code.co_names:
+        return True
+    # A generator would itself be code that is entered.
+    for value in code.co_consts:  # noqa: SIM110
+        if type(value) is str and "__doc__" in value:
+            return True
+    return False
 
 
 def is_source_reader(frame: FrameType | None) -> bool:
@@ -182,7 +194,7 @@ class Watcher:
         return path
 
     def enter(self, code: CodeType) -> None:
-        if "__doc__" in code.co_names or "__doc__" in code.co_consts:
+        if names_docstring(code):
             self.note_docstring(code)
         path = self.path_of(code)
         if path and self.is_active:

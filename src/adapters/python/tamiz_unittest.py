@@ -78,7 +78,7 @@ def run_recorded(options: argparse.Namespace, watcher: tamiz_cases.Watcher) -> b
     recorder, passed, groups = Recorder(), True, tamiz_isolate.groups_of(tamiz.RUN)
     runs_again = tamiz.IS_WHOLE and len(groups) > 1
     for files in groups:
-        status = tamiz_isolate.in_child(recorder.fork, is_quiet=runs_again)
+        status = tamiz_isolate.in_child(recorder.fork, only_records=runs_again)
         if status is None:
             recorder.begin(TESTS)
             cases: list[str] = []
