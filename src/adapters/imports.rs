@@ -4,6 +4,14 @@ use std::collections::{HashMap, HashSet};
 
 pub type Imports<'a> = HashMap<&'a str, Vec<&'a str>>;
 
+pub fn reversed<'a>(edges: &Imports<'a>) -> Imports<'a> {
+    let mut users = Imports::new();
+    for (user, all) in edges {
+        all.iter().for_each(|used| users.entry(used).or_default().push(user));
+    }
+    users
+}
+
 /// The paths, and all that `edges` leads to from them.
 pub fn closure<'a>(mut pending: Vec<&'a str>, edges: &Imports<'a>) -> HashSet<&'a str> {
     let mut seen = HashSet::new();

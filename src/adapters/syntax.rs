@@ -1,8 +1,11 @@
 //! What the languages that tree-sitter parses share: walking a tree, and reading its literals.
 
+use std::ops::RangeInclusive;
+
 use tree_sitter::{Node, Parser, Tree};
 
 use crate::analysis::files::literals::{self, Literals, UNKNOWN, Usage};
+use crate::analysis::fingerprint::fingerprint;
 use crate::analysis::symbols::summary::FileSummary;
 
 pub struct Source<'a> {
@@ -31,29 +34,27 @@ impl<'a> Source<'a> {
 
     /// The file as its tokens, with only the comments that `has_meaning` picks. `None` if it does not parse.
     pub fn undivided(&self, has_meaning: impl Fn(&str) -> bool) -> Option<FileSummary> {
-        let (mut tokens, mut pending) = (Vec::new(), vec![self.root()]);
+        (!self.root().has_error()).then(|| FileSummary::undivided(self.hash(self.root(), &has_meaning, &|_| false)))
+    }
+
+    /// A fingerprint of the node's tokens, less those of the parts that `is_left_out` picks.
+    pub fn hash(&self, node: Node, has_meaning: &dyn Fn(&str) -> bool, is_left_out: &dyn Fn(Node) -> bool) -> u64 {
+        let (mut tokens, mut pending) = (Vec::new(), vec![node]);
         while let Some(node) = pending.pop() {
             let (kind, text) = (node.kind(), self.text(node));
             if kind.contains("comment") {
                 tokens.extend(has_meaning(text).then_some((0, 0, text.trim_end())));
-            } else if node.child_count() == 0
-                || kind.contains("string")
-                || kind.contains("literal")
-                || kind.starts_with("preproc")
-            {
+            } else if node.child_count() == 0 || is_text(kind) {
                 tokens.extend((!text.trim().is_empty()).then_some((node.kind_id(), 0, text)));
             } else {
                 // Where line breaks end statements, the same tokens can make another tree.
-                let parts: Vec<_> = node.children(&mut node.walk()).collect();
-                tokens.push((
-                    node.kind_id(),
-                    parts.iter().filter(|part| part.is_named() && !part.is_extra()).count(),
-                    "",
-                ));
+                let parts: Vec<_> = node.children(&mut node.walk()).filter(|part| !is_left_out(*part)).collect();
+                let named = parts.iter().filter(|part| part.is_named() && !part.is_extra()).count();
+                tokens.push((node.kind_id(), named, ""));
                 pending.extend(parts.into_iter().rev());
             }
         }
-        (!self.root().has_error()).then(|| FileSummary::undivided(tokens))
+        fingerprint(tokens)
     }
 
     /// `start` is put before each literal, in a language whose relative paths have a known origin.
@@ -68,6 +69,25 @@ impl<'a> Source<'a> {
         }
         reader.literals.finish(self.text(self.root()))
     }
+}
+
+/// Whether white space in a node of this kind can matter.
+fn is_text(kind: &str) -> bool {
+    let holds_code = matches!(kind, "func_literal" | "composite_literal" | "lambda_literal" | "object_literal");
+    kind.contains("string") || kind.starts_with("preproc") || (kind.ends_with("literal") && !holds_code)
+}
+
+pub fn line_of(node: Node) -> u32 {
+    node.start_position().row as u32 + 1
+}
+
+pub fn lines_of(node: Node) -> RangeInclusive<u32> {
+    line_of(node)..=node.end_position().row as u32 + 1
+}
+
+/// The pieces of a text that could be names.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
 pub fn children(node: Node<'_>) -> Vec<Node<'_>> {

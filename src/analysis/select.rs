@@ -60,7 +60,11 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
         by_code.edges.into_iter().for_each(|edge| _ = edges.entry(edge.from.clone()).or_insert(edge));
         deps.reached.extend(by_code.reached);
         let (paths, unproven) = (&params.changed_files, &by_name.unproven);
-        let change = Change { paths, before: &before, differences: &differences, unproven, naming: &naming };
+        let mut readers = |paths: &[&String]| {
+            by_file(paths, &[], &BTreeMap::new()).edges.into_iter().map(|it| (it.from, it.to)).collect()
+        };
+        let data = &evidence.compare_data(&edges, &mut readers);
+        let change = Change { paths, before: &before, differences: &differences, unproven, naming: &naming, data };
         deps.warnings.extend(evidence.amend(&mut edges, &change, &mut propagator));
     }
     deps.edges.extend(edges.into_values());

@@ -260,6 +260,43 @@ fn a_docstring_counts_for_the_tests_that_read_one() {
 }
 
 #[test]
+fn a_docstring_counts_however_it_is_read() {
+    needs!(PYTEST);
+    let library = "'Of things.'\ndef size():\n    'Counts things.'\ndef usage():\n    return __doc__\n";
+    for test in [
+        "HELP = {'size': inspect.getdoc(lib.size)}\ndef test_it(): assert 'things' in HELP['size']",
+        "@pytest.mark.parametrize('text', [inspect.getdoc(lib.size)])\ndef test_it(text): assert 'things' in text",
+        "def test_it(): assert 'things' in '{0.__doc__}'.format(lib.size)",
+        "def test_it(): assert 'things' in lib.usage()",
+    ] {
+        let repo = Repo::new(&[("lib.py", library), ("test_it.py", &format!("import inspect, pytest, lib\n{test}\n"))]);
+        repo.run("--all --record", 0);
+        repo.write("lib.py", &library.replace("things", "goods"));
+        assert_eq!(repo.selected(""), ["test_it.py"], "{test}");
+    }
+}
+
+#[test]
+fn data_that_came_after_the_recording_ends_the_evidence_of_its_readers() {
+    needs!(PYTEST);
+    let lists = "import os\nfrom lib import call\ndef test_it():\n    assert all(call(name) == 1 for name in os.listdir('checks/names'))\n";
+    let repo = dynamic(&[("checks/test_listed.py", lists), ("checks/names/b", "")]);
+    repo.run("--all --record --jobs 1", 0);
+    let selected_for_a = || {
+        repo.replace("lib.py", "return LIMIT", "return 2");
+        let selected = repo.selected("");
+        repo.git("checkout lib.py");
+        selected
+    };
+    repo.write("art/logo.svg", "");
+    repo.commit();
+    assert_eq!(selected_for_a(), ["test_a.py"]);
+    repo.write("checks/names/a", "");
+    repo.commit();
+    assert_eq!(selected_for_a(), ["checks/test_listed.py", "test_a.py"]);
+}
+
+#[test]
 fn unittest_is_recorded_too() {
     let test = |name| {
         format!(

@@ -3,51 +3,124 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::steps::Kind;
-use super::{Go, module};
+use super::{Go, methods, module};
 use crate::adapters::imports::{Imports, closure};
 use crate::adapters::serve::Change;
-use crate::analysis::files::Node;
 use crate::analysis::files::graph::Graph;
-use crate::analysis::files::literals;
+use crate::analysis::files::{Import, Node, literals};
 use crate::repo::{Repo, paths};
 
 const ALSO_COMPILED: [&str; 11] = ["s", "S", "c", "h", "cc", "cpp", "cxx", "hpp", "m", "syso", "swig"];
 
 #[derive(Clone, Copy)]
 struct Package {
+    /// Selection by names sees through these two. Whatever else they use affects all tests that link them.
     code: Node,
     tests: Node,
+    /// What the compiler makes of each, which any change to them or to their imports affects.
+    built: Node,
+    built_tests: Node,
 }
 
 impl Package {
+    fn new(graph: &mut Graph) -> Self {
+        let [code, tests, built, built_tests] = [(); 4].map(|()| graph.group());
+        graph.import(tests, Import::Package, code);
+        [(built, code), (built_tests, tests), (built_tests, built)]
+            .into_iter()
+            .for_each(|(user, used)| graph.edge(user, used));
+        Self { code, tests, built, built_tests }
+    }
+
     fn part_of(self, file: &str) -> Node {
         if file.ends_with("_test.go") { self.tests } else { self.code }
     }
 }
 
+type Packages<'a> = BTreeMap<&'a str, Package>;
+
 pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
-    let mut packages: BTreeMap<&str, Package> = BTreeMap::new();
+    let mut packages = Packages::new();
     for file in repo.files().filter(|file| go.is_compiled(file)) {
-        let package = *packages
-            .entry(paths::parent(file))
-            .or_insert_with(|| Package { code: graph.group(), tests: graph.group() });
+        let part = packages.entry(paths::parent(file)).or_insert_with(|| Package::new(graph)).part_of(file);
         let source = graph.analysed(file);
         // A file that has just become ignored is lost to its package.
         if change.files.contains(file) || !go.sources.get(file).is_some_and(|facts| facts.is_ignored) {
-            graph.edge(package.part_of(file), source);
+            graph.import(part, Import::Package, source);
+            graph.import(source, Import::Package, part);
         }
     }
+    let imports = link_imports(go, repo, &packages, graph);
+    link_literals(go, repo, &packages, &imports, graph);
+    let context = graph.group();
+    for file in go.test_files() {
+        let run = graph.group();
+        graph.test(run, file);
+        graph.import_file(run, Import::Test, file);
+        graph.import(run, Import::Context, context);
+    }
+    link_steps(go, change, &packages, graph);
+    link_other_files(go, repo, change, &packages, graph);
+}
+
+/// Returns the imports between the packages' folders, less those of tests.
+fn link_imports<'a>(go: &'a Go, repo: &Repo, packages: &Packages<'a>, graph: &mut Graph) -> Imports<'a> {
+    let roots: BTreeMap<_, _> = go.modules.keys().map(|module| (module.as_str(), import_roots(go, module))).collect();
+    let mut names: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for (file, facts) in go.sources.iter().filter(|(file, facts)| !file.ends_with("_test.go") && !facts.is_ignored) {
+        names.entry(paths::parent(file)).or_default().insert(&facts.package);
+    }
+    let (mut imports, mut with_tests, mut libraries) = (Imports::new(), Imports::new(), Vec::new());
+    for (file, facts) in &go.sources {
+        let (folder, source, is_test) = (paths::parent(file), graph.file(file), file.ends_with("_test.go"));
+        let (own, mut visible) = (packages[folder], vec![folder]);
+        for import in &facts.imports {
+            let roots = roots.get(go.module_of(file)).into_iter().flatten();
+            let places = roots.filter_map(|(prefix, root)| paths::join(root, paths::within(prefix, import)?));
+            let local = Vec::from_iter(places.filter_map(|place| packages.get_key_value(place.as_str())));
+            libraries.extend((local.is_empty() && !facts.is_ignored).then_some((folder, import.as_str())));
+            for (&used, package) in local {
+                if facts.is_ignored {
+                    graph.edge(source, package.built);
+                    continue;
+                }
+                // An external test package also sees what the other test files of its folder export.
+                let part = if used == folder { own.part_of(file) } else { package.code };
+                let aliases = facts.aliases.iter().filter(|(_, paths)| paths.contains(import)).map(|(alias, _)| alias);
+                for name in aliases.chain(names.get(used).into_iter().flatten().copied()) {
+                    graph.import(source, Import::Text(name), part);
+                }
+                graph.import(source, Import::Specifier(import), part);
+                graph.edge(if is_test { own.built_tests } else { own.built }, package.built);
+                imports.entry(folder).or_default().extend((!is_test).then_some(used));
+                with_tests.entry(folder).or_default().push(used);
+                visible.push(used);
+            }
+        }
+        // Its names are not known, so it may use any of these files.
+        if facts.is_unparsed && !facts.is_ignored {
+            let others = visible.into_iter().flat_map(|folder| go.files_in(folder)).map(|(other, _)| other);
+            let is_seen = |other: &&String| !other.ends_with("_test.go") || (is_test && paths::parent(other) == folder);
+            others.filter(is_seen).for_each(|other| graph.import_file(source, Import::Member, other));
+            graph.note_unparsed(file);
+        }
+    }
+    methods::tag(go, repo, &with_tests, &libraries, graph);
+    imports
+}
+
+/// Links the programs that packages are built into, and the files and programs that code names or embeds.
+fn link_literals(go: &Go, repo: &Repo, packages: &Packages, imports: &Imports, graph: &mut Graph) {
     let mut programs = BTreeMap::new();
-    for (folder, package) in &packages {
+    for (folder, package) in packages {
         let module = go.module_of(&paths::child(folder, "_"));
-        graph.edge(package.tests, package.code);
         // Shows the package in chains, and lets `go run ./folder` in any language find it.
         if let Some((file, facts)) =
             go.files_in(folder).find(|(file, facts)| !file.ends_with("_test.go") && !facts.is_ignored)
-            && facts.is_main
+            && facts.package == "main"
         {
             let program = graph.stand_in(file);
-            graph.edge(program, package.code);
+            graph.edge(program, package.built);
             graph.program(program, &literals::folder_program(folder));
             let module_path = go.modules.get(module).map_or("", |manifest| &manifest.path);
             let name = paths::name(if *folder == module { module_path } else { folder });
@@ -58,22 +131,15 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
             }
         }
     }
-    let roots: BTreeMap<_, _> = go.modules.keys().map(|module| (module.as_str(), import_roots(go, module))).collect();
-    let mut imports = Imports::new();
+    // A program's code is full of its name, in help and in defaults, and `go test` puts no program on the PATH.
+    let own_names = programs_by_package(&programs, imports);
     for (file, facts) in &go.sources {
-        let (folder, module) = (paths::parent(file), go.module_of(file));
-        let user = if facts.is_ignored { graph.file(file) } else { packages[folder].part_of(file) };
-        for import in &facts.imports {
-            let local = roots
-                .get(module)
-                .into_iter()
-                .flatten()
-                .filter_map(|(prefix, root)| paths::join(root, paths::within(prefix, import)?));
-            for (used, package) in local.filter_map(|folder| packages.get_key_value(folder.as_str())) {
-                graph.edge(user, package.code);
-                imports.entry(folder).or_default().extend((!file.ends_with("_test.go")).then_some(used));
-            }
+        let (folder, source) = (paths::parent(file), graph.file(file));
+        match own_names.get(folder).filter(|_| facts.literals.spawns && !file.ends_with("_test.go")) {
+            Some(names) => graph.mentions(source, file, &facts.literals.without_guesses(names)),
+            None => graph.mentions(source, file, &facts.literals),
         }
+        let user = if facts.is_ignored { source } else { packages[folder].part_of(file) };
         for pattern in facts.embeds.iter().filter_map(|pattern| paths::glob(pattern.trim_start_matches("all:"))) {
             let is_embedded = |path: &&str| {
                 paths::upwards(paths::within(folder, path).unwrap_or_default())
@@ -85,18 +151,9 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
             });
         }
     }
-    // A program's code is full of its name, in help and in defaults, and `go test` puts no program on the PATH.
-    let own_names = programs_by_package(&programs, &imports);
-    for (file, facts) in &go.sources {
-        let user = if facts.is_ignored { graph.file(file) } else { packages[paths::parent(file)].part_of(file) };
-        match own_names.get(paths::parent(file)).filter(|_| facts.literals.spawns && !file.ends_with("_test.go")) {
-            Some(names) => graph.mentions(user, file, &facts.literals.without_guesses(names)),
-            None => graph.mentions(user, file, &facts.literals),
-        }
-    }
-    go.test_files().for_each(|file| graph.test_of(packages[paths::parent(file)].tests, file));
-    link_steps(go, change, &packages, graph);
+}
 
+fn link_other_files(go: &Go, repo: &Repo, change: &Change, packages: &Packages, graph: &mut Graph) {
     for path in change.iter() {
         let owner = paths::upwards(path).find(|step| paths::name(step) == "testdata").map(paths::parent);
         // Test data may serve the packages below its owner, when that has no tests of its own.
@@ -117,7 +174,7 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
             && repo.read(path).is_some()
             && owner.is_none()
         {
-            link_manifest(go, repo, path, &packages, graph);
+            link_manifest(go, repo, path, packages, graph);
         }
     }
 }
@@ -134,11 +191,11 @@ fn programs_by_package<'a>(
     names
 }
 
-fn link_steps(go: &Go, change: &Change, packages: &BTreeMap<&str, Package>, graph: &mut Graph) {
+fn link_steps(go: &Go, change: &Change, packages: &Packages, graph: &mut Graph) {
     for (id, step) in &go.steps {
         let (node, folder) = (graph.step(id), paths::parent(&step.file));
         if step.kind == Kind::Package {
-            graph.edge(node, packages[folder].tests);
+            graph.edge(node, packages[folder].built_tests);
             continue;
         }
         let manifest = if step.kind == Kind::Module { &go.modules[folder] } else { &go.workspaces[folder] };
@@ -185,7 +242,7 @@ fn import_roots<'a>(go: &'a Go, module: &'a str) -> Vec<(&'a str, String)> {
     roots
 }
 
-fn link_manifest(go: &Go, repo: &Repo, path: &str, packages: &BTreeMap<&str, Package>, graph: &mut Graph) {
+fn link_manifest(go: &Go, repo: &Repo, path: &str, packages: &Packages, graph: &mut Graph) {
     let (folder, manifest) = (paths::parent(path), graph.analysed(path));
     let changed = module::changed_modules(repo, path);
     let mut scope = BTreeSet::from([folder.to_owned()]);

@@ -1,36 +1,39 @@
 //! What one file says, whatever its build tags.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde::{Deserialize, Serialize};
 
-use crate::adapters::syntax::{Source, children, descendants};
+use super::summary::link_target;
+use crate::adapters::syntax::{Source, children, descendants, words};
 use crate::analysis::files::literals::{HERE, Literals, Usage};
-use crate::analysis::symbols::summary::FileSummary;
+
+const METHOD_LOOKUPS: [&str; 5] = ["MethodByName", "NumMethod", "ParseFS", "ParseFiles", "ParseGlob"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
+    pub package: String,
     pub imports: Vec<String>,
+    /// The names that imports are given here, each with its path. A dot may stand for several.
+    pub aliases: BTreeMap<String, Vec<String>>,
+    /// The names of its methods, whatever their types are.
+    pub methods: BTreeSet<String>,
+    /// The names of the methods that its interfaces and templates call for.
+    pub dynamic_methods: BTreeSet<String>,
+    /// It finds methods by reflection, or by a template in a file.
+    pub looks_up_methods: bool,
+    pub has_test_main: bool,
+    pub is_unparsed: bool,
     /// The patterns of `//go:embed`.
     pub embeds: Vec<String>,
     /// The names of the test, example and fuzz functions.
     pub tests: Vec<String>,
     /// A test file with no such function that may still hold tests: Ginkgo's specs, a suite's methods, or bad syntax.
     pub hides_tests: bool,
-    pub is_main: bool,
     pub has_constraint: bool,
     /// It is built only when named, as a generator is.
     pub is_ignored: bool,
     pub literals: Literals,
-}
-
-pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
-    let source = Source::parse(tree_sitter_go::LANGUAGE, text)?;
-    // cgo compiles comments, and an example's output stands in one.
-    let all_count = text.contains("\"C\"") || path.ends_with("_test.go");
-    let is_directive =
-        |comment: &str| comment.contains("+build") || comment.trim_start_matches('/').starts_with(char::is_alphabetic);
-    // A build constraint counts only if a blank line follows it.
-    let is_placed = text.contains("+build");
-    source.undivided(|comment| all_count || is_directive(comment)).filter(|_| !is_placed)
 }
 
 pub fn of(path: &str, text: &str) -> Facts {
@@ -40,17 +43,36 @@ pub fn of(path: &str, text: &str) -> Facts {
     for node in children(source.root()) {
         let name = source.field(node, "name");
         match node.kind() {
-            "package_clause" => facts.is_main = source.text(node).ends_with(" main"),
+            "package_clause" => facts.package = node.named_child(0).map_or("", |name| source.text(name)).into(),
             "function_declaration" if is_test_file && is_test_name(name) => facts.tests.push(name.into()),
-            "method_declaration" => facts.hides_tests |= is_test_file && is_test_name(name),
+            "function_declaration" => facts.has_test_main |= is_test_file && name == "TestMain",
+            "method_declaration" => {
+                facts.hides_tests |= is_test_file && is_test_name(name);
+                facts.methods.insert(name.into());
+            }
             _ => {}
         }
     }
     for node in descendants(source.root()) {
         match node.kind() {
-            "import_spec" => facts.imports.push(source.field(node, "path").trim_matches(['"', '`']).into()),
+            "import_spec" => {
+                let (alias, path) = (source.field(node, "name"), source.field(node, "path").trim_matches(['"', '`']));
+                facts.imports.push(path.into());
+                if !alias.is_empty() {
+                    facts.aliases.entry(alias.into()).or_default().push(path.into());
+                }
+            }
+            "method_elem" => _ = facts.dynamic_methods.insert(source.field(node, "name").into()),
+            "selector_expression" => facts.looks_up_methods |= METHOD_LOOKUPS.contains(&source.field(node, "field")),
+            kind if kind.ends_with("string_literal") && source.text(node).contains("{{") => {
+                let names = source.text(node).split('.').skip(1).filter_map(|rest| words(rest).next());
+                facts
+                    .dynamic_methods
+                    .extend(names.filter(|name| name.starts_with(char::is_uppercase)).map(String::from));
+            }
             "comment" => {
                 let comment = source.text(node).trim();
+                facts.imports.extend(link_target(comment).map(|(package, _)| package.into()));
                 facts.is_ignored |= comment == "//go:build ignore";
                 facts.has_constraint |= comment.starts_with("//go:build") || comment.starts_with("// +build");
                 facts.embeds.extend(
@@ -64,8 +86,9 @@ pub fn of(path: &str, text: &str) -> Facts {
             _ => {}
         }
     }
-    facts.hides_tests |= is_test_file
-        && (source.root().has_error() || facts.imports.iter().any(|import| import.contains("onsi/ginkgo")));
+    facts.is_unparsed = source.root().has_error();
+    facts.hides_tests |=
+        is_test_file && (facts.is_unparsed || facts.imports.iter().any(|import| import.contains("onsi/ginkgo")));
     // A test runs in its package's folder.
     let spawns = facts.imports.iter().any(|import| import == "os/exec") && !spells_out_commands(&source);
     facts.literals = source.literals(if is_test_file { HERE } else { "" }, spawns);

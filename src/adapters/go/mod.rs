@@ -1,21 +1,28 @@
-//! Go: the package graph under all build tags, run with `go test -json`.
+//! Go: packages and their definitions under all build tags, run with `go test -json`.
 
 mod catalog;
 mod dependencies;
 mod facts;
+mod methods;
+mod models;
 mod module;
+mod recording;
+mod resolver;
 mod results;
 mod runner;
 mod steps;
+mod summary;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
+use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::serve::{Change, Language, Run, RunRequest, server, step_item, suite_item, test_item};
 use crate::analysis::files::graph::Graph;
+use crate::analysis::recordings::Observed;
+use crate::analysis::symbols::resolve::Resolver;
 use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
@@ -46,7 +53,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     faults: None,
     signals: &[Signal::Coverage, Signal::Complexity],
     selects_names: false,
-    records: false,
+    records: true,
     lockfiles: &["go.sum", "go.work.sum"],
     catalog: catalog::of,
     start: server::start::<Go>,
@@ -64,10 +71,11 @@ const SOURCES: Index<Facts> = Index { name: "go", extract: facts::of };
 
 impl Language for Go {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
+    const RESOLVER: &dyn Resolver = &resolver::GoResolver;
     const SYNTAX: Syntax = Syntax {
         name: "go",
         reads: |path| path.ends_with(".go"),
-        summarize: facts::summarize,
+        summarize: summary::summarize,
         literals: |path, text| facts::of(path, text).literals,
     };
 
@@ -116,7 +124,11 @@ impl Language for Go {
     }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
-        Ok(RunArgs { invocations: self.invocations(repo, request), ..RunArgs::default() })
+        Ok(RunArgs { invocations: self.invocations(repo, request)?, ..RunArgs::default() })
+    }
+
+    fn observed(&self, repo: &Repo, run: &Run, results: &[CaseResult]) -> Option<Observed> {
+        self.read_recording(repo, run, results)
     }
 
     fn installed(_: &Repo, _: &str) -> String {
@@ -154,6 +166,29 @@ impl Go {
             .filter(|(_, facts)| !facts.tests.is_empty() || facts.hides_tests)
             .map(|(path, _)| path.as_str())
             .filter(|path| self.is_matched(path))
+    }
+
+    fn test_files_in<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = &'a str> {
+        self.files_in(folder)
+            .filter(|(_, facts)| !facts.tests.is_empty() || facts.hides_tests)
+            .map(|(file, _)| file.as_str())
+    }
+
+    /// Whether the repository's own code in the tests of these packages can start a program.
+    fn may_start_programs<'a>(&'a self, folders: impl IntoIterator<Item = &'a str>) -> bool {
+        let mut pending = Vec::from_iter(folders.into_iter().map(|folder| (folder.to_owned(), true)));
+        let mut seen = BTreeSet::new();
+        while let Some((folder, with_tests)) = pending.pop() {
+            let files = self.files_in(&folder).filter(|(file, _)| with_tests || !file.ends_with("_test.go"));
+            for import in files.flat_map(|(_, facts)| &facts.imports).filter(|import| seen.insert((*import).clone())) {
+                if matches!(import.as_str(), "os/exec" | "C") || import.contains("testscript") {
+                    return true;
+                }
+                let places = self.modules.iter().map(|(root, module)| (root, paths::within(&module.path, import)));
+                pending.extend(places.filter_map(|(root, rest)| Some((paths::join(root, rest?)?, false))));
+            }
+        }
+        false
     }
 
     fn files_in<'a>(&'a self, folder: &'a str) -> impl Iterator<Item = (&'a String, &'a Facts)> {

@@ -93,11 +93,15 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
         let names_failure = entries.iter().any(|(name, entry)| !name.is_empty() && entry.outcome > Outcome::Passed);
         if whole == Outcome::Failed && !(ran_out && names_failure) {
             let error_text = own.map(|entry| build_output.text() + &entry.output.text());
-            // After one test's panic, any file may have tests that never started.
+            // After one test's panic, some files have tests that never started.
             let outcome = if names_failure { Outcome::Missing } else { Outcome::Failed };
-            results.extend(
-                tests.iter().map(|test| CaseResult { error_text: error_text.clone(), ..case(test, "", outcome) }),
-            );
+            let has_ended = |test: &str| {
+                let facts = &go.sources[test];
+                names_failure && !facts.hides_tests && facts.tests.iter().all(|name| entries.contains_key(name))
+            };
+            let cut_off = tests.iter().filter(|test| !has_ended(test));
+            results
+                .extend(cut_off.map(|test| CaseResult { error_text: error_text.clone(), ..case(test, "", outcome) }));
         }
         finished.extend(ran_out.then_some((folder, whole)));
     }

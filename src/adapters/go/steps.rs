@@ -13,7 +13,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// Compiles and vets a package without tests, and runs its `TestMain` if it has one.
+    /// Compiles and vets a package with its tests, initialises it, and runs its `TestMain` if it has one.
     Package,
     /// Has Go read a go.mod, which may be broken in ways that touch no package.
     Module,
@@ -23,7 +23,6 @@ pub enum Kind {
 impl Go {
     /// By id.
     pub(super) fn find_steps(&self, repo: &Repo) -> BTreeMap<String, Step> {
-        let tested: BTreeSet<_> = self.test_files().map(paths::parent).collect();
         let with_tests: BTreeSet<_> = self.test_files().map(|file| self.module_of(file)).collect();
         let is_entered = |module: &&str| {
             with_tests.contains(module)
@@ -34,11 +33,7 @@ impl Go {
         let mut steps = BTreeMap::new();
         for (file, facts) in &self.sources {
             let folder = paths::parent(file);
-            if !tested.contains(folder)
-                && !facts.is_ignored
-                && modules.contains(self.module_of(file))
-                && self.is_matched(file)
-            {
+            if !facts.is_ignored && modules.contains(self.module_of(file)) && self.is_matched(file) {
                 let step = || Step { kind: Kind::Package, file: file.clone() };
                 steps.entry(format!("compile package {}", paths::or_dot(folder))).or_insert_with(step);
             }

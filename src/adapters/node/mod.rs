@@ -147,7 +147,7 @@ impl Language for Node {
         self.invocations(repo, request)
     }
 
-    fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
+    fn observed(&self, _: &Repo, run: &Run, results: &[CaseResult]) -> Option<Observed> {
         recording::observed(run, results)
     }
 

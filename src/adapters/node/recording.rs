@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 use serde::Deserialize;
-use tamiz_actors::protocol::{CaseResult, Outcome};
+use tamiz_actors::protocol::CaseResult;
 
 use super::amend::Part;
 use super::command::{Amendment, Runner};
 use super::scratch::write_module;
 use crate::adapters::serve::{Run, Scratch, version_of, words};
-use crate::analysis::recordings::{Case, Ending, Observed, Seen, Test};
+use crate::analysis::recordings::{Observed, Seen};
 use crate::repo::{Repo, paths};
 
 /// Returns the folder that the recorder writes in, unless the runner cannot have one. `settings` is the text of its
@@ -40,6 +40,7 @@ pub fn prepare(
             ));
         }
         Runner::NodeTest if !settings.contains("coverage") && !settings.contains("isolation") => {}
+        // The workers of a parallel run, for which `-p` is short, each run many files.
         Runner::Mocha if !settings.contains("parallel") && !settings.contains(" -p") => {}
         _ => return Ok(None),
     }
@@ -50,12 +51,12 @@ pub fn prepare(
 }
 
 /// A script that runs the `recorded` command once for each file. Alone, a file cannot show what it does to another, so
-/// the verdict on a whole suite comes from the `plain` command.
+/// the verdict on a whole suite comes from the `plain` command, which goes first so as to find nothing left behind.
 pub fn one_by_one(repo: &Repo, part: &Part, recorded: &str, plain: &str) -> String {
     let files = shell_words::join(part.apart.iter().map(|file| repo.absolute(file)));
     let each = format!("for TAMIZ_RECORD_ONLY in {files}; do export TAMIZ_RECORD_ONLY; {recorded} || code=$?; done");
     if part.skip.is_empty() && part.apart.len() > 1 {
-        format!("( (export TAMIZ_RECORD_QUIETLY=1; {each}) >/dev/null 2>&1; {plain})")
+        format!("({plain}; verdict=$?; (export TAMIZ_NO_RESULTS=1; {each}) >/dev/null 2>&1; exit $verdict)")
     } else {
         format!("(code=0; {each}; exit $code)")
     }
@@ -71,16 +72,13 @@ pub fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
     let texts = run.reports.iter().filter(|(path, _)| path.ends_with(".seen")).flat_map(|(_, text)| text.lines());
     let entries: Vec<Entry> = texts.map(serde_json::from_str).collect::<Result<_, _>>().ok()?;
     let started_ms = entries.iter().map(|entry| entry.started).min()?;
-    let stretches: Vec<_> = entries.into_iter().map(|entry| entry.seen).collect();
-    let test = |id: &String| {
-        let mut of_cases = results.iter().filter(|result| result.node_id.as_ref() == Some(id)).peekable();
-        let has_passed = of_cases.peek().is_some() && of_cases.all(|result| result.outcome == Outcome::Passed);
-        let case = Case { stretches: Vec::new(), ending: if has_passed { Ending::Proven } else { Ending::Unproven } };
-        let own: Vec<_> = (0..stretches.len()).filter(|stretch| stretches[*stretch].idle.contains_key(id)).collect();
-        (!own.is_empty()).then(|| (id.clone(), Test { own, cases: [(id.clone(), case)].into(), ..Test::default() }))
-    };
-    let tests = run.tests.iter().filter_map(test).collect();
-    Some(Observed { started_ms, stretches, tests, ..Observed::default() })
+    let stretches = entries.into_iter().map(|entry| entry.seen).collect();
+    let mut observed = Observed { started_ms, stretches, ..Observed::default() };
+    for id in &run.tests {
+        let own = (0..observed.stretches.len()).filter(|stretch| observed.stretches[*stretch].idle.contains_key(id));
+        observed.add_whole(id, own.collect(), results);
+    }
+    Some(observed)
 }
 
 /// Node's version, and what each package manager notes of the packages that it installed.

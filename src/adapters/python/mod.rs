@@ -183,7 +183,7 @@ impl Language for Python {
         Ok(reply)
     }
 
-    fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
+    fn observed(&self, _: &Repo, run: &Run, results: &[CaseResult]) -> Option<Observed> {
         recording::observed(run, results)
     }
 

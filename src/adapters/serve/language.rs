@@ -65,7 +65,7 @@ pub trait Language: Send + 'static {
     }
 
     /// What its recorder saw, if the run had one.
-    fn observed(_run: &Run, _results: &[CaseResult]) -> Option<Observed> {
+    fn observed(&self, _: &Repo, _: &Run, _results: &[CaseResult]) -> Option<Observed> {
         None
     }
 

@@ -1,13 +1,18 @@
 //! A request to run tests, and what that run left.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 use tamiz_actors::protocol::{CaseResult, Outcome, RunArgsParams};
 
 use crate::formats::console;
 use crate::formats::results::case;
+use crate::repo::paths;
+
+/// A file beside a recorder's folder, which is written just before the run.
+const START_MARK: &str = "started";
 
 pub struct RunRequest {
     pub params: RunArgsParams,
@@ -51,6 +56,7 @@ impl Scratch {
     /// A new folder for a recorder's files.
     pub fn recordings(&self) -> Result<String> {
         std::fs::create_dir(self.0.join("recorded")).with_context(|| format!("cannot write in {}", self.path("")))?;
+        self.write(START_MARK, "")?;
         Ok(self.path("recorded"))
     }
 
@@ -77,6 +83,18 @@ impl Run {
     /// The whole console output, line by line. It may be larger than memory, so keep only a bounded part.
     pub fn console_lines(&self) -> impl Iterator<Item = String> + use<> {
         console::lines(&self.console_file)
+    }
+
+    /// What a recorder wrote: each file's name without its ending, and its content.
+    pub fn recorded(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.reports.iter().filter_map(|(path, text)| Some((paths::name(path).strip_suffix(".seen")?, text.as_str())))
+    }
+
+    /// Milliseconds since the Unix epoch. `None` if nothing was recorded.
+    pub fn recording_started_ms(&self) -> Option<u64> {
+        let (path, _) = self.reports.iter().find(|(path, _)| path.ends_with(".seen"))?;
+        let mark = Path::new(path).ancestors().nth(2)?.join(START_MARK).metadata().ok()?;
+        Some(mark.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_millis() as u64 + 1)
     }
 
     /// Gives each test that has no result a skipped one, where the runner is known to have passed it over.

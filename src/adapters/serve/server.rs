@@ -86,7 +86,7 @@ impl<L: Language> Server<L> {
         let (repo, language) = self.loaded()?;
         let mut ingested = language.results(&repo, &run);
         ingested.coverage = coverage::read(&repo, &of_coverage, run.tests.first().map_or("", String::as_str));
-        if let Some(observed) = L::observed(&run, &ingested.per_test_results) {
+        if let Some(observed) = language.observed(&repo, &run, &ingested.per_test_results) {
             let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
             ingested.recording = selection::record::<L>(&repo, &snapshot, observed);
             self.snapshot = Some(snapshot);

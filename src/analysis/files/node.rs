@@ -60,6 +60,8 @@ pub enum Import<'a> {
     Example,
     /// It is one file of a group.
     Member,
+    /// The two are compiled into one package, and initialised together.
+    Package,
     /// From a run to its test file.
     Test,
     /// From a run to a file that the runner loads for the test.

@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use rayon::prelude::*;
 use tamiz_actors::protocol::{Edge, Recording};
 
+use super::data::{DataDrift, Readers};
 use super::drift::Drift;
 use super::evidence::{Ending, Evidence, File, Test, content_of};
 use super::footprint::{Ground, Hit, functions_in};
@@ -38,6 +39,8 @@ pub struct Change<'a> {
     pub unproven: &'a [Node],
     /// The tests that also depend on the change other than by its names.
     pub naming: &'a HashSet<String>,
+    /// What `compare_data` gave.
+    pub data: &'a [DataDrift],
 }
 
 pub struct EvidenceChecker<'a> {
@@ -63,6 +66,19 @@ impl<'a> EvidenceChecker<'a> {
     pub fn new(effects: &'a Effects<'a>, recordings: &'a [Recording], surroundings: &'a Surroundings<'a>) -> Self {
         let recordings = recordings.par_iter().filter_map(|it| Some((it, upgrade::read(&it.data)?))).collect();
         Self { effects, recordings, surroundings, contents: RefCell::default(), environments: RefCell::default() }
+    }
+
+    /// For each recording, how the data files differ. One that could spare none of the selected tests is passed over.
+    pub fn compare_data(&self, edges: &BTreeMap<String, Edge>, readers: &mut Readers) -> Vec<DataDrift> {
+        let drift_of = |(recording, evidence): &(&Recording, Evidence)| {
+            let is_needed = recording.tests.iter().any(|id| edges.contains_key(id));
+            if is_needed {
+                DataDrift::since(evidence, self.effects.program.store, readers)
+            } else {
+                DataDrift::default()
+            }
+        };
+        self.recordings.iter().map(drift_of).collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -126,13 +142,13 @@ impl<'a> EvidenceChecker<'a> {
         let starts = BTreeSet::from_iter(drifts.iter().flatten().chain([&of_change]).flat_map(Drift::files));
         let (scope, graph) = propagator.graph_around(&Vec::from_iter(starts));
         let (functions, mut verdicts) = (functions_in(program, &scope), Vec::new());
-        for ((recording, evidence), drift) in self.recordings.iter().zip(&drifts) {
+        for (((recording, evidence), drift), data) in self.recordings.iter().zip(&drifts).zip(change.data) {
             let ground = Ground::new(program, graph, &functions, evidence);
             let tests =
                 recording.tests.iter().filter_map(|id| Some((id.as_str(), evidence.tests.get(id)?, files.run_of(id)?)));
             let by_case = self.surroundings.has_independent_cases;
             let judge = |(id, test, run): (&'s str, &'s Test, Node)| {
-                let lapse = self.lapse(evidence, id, test);
+                let lapse = self.lapse(evidence, id, test).or_else(|| data.lapse(evidence, id, test));
                 // A recorder that may miss a module cannot tell that a file was not read as text, or for its types.
                 let is_seen = evidence.sees_imports || !change.naming.contains(id);
                 let is_executed = files.imported(run, Import::Context).next().is_some();
@@ -180,8 +196,7 @@ impl Trial<'_> {
     /// `since` is how the tree differs from the recorded one. Without it, nothing is spared.
     fn verdict(&self, since: Option<&Drift>, by_case: bool) -> Verdict {
         let (test, importable) = (self.test, self.effects.program.graph().with_imports([self.run]));
-        let of_cases = test.cases.values().flat_map(|case| &case.stretches);
-        let all = Vec::from_iter(BTreeSet::from_iter(test.own.iter().chain(of_cases).copied()));
+        let all = Vec::from_iter(BTreeSet::from_iter(test.own_stretches()));
         let whole = self.ground.footprint(self.run, &importable, test, &all);
         let edge = whole.cause(self.change).map(|hit| (self.edge(&hit), hit.is_direct));
         let Some(since) = since else { return Verdict { edge, ..Verdict::default() } };

@@ -20,6 +20,13 @@ pub struct Evidence {
     pub unloaded: Vec<String>,
     /// The recorder sees every module that is loaded, so one that it did not see had no part in the test.
     pub sees_imports: bool,
+    /// The recorder sees every class that is loaded. Of any other file only the values matter, which the compiler
+    /// copies into their users.
+    #[serde(default)]
+    pub sees_classes: bool,
+    /// A fingerprint of the names of all data files, for a clone that lacks the commit.
+    #[serde(default)]
+    pub data_files: Option<u64>,
     pub parts: Vec<Used>,
     /// For each stretch of the run, such as its start or one case, the parts that it used.
     pub stretches: Vec<Vec<usize>>,
@@ -101,6 +108,16 @@ impl File {
     }
 }
 
+impl Test {
+    pub fn own_stretches(&self) -> impl Iterator<Item = usize> {
+        self.own.iter().chain(self.cases.values().flat_map(|case| &case.stretches)).copied()
+    }
+
+    pub fn stretches(&self) -> impl Iterator<Item = usize> {
+        self.own_stretches().chain(self.ambient.iter().copied())
+    }
+}
+
 impl Used {
     pub fn file(&self) -> usize {
         let (Self::Module(file) | Self::Function(file, _) | Self::Opened(file)) = self;
@@ -116,8 +133,7 @@ impl Evidence {
     /// It comes from a file that anyone may have edited.
     pub fn is_sound(&self) -> bool {
         let is_whole = |test: &Test| {
-            let of_cases = test.cases.values().flat_map(|case| &case.stretches);
-            test.own.iter().chain(&test.ambient).chain(of_cases).all(|stretch| *stretch < self.stretches.len())
+            test.stretches().all(|stretch| stretch < self.stretches.len())
                 && test.settings.iter().all(|file| *file < self.files.len())
         };
         self.format == FORMAT

@@ -70,7 +70,8 @@ impl<'a> Ground<'a> {
         let known = nodes.iter().flatten().copied().chain(evidence.unloaded.iter().filter_map(|path| files.find(path)));
         // That a module exists can matter to code that lists modules, and never loads it.
         let is_source = |path| (program.store.syntax.reads)(path) && program.store.repo.has(path);
-        let is_module = |file: &Node| evidence.sees_imports && files.path(*file).is_some_and(is_source);
+        let is_watched = |file| evidence.sees_imports || (evidence.sees_classes && program.summary(file).is_some());
+        let is_module = |file: &Node| files.path(*file).is_some_and(is_source) && is_watched(*file);
         let mut watched = NodeSet::new(files.len());
         known.filter(is_module).for_each(|file| _ = watched.insert(file));
         Self { program, graph, functions, evidence, nodes, watched }
@@ -139,8 +140,9 @@ impl<'a> Footprint<'a> {
     fn by_names(&self, drift: &Drift) -> Option<Hit<'a>> {
         let bodies = drift.bodies.iter().filter(|body| self.passes(**body));
         let docstrings = drift.docstrings.iter().filter(|it| self.may_read_docstring(**it));
-        let others = drift.others.iter().chain(docstrings).filter(|start| self.has_part_in(start.file));
-        let mut queue = VecDeque::from_iter(bodies.chain(others).map(|start| (*start, *start)));
+        let others = drift.others.iter().chain(docstrings).filter(|start| self.can_start(**start));
+        let others = others.copied().chain(self.wholly_changed_classes(drift));
+        let mut queue = VecDeque::from_iter(bodies.copied().chain(others).map(|start| (start, start)));
         let mut seen = FxHashSet::from_iter(queue.iter().map(|(start, _)| *start));
         while let Some((start, symbol)) = queue.pop_front() {
             if self.own.contains(&symbol) || symbol == Part::Run.of(self.run) {
@@ -167,8 +169,17 @@ impl<'a> Footprint<'a> {
                 && self.has_part_in(edge.from.file)
                 && (!is_function || self.entered_before.contains(&edge.from))
         };
+        // A statement without an effect can still read it, as `HELP = inspect.getdoc(f)` does.
+        let is_evaluated = |symbol: Symbol| {
+            let users = symbol.part.name().map(|name| self.ground.graph.users(Part::Interface(name).of(symbol.file)));
+            let mut edges = users.into_iter().flatten().filter(runs_on_import);
+            edges.any(|edge| edge.from.part == Part::Loading && edge.kind == EdgeKind::Uses)
+        };
         let (mut seen, mut pending) = (FxHashSet::default(), vec![start]);
         while let Some(symbol) = pending.pop() {
+            if is_evaluated(symbol) {
+                return true;
+            }
             for user in self.ground.graph.users(symbol).iter().filter(runs_on_import).map(|edge| edge.from) {
                 if user.part == Part::Effects {
                     return true;
@@ -184,10 +195,29 @@ impl<'a> Footprint<'a> {
         self.loaded.contains(file) || !self.ground.watched.contains(file)
     }
 
+    fn can_start(&self, symbol: Symbol) -> bool {
+        self.has_part_in(symbol.file) || self.is_inlined(symbol)
+    }
+
+    /// Whether it gets into the code of its users when they are compiled, so that its class need not be loaded.
+    fn is_inlined(&self, symbol: Symbol) -> bool {
+        self.ground.evidence.sees_classes
+            && matches!(symbol.part, Part::Definition(_))
+            && !self.ground.functions.contains(&symbol)
+    }
+
+    /// Where the two versions cannot be compared, what is inlined may differ too.
+    fn wholly_changed_classes(&self, drift: &Drift) -> Vec<Symbol> {
+        let whole = drift.whole.iter().filter(|_| self.ground.evidence.sees_classes);
+        whole.filter_map(|path| Some(Part::Namespace.of(self.ground.program.graph().find(path)?))).collect()
+    }
+
     /// Whether a difference can get to the test through this. It cannot through a function that was never entered.
     fn passes(&self, symbol: Symbol) -> bool {
         let is_idle = || self.ground.functions.contains(&symbol) && !self.entered.contains(&symbol);
-        if self.loaded.contains(symbol.file) { !is_idle() } else { self.has_part_in(symbol.file) }
+        // These only gather the parts of their file.
+        let is_whole = self.ground.evidence.sees_classes && matches!(symbol.part, Part::Collected | Part::Namespace);
+        if self.loaded.contains(symbol.file) { !is_idle() } else { is_whole || self.can_start(symbol) }
     }
 
     /// The run or the loaded modules that depend on all of a module by an edge that is no import, as on a plugin.

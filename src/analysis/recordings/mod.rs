@@ -1,6 +1,7 @@
 //! Evidence from recorded runs, and what it says of a change.
 
 mod checker;
+mod data;
 mod drift;
 mod evidence;
 mod footprint;
@@ -9,6 +10,6 @@ mod upgrade;
 mod writer;
 
 pub use checker::{Change, EvidenceChecker, Surroundings};
-pub use evidence::{Case, Ending, Test};
+pub use evidence::{Case, Ending};
 pub use observed::{Observed, Seen};
 pub use writer::record;

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::evidence::Test;
+use tamiz_actors::protocol::{CaseResult, Outcome};
+
+use super::evidence::{Case, Ending, Test};
 use crate::analysis::symbols::summary::{FileSummary, Kind};
 
 /// What happened during one stretch of a run, such as its start or one case.
@@ -15,6 +17,8 @@ pub struct Seen {
     pub idle: BTreeMap<String, BTreeSet<String>>,
     /// Beside `idle`, the names of those that were.
     pub busy: BTreeMap<String, BTreeSet<String>>,
+    /// Beside `lines`, the first lines of those that were not. A function that is in neither may have been.
+    pub idle_lines: BTreeMap<String, BTreeSet<u32>>,
     pub opened: BTreeSet<String>,
     /// Something ran that could not be watched.
     pub is_blind: bool,
@@ -29,6 +33,10 @@ pub struct Observed {
     pub started_ms: u64,
     /// The recorder sees every module that is loaded.
     pub sees_imports: bool,
+    /// The recorder sees every class that is loaded.
+    pub sees_classes: bool,
+    /// The files that shaped the build of every test, beside the settings above each.
+    pub build_inputs: Vec<String>,
     pub stretches: Vec<Seen>,
     /// Their environments and settings are still to be filled in.
     pub tests: BTreeMap<String, Test>,
@@ -42,7 +50,24 @@ pub enum Certainty {
     MayHaveBeen,
 }
 
+impl Observed {
+    /// Adds a test whose cases were recorded together. `own` has the indexes of the stretches in which they ran.
+    pub fn add_whole(&mut self, id: &str, own: Vec<usize>, results: &[CaseResult]) {
+        let mut of_cases = results.iter().filter(|result| result.node_id.as_deref() == Some(id)).peekable();
+        let has_passed = of_cases.peek().is_some() && of_cases.all(|result| result.outcome == Outcome::Passed);
+        let case = Case { stretches: Vec::new(), ending: if has_passed { Ending::Proven } else { Ending::Unproven } };
+        if !own.is_empty() {
+            self.tests.insert(id.into(), Test { own, cases: [(id.into(), case)].into(), ..Test::default() });
+        }
+    }
+}
+
 impl Seen {
+    /// Notes that the file was loaded, and perhaps a line that ran in it.
+    pub fn add_line(&mut self, path: &str, line: Option<u32>) {
+        self.lines.entry(path.into()).or_default().extend(line.into_iter().chain([0]));
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &str> {
         self.lines.keys().chain(self.idle.keys()).map(String::as_str)
     }
@@ -63,7 +88,9 @@ impl Seen {
                 |lines: &BTreeSet<u32>| function.lines.iter().any(|span| lines.range(span.clone()).next().is_some());
             if is_busy || lines.is_some_and(has_line) {
                 found.push((name.as_str(), Certainty::Entered));
-            } else if idle.is_some_and(|idle| !idle.contains(own_name) && !is_unlisted(idle)) {
+            } else if idle.is_some_and(|idle| !idle.contains(own_name) && !is_unlisted(idle))
+                || self.idle_lines.get(path).is_some_and(|idle| !has_line(idle))
+            {
                 found.push((name, Certainty::MayHaveBeen));
             }
         }

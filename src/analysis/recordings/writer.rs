@@ -5,6 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use tamiz_actors::protocol::Recording;
 
+use super::data;
 use super::evidence::{Ending, Evidence, FORMAT, File, Used, content_of};
 use super::observed::{Certainty, Observed, Seen};
 use crate::analysis::symbols::store::SummaryStore;
@@ -12,9 +13,10 @@ use crate::repo::git::Git;
 use crate::repo::{Repo, files, paths};
 
 pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str) -> String) -> Option<Recording> {
-    let Observed { started_ms, sees_imports, stretches, mut tests, is_partial } = observed;
+    let Observed { started_ms, sees_imports, sees_classes, build_inputs, stretches, mut tests, is_partial } = observed;
     let (graph, repo) = (store.graph, store.repo);
-    let evidence = Evidence { format: FORMAT, sees_imports, ..Evidence::default() };
+    let data_files = Some(data::listing(store));
+    let evidence = Evidence { format: FORMAT, sees_imports, sees_classes, data_files, ..Evidence::default() };
     let mut writer = Writer { store, evidence, files: HashMap::new(), parts: HashMap::new() };
     // Processes that were forked from one tell of the same start.
     let mut known = HashMap::new();
@@ -24,10 +26,9 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
     for (id, test) in &mut tests {
         let is_blind = |indexes: &[usize]| indexes.iter().any(|stretch| stretches[*stretch].is_blind);
         let all_are_blind = is_blind(&test.own) || is_blind(&test.ambient);
-        let all = test.own.iter().chain(&test.ambient).chain(test.cases.values().flat_map(|case| &case.stretches));
-        let mut all = all.map(|stretch| &stretches[*stretch]);
-        test.ignores_docstrings = sees_imports && !all.clone().any(|seen| seen.reads_docstrings);
-        test.imports_ignore_docstrings = !all.any(|seen| seen.libraries_read_docstrings);
+        let all = Vec::from_iter(test.stretches().map(|stretch| &stretches[stretch]));
+        test.ignores_docstrings = sees_imports && !all.iter().any(|seen| seen.reads_docstrings);
+        test.imports_ignore_docstrings = !all.iter().any(|seen| seen.libraries_read_docstrings);
         for case in test.cases.values_mut() {
             if all_are_blind || is_blind(&case.stretches) {
                 case.ending = Ending::Unproven;
@@ -39,7 +40,10 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
         test.own.iter_mut().for_each(|stretch| *stretch = written[*stretch].entered);
         let folder = paths::parent(id);
         test.environment.clone_from(environments.entry(folder).or_insert_with(|| installed(folder)));
-        test.settings = settings_above(repo, id).map(|path| writer.file(path)).collect();
+        test.settings = settings_above(repo, id)
+            .chain(build_inputs.iter().map(String::as_str))
+            .map(|path| writer.file(path))
+            .collect();
     }
     let importable = graph.with_imports(tests.keys().filter_map(|id| graph.run_of(id)));
     for path in importable.iter().filter_map(|file| graph.path(file)) {

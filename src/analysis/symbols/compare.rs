@@ -83,7 +83,8 @@ pub fn compare_all(now: &Effects, before: &BTreeMap<String, Option<String>>) -> 
         let mut difference = compare(file, (&then, old), (now, store.get(file)?));
         let is_bystander = |importer: Node| {
             let mut labels = graph.imports(importer).filter(|(_, used)| *used == file).map(|(label, _)| label);
-            !earlier.contains_key(&importer) && labels.any(|label| label != Label::from(Import::Member))
+            let of_groups = [Import::Member, Import::Package].map(Label::from);
+            !earlier.contains_key(&importer) && labels.any(|label| !of_groups.contains(&label))
         };
         // A new file takes the place of whatever its unchanged importers used to get.
         let path = graph.path(file)?;
@@ -128,6 +129,15 @@ fn compare<'a, 'b>(
             _ => Extent::Interface,
         };
         difference.definitions.insert(name.clone(), extent);
+    }
+    // Nothing leads to a member that is gone, and its owner may stand in another file.
+    for (owner, _) in old
+        .definitions
+        .keys()
+        .filter(|name| !new.definitions.contains_key(*name))
+        .filter_map(|name| name.rsplit_once('.'))
+    {
+        difference.definitions.insert(owner.into(), Extent::Interface);
     }
     difference.has_other_code = has_other_skeleton
         || old.other_text != new.other_text

@@ -62,7 +62,7 @@ impl<'a> Linker<'a> {
                 for to in [Part::Namespace.of(file), Part::Submodules.of(file)] {
                     self.edges.push(Edge { to, from: Part::Submodules.of(used), kind: EdgeKind::Holds, line: 0 });
                 }
-            } else if label == Import::Implied.into() {
+            } else if label == Import::Implied.into() || label == Import::Package.into() {
                 self.add(Part::Effects, Part::Effects.of(used), EdgeKind::MayImport, 0);
             } else if label == Import::Example.into() {
                 self.add(Part::Namespace, Part::Namespace.of(used), EdgeKind::Uses, 0);

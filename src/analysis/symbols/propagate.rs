@@ -18,7 +18,7 @@ use super::linker::link;
 use super::loaders::{Doubt, Loaders, Proof};
 use super::reach::{Reached, has_user};
 use super::resolve::Program;
-use super::summary::{Kind, NameId};
+use super::summary::{Kind, NameId, Role};
 use crate::analysis::chain::DependencyChain;
 use crate::analysis::files::file_graph::FileGraph;
 use crate::analysis::files::{Import, Label, Node, NodeSet};
@@ -82,7 +82,8 @@ impl<'a> Propagator<'a> {
         let must_load = |file: &Node| {
             let has_other_code = differences.get(file).is_some_and(|difference| difference.has_other_code);
             let runs_all_loaders = is_final && beyond_bodies.contains(Part::Effects.of(*file));
-            !runs_all_loaders && (has_other_code || beyond_bodies.contains(Part::Loading.of(*file)))
+            let is_in_doubt = has_other_code || beyond_bodies.contains(Part::Loading.of(*file));
+            is_in_doubt && !runs_all_loaders && !program.resolver.is_compiled()
         };
         let loaders = LazyLock::new(|| Loaders::new(program, graph, &scope));
         let check = |module| match beyond_bodies.start_of(Part::Loading.of(module)) {
@@ -102,7 +103,8 @@ impl<'a> Propagator<'a> {
         let caused_by = |file| DependencyChain::from(explainer.path(file));
         for (&file, difference) in differences {
             let is_beyond = !difference.beyond_bodies().is_empty();
-            affected.files.extend((is_beyond || difference.has_other_code).then(|| (file, caused_by(file))));
+            let has_other_code = difference.has_other_code && !is_for_own_tests(program, file, difference);
+            affected.files.extend((is_beyond || has_other_code).then(|| (file, caused_by(file))));
         }
         for (module, cause, proof) in checks {
             // A program that a test starts loads the module in a way of its own.
@@ -149,6 +151,14 @@ impl Affected {
         }
         affected
     }
+}
+
+/// Whether all that changed is left out of every build but that of the file's own tests.
+fn is_for_own_tests(program: Program, file: Node, difference: &Difference) -> bool {
+    let is_so = |name: &String| {
+        program.summary(file).and_then(|summary| summary.definitions.get(name)).is_some_and(|it| it.role == Role::Test)
+    };
+    !difference.definitions.is_empty() && difference.definitions.keys().all(is_so)
 }
 
 /// The nodes through which a way can lead to a changed file. The rest of the symbol graph need not be made.

@@ -1,6 +1,7 @@
 //! What a name means. The language knows where to look; this code follows aliases, and keeps what is found.
 
 use std::collections::BTreeMap;
+use std::ops::Bound;
 
 use rustc_hash::FxHashSet;
 
@@ -35,6 +36,11 @@ pub trait Resolver: Sync {
     /// The paths that a specifier in a file may mean, judged without the graph.
     fn guess_paths(&self, _file: &str, _specifier: &str) -> Vec<String> {
         Vec::new()
+    }
+
+    /// Whether its steps compile all that a change can break, so that no test must run to show that a module loads.
+    fn is_compiled(&self) -> bool {
+        false
     }
 
     fn is_standard_library(&self, _specifier: &str) -> bool {
@@ -176,7 +182,28 @@ impl<'a> Search<'a> {
         true
     }
 
-    /// The same, and also in each module from which the file takes all names.
+    /// Looks among the files of one package for the definitions that `is_wanted` picks, whose names all have this start.
+    pub fn find_among(
+        &mut self,
+        files: impl IntoIterator<Item = Node>,
+        is_wanted: impl Fn(Node, &str) -> bool,
+        start: &str,
+    ) {
+        for file in files.into_iter().filter(|file| self.scope.is_none_or(|scope| scope.contains(*file))) {
+            let Some(summary) = self.program.summary(file) else {
+                self.found.meanings.push(Meaning::Module(file));
+                continue;
+            };
+            let later = summary.definitions.range::<str, _>((Bound::Included(start), Bound::Unbounded));
+            let wanted =
+                later.take_while(|(name, _)| name.starts_with(start)).filter(|(name, _)| is_wanted(file, name));
+            let meanings =
+                wanted.map(|(name, definition)| Meaning::Definition { file, name, definition, has_attribute: false });
+            self.found.meanings.extend(meanings);
+        }
+    }
+
+    /// The same as `find`, and also in each module from which the file takes all names.
     pub fn find_with_wildcards(&mut self, file: Node, name: &str, rest: &str) -> bool {
         let mut is_found = self.find(file, name, rest);
         let is_searched = self.scope.is_none_or(|scope| scope.contains(file));

@@ -91,6 +91,8 @@ pub enum Role {
     Fixture,
     /// It uses it for every test.
     Automatic,
+    /// It is compiled for its own tests alone.
+    Test,
 }
 
 /// Fingerprints of a definition's parts, without comments and layout.

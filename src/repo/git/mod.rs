@@ -107,6 +107,13 @@ impl Git {
         self.differing(&Vec::from_iter([head, "--"].into_iter().chain(pathspecs.iter().map(String::as_str))))
     }
 
+    /// The files below this folder that differ between `commit` and HEAD, each with whether it was added.
+    pub fn committed_since(&self, commit: &str) -> Result<Vec<(String, bool)>> {
+        let flags = ["-r", "-z", "--name-status", "--relative", "--end-of-options"];
+        let entries = self.entries(&[&["diff-tree"], &flags[..], &[commit, "HEAD", "--"]].concat())?;
+        Ok(entries.as_chunks().0.iter().map(|[status, path]| (path.clone(), status == "A")).collect())
+    }
+
     /// The tracked files that differ from `commit` in the index.
     pub fn staged_since(&self, commit: &str) -> Result<Vec<String>> {
         self.differing(&["--cached", commit, "--"])

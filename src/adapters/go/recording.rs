@@ -1,0 +1,82 @@
+//! Records each test file in a process of its own, by Go's coverage and its log of the files that tests open.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use tamiz_actors::protocol::{CaseResult, Invocation};
+
+use super::Go;
+use super::runner::pattern_of;
+use crate::adapters::serve::{Run, Scratch};
+use crate::analysis::recordings::{Observed, Seen};
+use crate::repo::{Repo, paths};
+
+impl Go {
+    /// Adds the flags that record these test files.
+    pub(super) fn record(
+        &self,
+        repo: &Repo,
+        files: &BTreeSet<&str>,
+        folder: &Scratch,
+        invocation: &mut Invocation,
+    ) -> Result<()> {
+        let mut plan = String::new();
+        for package in BTreeSet::from_iter(files.iter().map(|file| paths::parent(file))) {
+            let tests = Vec::from_iter(self.test_files_in(package));
+            // The cases of such a file are run by a function in another.
+            if tests.iter().any(|file| self.sources[*file].hides_tests || file.contains(char::is_control)) {
+                continue;
+            }
+            // Alone, a file cannot show what it does to another.
+            let is_followed = tests.len() > 1 && tests.iter().all(|file| files.contains(file));
+            for file in tests.into_iter().filter(|file| files.contains(file)) {
+                let (place, pattern) = (repo.absolute(package), pattern_of(&self.sources[file].tests));
+                plan += &format!("{place}\t{file}\t{pattern}\t{}\t{is_followed}\n", plan.len());
+            }
+        }
+        folder.write("plan", &plan)?;
+        let script = folder.write("record.sh", include_str!("record.sh"))?;
+        invocation.argv.extend(["-coverpkg=./...".into(), format!("-exec=sh \"{script}\"")]);
+        invocation.reports.push(folder.recordings()?);
+        Ok(())
+    }
+
+    pub(super) fn read_recording(&self, repo: &Repo, run: &Run, results: &[CaseResult]) -> Option<Observed> {
+        let is_manifest = |path: &&str| matches!(paths::name(path), "go.mod" | "go.sum" | "go.work" | "go.work.sum");
+        let build_inputs = repo.files().filter(is_manifest).map(String::from).collect();
+        let mut observed = Observed { started_ms: run.recording_started_ms()?, build_inputs, ..Observed::default() };
+        for (test, text) in run.recorded().filter_map(|(_, text)| text.split_once('\n')) {
+            observed.add_whole(test, vec![observed.stretches.len()], results);
+            observed.stretches.push(self.seen(repo, test, text)?);
+        }
+        Some(observed)
+    }
+
+    fn seen(&self, repo: &Repo, test: &str, text: &str) -> Option<Seen> {
+        let (module, package) = (self.module_of(test), paths::parent(test));
+        // The log starts only once `TestMain` runs the tests.
+        let has_own_main = self.files_in(package).any(|(_, facts)| facts.has_test_main);
+        let mut seen = Seen { is_blind: has_own_main && self.may_start_programs([package]), ..Seen::default() };
+        let entries = |wanted| text.lines().filter_map(move |line| line.strip_prefix(wanted)?.strip_prefix(' '));
+        for block in entries("block") {
+            let (file, place) = block.rsplit_once(':')?;
+            let file = paths::join(module, paths::within(&self.modules.get(module)?.path, file).unwrap_or(file));
+            let line = place.split_once('.')?.0.parse().ok().filter(|_| !place.ends_with(" 0"));
+            file.iter().for_each(|file| seen.add_line(file, line));
+        }
+        let folders = Vec::from_iter(entries("chdir").map(PathBuf::from).chain([repo.root.join(package)]));
+        for path in entries("open").flat_map(|name| folders.iter().map(move |folder| folder.join(name))) {
+            // Starting a program is logged as opening it.
+            seen.is_blind |= is_program(&path);
+            seen.opened.extend(path.canonicalize().ok().and_then(|path| repo.relative(path.to_str()?)));
+        }
+        Some(seen)
+    }
+}
+
+/// The test program itself is gone by now.
+fn is_program(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "test")
+        || (path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok())
+}
