@@ -12,6 +12,7 @@ mod registry;
 mod rust;
 mod serve;
 mod syntax;
+mod syntax_faults;
 mod unknown;
 
 use tamiz_actors::Adapter;

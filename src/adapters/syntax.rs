@@ -28,6 +28,10 @@ impl<'a> Source<'a> {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
 
+    pub fn between(&self, start: usize, end: usize) -> &'a str {
+        self.text.get(start..end).unwrap_or_default()
+    }
+
     pub fn field(&self, node: Node, name: &str) -> &'a str {
         node.child_by_field_name(name).map_or("", |child| self.text(child))
     }

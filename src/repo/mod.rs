@@ -344,6 +344,21 @@ impl Repo {
             .collect()
     }
 
+    /// The files of which `is_wanted` holds, given the path, the earlier text and the present one. So it does of a file
+    /// whose versions cannot be compared, unless it is new or there is no base.
+    pub fn compared<'a>(
+        &self,
+        paths: impl Iterator<Item = &'a String> + Clone,
+        is_wanted: impl Fn(&str, &str, &str) -> bool,
+    ) -> Vec<&'a String> {
+        let earlier = self.earlier_texts(paths.clone().map(String::as_str));
+        let holds = |path: &&String| match (earlier.get(*path), self.read_unnoted(path)) {
+            (Some(Some(earlier)), Some(now)) => is_wanted(path, earlier, &now),
+            (earlier, _) => earlier != Some(&None) && self.base.is_some(),
+        };
+        paths.filter(holds).collect()
+    }
+
     /// A file's content before the change and now, parsed. `None` if either cannot be had.
     pub fn before_and_after<T>(&self, path: &str, parse: impl Fn(&str) -> Option<T>) -> Option<(T, T)> {
         let before = self.earlier_texts([path].into_iter()).remove(path)??;

@@ -1,17 +1,25 @@
-//! The project graph against the real SDK. Running tests needs NuGet, so reports come from a stand-in.
+//! .NET against the real SDK. What needs a package from NuGet, as coverage and the new platform do, gets a stand-in.
 
 use std::os::unix::fs::PermissionsExt;
 
+use crate::compiled::selected_by;
 use crate::support::{Done, Repo, column, outcomes};
 
 const TESTS: &str = "tests/App.Tests/App.Tests.csproj";
+/// No process of the SDK is to outlive its test.
+const VARIABLES: [(&str, &str); 4] = [
+    ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1"),
+    ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
+    ("MSBUILDDISABLENODEREUSE", "1"),
+    ("UseSharedCompilation", "false"),
+];
 
 fn solution() -> Repo {
     let project = |items: &str| format!("<Project Sdk=\"Microsoft.NET.Sdk\"><ItemGroup>{items}</ItemGroup></Project>");
     Repo::new(&[
         ("Directory.Build.props", "<Project><PropertyGroup><TargetFramework>net8.0</TargetFramework><Top>$(MSBuildThisFileDirectory)</Top></PropertyGroup></Project>"),
         ("tests/Directory.Build.props", "<Project><Import Project=\"$([MSBuild]::GetPathOfFileAbove('Directory.Build.props', '$(MSBuildThisFileDirectory)../'))\" />
-            <ItemGroup><PackageReference Include=\"xunit\" /><ProjectReference Include=\"$(Top)src\\Kit\\Kit.csproj\" /></ItemGroup></Project>"),
+            <ItemGroup><PackageReference Include=\"xunit;coverlet.collector\" /><ProjectReference Include=\"$(Top)src\\Kit\\Kit.csproj\" /></ItemGroup></Project>"),
         (TESTS, &project(r#"<ProjectReference Include="..\..\src\App*\*.csproj" /><Compile Include="$(Top)shared\**\*.cs" /><EmbeddedResource Include="..\..\text\a.txt;..\..\text\b.txt" />"#)),
         ("tests/App.Tests/Sums.cs", "namespace N;\npublic abstract class Base { [Fact] public void Inherited() {} }\npublic class Sums : Base { [Theory] public void Adds(int n) {}\n void Helper() {} public class Inner { [Fact] public void Deep() {} } }"),
         ("src/App/App.csproj", &project("")),
@@ -55,17 +63,56 @@ fn every_item_that_msbuild_gives_the_project_selects_it() {
 }
 
 #[test]
+fn the_real_dotnet_test_runs_the_selected_class_retries_a_case_and_reports_a_compile_error() {
+    needs!("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 dotnet --version");
+    let repo = Repo::new(&[]);
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/dotnet");
+    Done::of(&mut repo.command("cp", &format!("-R '{fixture}/.' ."))).exits(0);
+    repo.commit();
+    repo.replace("Shop/Cart.cs", "* 3", "* 4");
+    let record = repo.tamiz_with(&VARIABLES, "run --retries 1 --json").exits(1).json();
+    let case = |outcome, name| format!("{outcome} Shop.Tests/Shop.Tests.csproj::Shop.CartTests.{name}");
+    assert_eq!(outcomes(&record), [case("failed", "Adds"), case("passed", "IsEmpty")]);
+    assert!(record["results"][0]["message"].as_str().unwrap().contains("the total is 8"));
+    assert_eq!(repo.read("Shop.Tests/bin/Debug/net10.0/runs"), "x", "only the failed case runs again");
+
+    repo.git("checkout .");
+    std::fs::remove_dir_all(repo.path(".tamiz")).unwrap();
+    assert_eq!(selected_by(&repo, "Shop/Label.cs", "ToUpper", "ToLower", ""), ["Shop.Tests/LabelTests.cs"]);
+    repo.write("Shop/Unused.cs", "class Unused { int size = \"none\"; }");
+    assert!(repo.selected("").is_empty());
+    repo.tamiz_with(&VARIABLES, "run").exits(1).says("CS0029");
+}
+
+#[test]
+fn the_new_platform_gets_its_own_flags() {
+    let bin = Repo::without_git();
+    bin.write("dotnet", "#!/bin/sh\n[ \"$1\" != test ] || echo \"$@\" >\"${0%/*}/args\"\n");
+    std::fs::set_permissions(bin.path("dotnet"), PermissionsExt::from_mode(0o755)).unwrap();
+    let path = format!("{}:{}", bin.path("").display(), std::env::var("PATH").unwrap());
+    let native = r#"{"test": {"runner": "Microsoft.Testing.Platform"}}"#;
+    let xunit = "<Project><ItemGroup><PackageReference Include='xunit.v3' /></ItemGroup></Project>";
+    for (global, project, start, end) in [
+        (native, xunit, "test --project T.csproj --report-xunit-trx", "--filter-not-class B"),
+        ("{}", "<Project Sdk='MSTest.Sdk' />", "test T.csproj -- --report-trx", "--filter FullyQualifiedName!~B."),
+    ] {
+        let test = |name| format!("class {name} {{ [Fact] void It() {{ Check(1); }} }}");
+        let repo =
+            Repo::new(&[("global.json", global), ("T.csproj", project), ("A.cs", &test("A")), ("B.cs", &test("B"))]);
+        repo.replace("A.cs", "1", "2");
+        repo.tamiz_with(&[("PATH", &path)], "run");
+        let args = bin.read("args").replace(repo.path("").to_str().unwrap(), "");
+        assert!(args.starts_with(start) && args.ends_with(&format!("{end} --ignore-exit-code 8\n")), "{args}");
+    }
+}
+
+#[test]
 fn a_project_that_does_not_parse_fails_with_the_words_of_the_sdk() {
     needs!("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 dotnet --version");
     let repo = solution();
     repo.commit();
     repo.write("src/Unused/Unused.csproj", "<<<<<<< HEAD\n<Project />");
-    let variables = [
-        ("DOTNET_SYSTEM_GLOBALIZATION_INVARIANT", "1"),
-        ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
-        ("MSBUILDDISABLENODEREUSE", "1"),
-    ];
-    repo.tamiz_with(&variables, "run").exits(1).says("MSB4025");
+    repo.tamiz_with(&VARIABLES, "run").exits(1).says("MSB4025");
 }
 
 #[test]

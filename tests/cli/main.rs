@@ -8,6 +8,7 @@ mod authoring;
 mod bases;
 mod caches;
 mod check;
+mod compiled;
 mod configuration;
 mod dotnet;
 mod git;

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::compiled::{add_rates, check_rates};
 use crate::python::PYTEST;
 use crate::support::{PASSING, Repo, column, outcomes};
 
@@ -227,7 +228,7 @@ fn nextest_runs_where_the_project_uses_it_and_doctests_too() {
 }
 
 #[test]
-fn gradle_runs_the_selected_classes() {
+fn gradle_runs_and_records_the_selected_classes() {
     needs!("gradle --version", "mvn -q -B dependency:get -Dartifact=junit:junit:4.13.2");
     let repo = Repo::new(&[
         ("gr/settings.gradle", "include 'value', 'other'\n"),
@@ -237,11 +238,10 @@ fn gradle_runs_the_selected_classes() {
         ),
     ]);
     let value = add_java_sources(&repo, "gr");
+    add_rates(&repo, "gr/other");
     repo.commit();
-    assert_eq!(
-        outcomes(&repo.run("--files gr/value/src/test/java/p/SignTest.java", 0)),
-        ["passed gr/value/src/test/java/p/SignTest.java::sign"]
-    );
+    assert_eq!(outcomes(&repo.run("--record --files gr/other/src/main/java/p/Rates.java", 0)).len(), 3);
+    check_rates(&repo, "gr/other");
     assert_eq!(
         outcomes(&run_with_faults(&repo, &[value])),
         [

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::project::Project;
+use super::types::{self, Parts};
 use super::{ADAPTER, Dotnet};
 use crate::adapters::serve::Change;
 use crate::analysis::files::graph::Graph;
@@ -13,8 +14,9 @@ use crate::repo::{Repo, paths};
 /// Settings that apply to every project below them.
 const SETTINGS: [&str; 5] = ["directory.build.rsp", "nuget.config", "global.json", ".editorconfig", ".globalconfig"];
 
-pub fn link(dotnet: &Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
-    let nodes: BTreeMap<_, _> = dotnet.projects.keys().map(|path| (path.as_str(), graph.stand_in(path))).collect();
+pub fn link<'a>(dotnet: &'a Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
+    let new_parts = |path: &'a String| (path.as_str(), Parts { inputs: graph.group(), whole: graph.stand_in(path) });
+    let parts: BTreeMap<_, _> = dotnet.projects.keys().map(new_parts).collect();
     let data: BTreeSet<_> = change.possible_data().collect();
     let bumps: BTreeMap<_, _> =
         change.iter().filter(|path| is_build_file(path)).map(|path| (path, changed_packages(repo, path))).collect();
@@ -22,12 +24,16 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
     let has_deletions = change.iter().any(|path| is_build_file(path) && repo.read(path).is_none());
     for (path, known) in &dotnet.projects {
         let with_deleted = has_deletions.then(|| Project::evaluate(repo, path));
-        let (project, node, folder) =
-            (with_deleted.as_ref().unwrap_or(known), nodes[path.as_str()], paths::parent(path));
+        let (project, folder) = (with_deleted.as_ref().unwrap_or(known), paths::parent(path));
+        let Parts { inputs: node, whole } = parts[path.as_str()];
+        graph.edge(whole, node);
         graph.member(folder, node);
         for reference in &project.references {
-            match nodes.get(reference.as_str()) {
-                Some(other) => graph.edge(node, *other),
+            match parts.get(reference.as_str()) {
+                Some(other) => {
+                    graph.edge(node, if project.tools.contains(reference) { other.whole } else { other.inputs });
+                    graph.edge(whole, other.whole);
+                }
                 None => graph.uses_path(node, paths::parent(reference)),
             }
         }
@@ -42,14 +48,16 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
             // A project in the root would otherwise account for every other language's files.
             let is_own_data =
                 data.contains(file.as_str()) && !folder.is_empty() && (project.is_test || !paths::is_prose(file));
-            if paths::has_name(ADAPTER.files, file) || is_own_data || (change.files.contains(file) && is_named()) {
+            let is_input =
+                paths::has_name(ADAPTER.files, file) || is_own_data || (change.files.contains(file) && is_named());
+            // A source file is among the changes only if it has lost a declaration.
+            if is_input && (change.files.contains(file) || !dotnet.sources.contains_key(file)) {
                 graph.uses_analysed(node, file);
             }
-            dotnet.sources.get(file).iter().for_each(|facts| graph.mentions(node, file, &facts.literals));
         }
         if project.property("outputtype").to_lowercase().ends_with("exe") && !project.is_test {
             let name = project.property("assemblyname");
-            [name.into(), format!("{name}.dll")].iter().for_each(|name: &String| graph.program(node, name));
+            [name.into(), format!("{name}.dll")].iter().for_each(|name: &String| graph.program(whole, name));
         }
         for changed in change.iter() {
             let name = paths::name(changed).to_lowercase();
@@ -78,10 +86,10 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, change: &Change, graph: &mut Graph) {
             graph.analysed(path);
         }
     }
-    dotnet.tests.iter().for_each(|(id, test)| graph.test_of(nodes[test.project.as_str()], id));
+    types::link(dotnet, repo, &parts, graph);
     for (id, project) in dotnet.steps() {
         let step = graph.step(&id);
-        graph.edge(step, nodes[project]);
+        graph.edge(step, parts[project].whole);
     }
 }
 

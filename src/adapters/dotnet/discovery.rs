@@ -32,10 +32,12 @@ impl Dotnet {
         own.map(String::from).chain(project.items.iter().flat_map(|pattern| matching(repo, pattern))).collect()
     }
 
-    /// Each step's id and project. A project that does not parse may hide tests, so the SDK gets to judge it.
+    /// Each step's id and project. A test project is built even if none of its known tests is selected. A project that does not parse may hide tests, so the SDK gets to judge it.
     pub(super) fn steps(&self) -> impl Iterator<Item = (String, &str)> {
         let broken = self.projects.iter().filter(|(path, project)| project.is_broken && !paths::is_fixture(path));
-        broken.map(|(path, _)| (format!("read {path}"), path.as_str()))
+        let tested = BTreeSet::from_iter(self.tests.values().map(|test| test.project.as_str()));
+        let built = tested.into_iter().map(|path| (format!("build {path}"), path));
+        broken.map(|(path, _)| (format!("read {path}"), path.as_str())).chain(built)
     }
 
     pub(super) fn discover(&self, repo: &Repo) -> BTreeMap<String, Test> {

@@ -1,11 +1,20 @@
 //! What one C# file says.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
-use crate::adapters::syntax::{Source, children, simple_name};
+use crate::adapters::syntax::{Source, children, descendants, simple_name, words};
 use crate::analysis::files::literals::Literals;
 use crate::analysis::symbols::summary::FileSummary;
+
+/// The extension methods that loops, patterns, initialisers and queries call.
+const CALLED_BY_SYNTAX: &str = "Add Cast Deconstruct GetAsyncEnumerator GetAwaiter GetEnumerator GetPinnableReference \
+    GroupBy GroupJoin Join OrderBy OrderByDescending Select SelectMany ThenBy ThenByDescending Where";
+/// The attributes of code that runs for tests which do not name it.
+const FOR_ALL_TESTS: &str = "After AssemblyCleanup AssemblyInitialize Before CollectionDefinition GlobalTest \
+    InterceptsLocation ModuleInitializer SetUpFixture";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Class {
@@ -20,7 +29,29 @@ pub struct Class {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
     pub classes: Vec<Class>,
+    /// The names of its types and its extension methods.
+    pub declared: BTreeSet<String>,
+    /// Those that its types extend.
+    pub bases: BTreeSet<String>,
+    /// The names in its code, and those in its strings that may be types.
+    pub names: BTreeSet<String>,
+    /// It declares something that code or a test framework uses without naming it.
+    pub affects_project: bool,
+    pub finds_types_by_name: bool,
     pub literals: Literals,
+}
+
+impl Facts {
+    pub fn has_base(&self, name: &str) -> bool {
+        self.bases.contains(name)
+    }
+
+    /// Whether something could find the `earlier` version of the file, and no longer finds this one.
+    pub fn has_lost(&self, earlier: &Self) -> bool {
+        !earlier.declared.is_subset(&self.declared)
+            || !earlier.bases.is_subset(&self.bases)
+            || (earlier.affects_project && !self.affects_project)
+    }
 }
 
 pub fn summarize(_: &str, text: &str) -> Option<FileSummary> {
@@ -32,11 +63,45 @@ pub fn summarize(_: &str, text: &str) -> Option<FileSummary> {
 pub fn of(text: &str) -> Facts {
     let Some(source) = Source::parse(tree_sitter_c_sharp::LANGUAGE, text) else { return Facts::default() };
     let mut facts = Facts {
-        classes: Vec::new(),
         literals: source.literals("", text.contains("ProcessStartInfo") || text.contains("Process.Start")),
+        affects_project: source.root().has_error(),
+        ..Facts::default()
     };
+    descendants(source.root()).for_each(|node| read_names(&source, node, &mut facts));
     read_members(&source, source.root(), "", None, &mut facts.classes);
     facts
+}
+
+fn read_names(source: &Source, node: Node, facts: &mut Facts) {
+    let (kind, text, name) = (node.kind(), source.text(node), source.field(node, "name").trim_start_matches('@'));
+    match kind {
+        "identifier" => _ = facts.names.insert(text.trim_start_matches('@').into()),
+        "class_declaration"
+        | "struct_declaration"
+        | "record_declaration"
+        | "interface_declaration"
+        | "enum_declaration"
+        | "delegate_declaration" => _ = facts.declared.insert(name.into()),
+        "method_declaration" if words(source.field(node, "parameters")).any(|word| word == "this") => {
+            facts.declared.insert(name.into());
+            facts.affects_project |= CALLED_BY_SYNTAX.split_whitespace().any(|known| known == name);
+        }
+        "base_list" => facts.bases.extend(children(node).into_iter().map(|it| simple_name(source.text(it)).into())),
+        "attribute" => {
+            facts.names.insert(format!("{}Attribute", simple_name(name)));
+            facts.affects_project |= FOR_ALL_TESTS.split_whitespace().any(|known| simple_name(name).starts_with(known));
+        }
+        "global_statement" => _ = facts.declared.insert("Program".into()),
+        "using_directive" => facts.affects_project |= text.starts_with("global"),
+        "global_attribute" | "extension_declaration" => facts.affects_project = true,
+        "invocation_expression" => {
+            facts.finds_types_by_name |= source.field(node, "function").ends_with("Type.GetType")
+        }
+        _ if kind.contains("string") && node.named_child_count() == 0 => {
+            facts.names.extend(words(text).filter(|word| word.starts_with(char::is_uppercase)).map(String::from));
+        }
+        _ => {}
+    }
 }
 
 /// `class` is the index of the class whose members these are.

@@ -7,6 +7,7 @@ mod facts;
 mod project;
 mod results;
 mod runner;
+mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -88,6 +89,11 @@ impl Language for Dotnet {
 
     fn components(&self) -> Vec<&str> {
         self.projects.keys().map(|path| paths::parent(path)).collect()
+    }
+
+    fn heeds_by_comparison<'a>(repo: &Repo, changed: &'a [String]) -> Vec<&'a String> {
+        let sources = changed.iter().filter(|path| path.ends_with(".cs"));
+        repo.compared(sources, |_, earlier, now| facts::of(now).has_lost(&facts::of(earlier)))
     }
 
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {

@@ -22,6 +22,8 @@ pub struct Project {
     /// The project file, and all that it imports or that MSBuild imports for it.
     pub build_files: BTreeSet<String>,
     pub references: BTreeSet<String>,
+    /// Those of the references that are for its build, as an analyzer or a source generator is.
+    pub tools: BTreeSet<String>,
     /// Files and globs that items name, from the root.
     pub items: Vec<String>,
     /// Globs of the files that are taken out of compilation.
@@ -102,9 +104,15 @@ impl Project {
                             .map(String::from),
                     )
                 }
-                "ProjectReference" => project
-                    .references
-                    .extend(included.iter().flat_map(|pattern| matching(repo, pattern)).filter(|other| other != path)),
+                "ProjectReference" => {
+                    let others =
+                        included.iter().flat_map(|pattern| matching(repo, pattern)).filter(|other| other != path);
+                    let has = |name| !item.attribute(name).is_empty() || !item.text_at(name).is_empty();
+                    project
+                        .tools
+                        .extend(others.clone().filter(|_| has("OutputItemType") || has("ReferenceOutputAssembly")));
+                    project.references.extend(others);
+                }
                 _ => project.items.extend(included.into_iter().chain(project.locate_all(
                     repo,
                     &file,
@@ -121,6 +129,17 @@ impl Project {
         project
     }
 
+    /// Also any whose name starts so.
+    pub fn has_package(&self, name: &str) -> bool {
+        self.packages.iter().any(|package| package.starts_with(name))
+    }
+
+    /// Whether its test framework sets it up for Microsoft.Testing.Platform unasked.
+    pub fn brings_platform(&self) -> bool {
+        self.has_package("tunit")
+            || (self.has_package("mstest.sdk") && !self.property("usevstest").eq_ignore_ascii_case("true"))
+    }
+
     pub fn property(&self, name: &str) -> &str {
         self.properties.get(name).map_or("", String::as_str)
     }
@@ -132,7 +151,10 @@ impl Project {
         let root = repo.read(file).map(|text| Element::parse(&text));
         self.is_broken |= root == Some(None);
         let root = root.flatten().unwrap_or_default();
-        self.is_test |= root.attribute("Sdk").starts_with("MSTest.Sdk");
+        if root.attribute("Sdk").starts_with("MSTest.Sdk") {
+            self.is_test = true;
+            self.packages.insert("mstest.sdk".into());
+        }
         let mut pending: Vec<_> = root.children.iter().rev().map(|element| (element, false)).collect();
         while let Some((element, is_conditional)) = pending.pop() {
             let is_conditional = is_conditional || element.attributes.contains_key("Condition");

@@ -6,7 +6,7 @@ use tamiz_actors::protocol::{CaseResult, Edge, Ingested, Outcome};
 
 use super::Dotnet;
 use crate::adapters::serve::Run;
-use crate::formats::results::ingested;
+use crate::formats::results::{case, ingested};
 use crate::formats::xml::Element;
 use crate::repo::Repo;
 
@@ -24,6 +24,11 @@ pub fn read(dotnet: &Dotnet, repo: &Repo, run: &Run) -> Ingested {
     let was_aborted = runs()
         .flat_map(|trx| trx.named("RunInfo"))
         .any(|info| info.attribute("outcome") == "Error" && info.text_at("Text").contains("aborted"));
+    // With no report, the exit status speaks for all.
+    if project.is_some_and(|project| dotnet.report_flag(repo, project).is_none()) && run.exit_code == Some(0) {
+        let tests = run.tests.iter().filter(|id| dotnet.tests.contains_key(*id));
+        results.extend(tests.map(|id| case(id, "", Outcome::Passed)));
+    }
     // Conditional compilation leaves some methods out of a build. A failure may have cut them off instead.
     let has_results = !results.is_empty();
     run.skip_rest(&mut results, |id| {

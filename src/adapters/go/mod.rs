@@ -18,8 +18,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, Signal, TestItem};
 
-use super::BuiltIn;
 use super::serve::{Change, Language, Run, RunRequest, server, step_item, suite_item, test_item};
+use super::syntax::Source;
+use super::{BuiltIn, Fault, syntax_faults};
 use crate::analysis::files::graph::Graph;
 use crate::analysis::recordings::Observed;
 use crate::analysis::symbols::resolve::Resolver;
@@ -50,7 +51,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "GOEXPERIMENT",
         "GOENV",
     ],
-    faults: None,
+    faults: Some(faults),
     signals: &[Signal::Coverage, Signal::Complexity],
     selects_names: false,
     records: true,
@@ -58,6 +59,11 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     catalog: catalog::of,
     start: server::start::<Go>,
 };
+
+fn faults(_: &str, text: &str) -> Vec<Fault> {
+    let source = Source::parse(tree_sitter_go::LANGUAGE, text);
+    source.map(|source| syntax_faults::all(&source, " if true { panic(\"seeded\") };")).unwrap_or_default()
+}
 
 struct Go {
     sources: BTreeMap<String, Facts>,

@@ -1,61 +1,47 @@
-//! Links modules to their files and to each other, and test classes to the ones that they name.
+//! Links modules to their files and to each other, and each file to the ones that it names.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::{Jvm, Tool, gradle, is_test_set, pom_change, version_catalog};
+use super::classes::Classes;
+use super::facts::Facts;
+use super::models::MODELS;
+use super::parts::Modules;
+use super::{Jvm, Tool, gradle, is_test_set, pom_change, reflection, version_catalog};
+use crate::adapters::imports::Imports;
 use crate::adapters::serve::Change;
-use crate::analysis::files::Node;
+use crate::analysis::files::Import;
 use crate::analysis::files::graph::Graph;
 use crate::repo::{Repo, paths};
 
-#[derive(Clone, Copy)]
-struct Parts {
-    main: Node,
-    /// What every test of the module stands on: its helpers, resources and test dependencies.
-    support: Node,
-    /// All its test code, as a test jar has it.
-    test_code: Node,
-}
-
-impl Parts {
-    fn part(self, is_for_tests: bool) -> Node {
-        if is_for_tests { self.support } else { self.main }
-    }
-}
-
 pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
-    let parts: BTreeMap<_, _> = jvm
-        .modules
-        .keys()
-        .map(|folder| {
-            (folder.as_str(), Parts { main: graph.group(), support: graph.group(), test_code: graph.group() })
-        })
-        .collect();
-    for (folder, module) in &jvm.modules {
-        let own = parts[folder.as_str()];
-        graph.member(folder, own.main);
-        graph.edge(own.support, own.main);
-        graph.edge(own.test_code, own.support);
-        for (used, other) in module
-            .uses
-            .iter()
-            .filter(|used| used.module != *folder)
-            .filter_map(|used| Some((used, parts.get(used.module.as_str())?)))
-        {
-            graph.edge(own.part(used.by_tests), if used.of_tests { other.test_code } else { other.main });
-        }
-        module.inputs.iter().for_each(|input| graph.uses_path(own.main, input));
+    let (modules, classes) = (Modules::link(jvm, graph), Classes::new(jvm));
+    link_sources(jvm, &classes, &modules, graph);
+    link_undeclared_modules(jvm, &classes, &modules, graph);
+    let imports = link_imports(jvm, repo, &classes, &modules, graph);
+    let (context, mut runs) = (graph.group(), BTreeMap::new());
+    for (file, test) in &jvm.tests {
+        let run = graph.group();
+        graph.test(run, file);
+        graph.import_file(run, Import::Test, file);
+        graph.import(run, Import::Context, context);
+        graph.edge(run, modules.of(&test.module).tests.inputs);
+        runs.insert(file.as_str(), run);
     }
-    link_sources(jvm, &parts, graph);
-    link_steps(jvm, &parts, change, graph);
+    reflection::link_runs(jvm, &classes, &modules, &imports, &runs, graph);
+    link_steps(jvm, &modules, change, graph);
+    link_changed_inputs(jvm, repo, &modules, change, graph);
+}
+
+/// Links the changed files that affect a whole module. A source file is among them if it has lost a declaration.
+fn link_changed_inputs(jvm: &Jvm, repo: &Repo, modules: &Modules, change: &Change, graph: &mut Graph) {
     // Settings at the root affect every module, and other languages only through what the modules build.
     for path in change.iter().filter(|path| path.starts_with(".mvn/") || *path == "lombok.config") {
-        if !change.declared_inert.contains(path) && !paths::is_prose(path) && !parts.is_empty() {
+        if !change.declared_inert.contains(path) && !paths::is_prose(path) && !jvm.modules.is_empty() {
             let changed = graph.analysed(path);
-            parts.values().for_each(|own| graph.edge(own.main, changed));
+            modules.below("").for_each(|(_, own)| graph.edge(own.main.inputs, changed));
         }
     }
-    for path in change.iter().filter(|path| !jvm.sources.contains_key(*path)) {
+    for path in change.iter() {
         let is_data = !change.declared_inert.contains(path)
             && (path.contains("/resources/") || !paths::is_about_the_project(path));
         let mut affected: Vec<_> =
@@ -67,14 +53,14 @@ pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
         if !of_builds.is_empty() || !affected.is_empty() {
             affected.extend(of_builds.concat());
             let changed = graph.analysed(path);
-            affected
-                .into_iter()
-                .for_each(|(module, is_for_tests)| graph.edge(parts[module].part(is_for_tests), changed));
+            for (module, is_for_tests) in affected {
+                graph.edge(modules.of(module).part(is_for_tests).inputs, changed);
+            }
         }
     }
 }
 
-fn link_steps(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, change: &Change, graph: &mut Graph) {
+fn link_steps(jvm: &Jvm, modules: &Modules, change: &Change, graph: &mut Graph) {
     for (id, step) in &jvm.steps {
         let (node, module) = (graph.step(id), &jvm.modules[&step.module]);
         if step.only_reads {
@@ -86,7 +72,9 @@ fn link_steps(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, change: &Change, graph: 
             own.filter(is_build_file).for_each(|path| graph.uses_file(node, path));
             continue;
         }
-        graph.edge(node, parts[step.module.as_str()].test_code);
+        let all = modules.of(&step.module).tests;
+        graph.edge(node, all.inputs);
+        graph.edge(node, all.code);
         if module.checks_text {
             graph.may_lint(node);
             let usual = [paths::child(&step.module, "src")];
@@ -96,51 +84,80 @@ fn link_steps(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, change: &Change, graph: 
     }
 }
 
-fn link_sources(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, graph: &mut Graph) {
-    let mut test_classes: HashMap<_, Vec<_>> = HashMap::new();
-    for (file, test) in &jvm.tests {
-        jvm.sources[file]
-            .classes
-            .iter()
-            .for_each(|class| test_classes.entry((test.module.as_str(), &class.name)).or_default().push(file));
-    }
-    let mut packages: HashMap<&str, BTreeSet<&str>> = HashMap::new();
-    let mut imports = BTreeSet::new();
-    for (file, facts) in &jvm.sources {
-        for (module, set) in jvm.owners(file) {
-            let (own, source) = (parts[module], graph.analysed(file));
-            graph.mentions(source, file, &facts.literals);
-            match jvm.tests.get(file) {
-                Some(test) if test.module == module && !serves_all_tests(facts) => graph.edge(own.test_code, source),
-                _ => graph.edge(own.part(is_test_set(set)), source),
+/// Puts each file into the groups of its modules.
+fn link_sources(jvm: &Jvm, classes: &Classes, modules: &Modules, graph: &mut Graph) {
+    for (file, facts, homes) in classes.files() {
+        let source = graph.analysed(file);
+        graph.mentions(source, file, &facts.literals);
+        let is_test = jvm.tests.contains_key(file);
+        for &(module, is_for_tests) in homes {
+            let part = modules.of(module).part(is_for_tests);
+            graph.import(part.code, Import::Member, source);
+            if !is_test || facts.may_be_component() {
+                graph.import(part.scanned, Import::Member, source);
             }
-            if is_test_set(set) {
-                facts
-                    .names
-                    .iter()
-                    .filter_map(|name| test_classes.get(&(module, name)))
-                    .flatten()
-                    .for_each(|named| graph.uses_file(source, named));
-            } else {
-                packages.entry(&facts.package).or_default().insert(module);
+            if facts.uses(&MODELS.registering) {
+                graph.import(part.registered, Import::Member, source);
             }
-            if facts.has_main && !is_test_set(set) {
-                let program = graph.stand_in(file);
-                graph.edge(program, own.main);
-                for name in [
-                    format!("{}.{}", facts.package, paths::stem(file)),
-                    format!("{}.jar", paths::name(module)),
-                    paths::name(module).into(),
-                ] {
+            if !is_test && affects_all_classes(file, facts) {
+                graph.edge(part.inputs, source);
+            }
+            if facts.is_opaque && !is_test {
+                graph.edge(source, part.scanned);
+            }
+            if facts.has_main && !is_for_tests {
+                let (program, name) = (graph.stand_in(file), paths::name(module));
+                graph.edge(program, part.inputs);
+                graph.edge(program, part.code);
+                for name in [format!("{}.{}", facts.package, paths::stem(file)), format!("{name}.jar"), name.into()] {
                     graph.program(program, name.trim_start_matches('.'));
                 }
             }
+        }
+    }
+}
+
+fn affects_all_classes(file: &str, facts: &Facts) -> bool {
+    facts.is_opaque || paths::stem(file).ends_with("-info") || facts.uses(&MODELS.build_tools)
+}
+
+/// Returns the imports between files.
+fn link_imports<'a>(
+    jvm: &'a Jvm,
+    repo: &Repo,
+    classes: &Classes<'a>,
+    modules: &Modules,
+    graph: &mut Graph,
+) -> Imports<'a> {
+    let named_by = |file: &'a str| classes.named_by(file).into_iter().map(move |(name, used)| (file, name, used));
+    let mut named = Vec::from_iter(classes.files().flat_map(|(file, ..)| named_by(file)));
+    let subtypes = reflection::link_subtypes(jvm, classes, modules, &named, graph);
+    let unnamed =
+        BTreeSet::from_iter([subtypes, reflection::link_resources(jvm, repo, classes, modules, graph)].concat());
+    named.extend(unnamed.into_iter().map(|(file, used)| (file, "", used)));
+    let mut imports = Imports::new();
+    for (file, name, used) in named {
+        let user = graph.file(file);
+        graph.import_file(user, Import::Text(name), used);
+        imports.entry(file).or_default().push(used);
+    }
+    imports
+}
+
+/// A Gradle script can compute its dependencies, but code must import what it uses.
+fn link_undeclared_modules(jvm: &Jvm, classes: &Classes, modules: &Modules, graph: &mut Graph) {
+    let (mut packages, mut imports) = (HashMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+    for (_, facts, homes) in classes.files() {
+        for &(module, is_for_tests) in homes {
+            if !is_for_tests {
+                packages.entry(facts.package.as_str()).or_default().insert(module);
+            }
             if jvm.modules[module].tool == Tool::Gradle {
-                imports.extend(facts.imports.iter().map(|import| (module, is_test_set(set), import.as_str())));
+                imports.extend(facts.imports.iter().map(|import| (module, is_for_tests, import.as_str())));
             }
         }
     }
-    // A script can compute its dependencies, but code must import what it uses.
+    let mut undeclared = BTreeSet::new();
     for (module, is_for_tests, import) in imports {
         // The package is all of `a.b.*`, or what precedes a class, a member or both.
         let prefixes = std::iter::successors(Some(import), |name| name.rsplit_once('.').map(|(start, _)| start));
@@ -148,21 +165,10 @@ fn link_sources(jvm: &Jvm, parts: &BTreeMap<&str, Parts>, graph: &mut Graph) {
         if !providers.contains(module)
             && !jvm.modules[module].uses.iter().any(|used| providers.contains(used.module.as_str()))
         {
-            providers.iter().for_each(|provider| graph.edge(parts[module].part(is_for_tests), parts[provider].main));
+            undeclared.extend(providers.iter().map(|provider| (module, is_for_tests, *provider)));
         }
     }
-    for (file, test) in &jvm.tests {
-        let (run, source) = (graph.group(), graph.file(file));
-        graph.test(run, file);
-        graph.edge(run, source);
-        graph.edge(run, parts[test.module.as_str()].support);
+    for (module, is_for_tests, provider) in undeclared {
+        modules.of(module).part(is_for_tests).depends_on(modules.of(provider).main, graph);
     }
-}
-
-/// Whether other tests can use what a test file declares without naming its class.
-fn serves_all_tests(facts: &super::Facts) -> bool {
-    let is_scanned = ["Configuration", "Component", "Service", "ApplicationScoped", "Entity"]
-        .iter()
-        .any(|annotation| facts.names.contains(*annotation));
-    facts.has_loose_members || is_scanned
 }

@@ -2,14 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use heck::ToUpperCamelCase;
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
+use super::models::{MODELS, Prefixes};
 use super::tokens;
-use crate::adapters::syntax::{Source, children, descendants, simple_name};
+use crate::adapters::syntax::{Source, children, descendants, simple_name, words};
 use crate::analysis::files::literals::{Literals, Usage};
-use crate::analysis::symbols::summary::FileSummary;
 use crate::repo::paths;
+
+/// Stands for an operator, which code uses without naming it.
+pub const ANY_NAME: &str = "*";
+const DECLARING_WORDS: [&str; 9] = ["class", "interface", "enum", "record", "object", "fun", "val", "var", "typealias"];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Class {
@@ -26,18 +31,78 @@ pub struct Facts {
     pub imports: Vec<String>,
     /// The top-level ones.
     pub classes: Vec<Class>,
-    /// It declares top-level functions or properties, as Kotlin can.
-    pub has_loose_members: bool,
-    /// Names that may be classes, in code or in strings.
+    /// The top-level names that other files can use.
+    pub declared: BTreeSet<String>,
+    /// Those of all its classes, nested ones too.
+    pub supertypes: BTreeSet<String>,
+    /// The names in the annotations of its top-level classes.
+    pub annotations: BTreeSet<String>,
+    /// The names in its code, and those in its strings that may be classes.
     pub names: BTreeSet<String>,
+    /// The chains of names in its code, and in its strings.
+    pub dotted_names: BTreeSet<String>,
+    pub dotted_texts: BTreeSet<String>,
+    /// The test methods that are skipped on no condition.
+    pub disabled: BTreeSet<String>,
+    /// There is no grammar for its language, so it may use any class, and any class may use it.
+    pub is_opaque: bool,
     pub has_main: bool,
     pub literals: Literals,
 }
 
-pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
-    let language = if path.ends_with(".kt") { tree_sitter_kotlin_ng::LANGUAGE } else { tree_sitter_java::LANGUAGE };
-    // The compiler reads these even in a comment.
-    Source::parse(language, text)?.undivided(|comment| comment.contains("\\u") || comment.contains("@deprecated"))
+impl Facts {
+    pub fn uses(&self, libraries: &Prefixes) -> bool {
+        let by_wildcard = |prefix: &String| {
+            prefix.rsplit_once('.').is_some_and(|(package, name)| {
+                self.imports.iter().any(|import| import == package)
+                    && self.names.iter().any(|own| own.starts_with(name))
+            })
+        };
+        // A qualified name of a library has at least two dots.
+        let qualified = self.dotted_names.iter().filter(|name| name.matches('.').nth(1).is_some());
+        self.imports.iter().chain(qualified).any(|name| libraries.covers(name)) || libraries.0.iter().any(by_wildcard)
+    }
+
+    /// Whether it loads classes by their names.
+    pub fn reflects(&self) -> bool {
+        self.dotted_names.iter().any(|name| name.ends_with("Class.forName"))
+            || ["loadClass", "ServiceLoader"].iter().any(|name| self.names.contains(*name))
+    }
+
+    /// Whether a container may give other tests what this test file declares.
+    pub fn may_be_component(&self) -> bool {
+        let annotations = ["Configuration", "Component", "Service", "ApplicationScoped", "Singleton", "Entity", "Mock"];
+        annotations.iter().any(|annotation| self.names.contains(*annotation))
+    }
+
+    /// Whether something could find the `earlier` version of the file, and no longer finds this one.
+    pub fn has_lost(&self, earlier: &Self) -> bool {
+        self.package != earlier.package
+            || !earlier.declared.is_subset(&self.declared)
+            || (!earlier.supertypes.is_subset(&self.supertypes) && !self.classes.iter().any(|it| it.is_annotated))
+            || (earlier.may_be_component() && !self.may_be_component())
+            || [&MODELS.registering, &MODELS.build_tools].iter().any(|it| earlier.uses(it) && !self.uses(it))
+    }
+}
+
+pub fn parse<'a>(path: &str, text: &'a str) -> Option<Source<'a>> {
+    Source::parse(
+        if path.ends_with(".kt") { tree_sitter_kotlin_ng::LANGUAGE } else { tree_sitter_java::LANGUAGE },
+        text,
+    )
+}
+
+pub fn has_modifier(source: &Source, node: Node, word: &str) -> bool {
+    let lists = children(node).into_iter().filter(|part| part.kind() == "modifiers");
+    lists.into_iter().any(|list| list.children(&mut list.walk()).any(|modifier| source.text(modifier) == word))
+}
+
+/// The pieces of a text that could be qualified names of classes or packages. One that ends with a dot keeps it.
+pub fn dotted_texts(text: &str) -> BTreeSet<String> {
+    let pieces = text.split(|sign: char| !sign.is_alphanumeric() && !matches!(sign, '_' | '.' | '$' | '/' | '-'));
+    let is_dotted = |piece: &&str| piece.contains('.') || (piece.contains('/') && piece.contains(char::is_uppercase));
+    let as_name = |piece: &str| piece.replace(['/', '$'], ".").trim_start_matches(['.', '-']).to_owned();
+    pieces.filter(is_dotted).map(as_name).filter(|name| name.starts_with(char::is_alphabetic)).collect()
 }
 
 pub fn of(path: &str, text: &str) -> Facts {
@@ -45,8 +110,7 @@ pub fn of(path: &str, text: &str) -> Facts {
     if matches!(paths::extension(path), "groovy" | "scala") {
         return by_convention(path, text);
     }
-    let language = if path.ends_with(".kt") { tree_sitter_kotlin_ng::LANGUAGE } else { tree_sitter_java::LANGUAGE };
-    let Some(source) = Source::parse(language, text) else { return facts };
+    let Some(source) = parse(path, text) else { return facts };
     let dotted = |node: Node| {
         children(node)
             .into_iter()
@@ -58,7 +122,7 @@ pub fn of(path: &str, text: &str) -> Facts {
         match node.kind() {
             "package_declaration" | "package_header" => facts.package = dotted(node),
             "import_declaration" | "import" => facts.imports.push(dotted(node)),
-            "function_declaration" | "property_declaration" | "type_alias" => facts.has_loose_members = true,
+            "function_declaration" | "property_declaration" | "type_alias" => {}
             kind if kind.ends_with("_declaration") && !source.field(node, "name").is_empty() => {
                 facts.classes.push(class(&source, node))
             }
@@ -75,13 +139,96 @@ pub fn of(path: &str, text: &str) -> Facts {
             is_annotated: true,
         });
     }
-    for node in descendants(source.root()).filter(|node| node.child_count() == 0 && !node.kind().contains("comment")) {
-        let words = source.text(node).split(|c: char| !c.is_alphanumeric() && c != '_');
-        facts.names.extend(words.filter(|word| word.starts_with(char::is_uppercase)).map(String::from));
-        facts.has_main |= source.text(node) == "main";
-    }
+    read_names(&source, &mut facts);
+    read_declarations(&source, path, &mut facts);
     facts.literals = source.literals("", facts.names.contains("ProcessBuilder") || facts.names.contains("Runtime"));
     facts
+}
+
+fn read_names(source: &Source, facts: &mut Facts) {
+    let (mut chain, mut end) = (String::new(), 0);
+    let is_header = |node: &Node| node.kind().starts_with("package") || node.kind().starts_with("import");
+    let code = children(source.root()).into_iter().filter(|node| !is_header(node));
+    for node in code.flat_map(descendants).filter(|node| node.named_child_count() == 0 && !node.is_extra()) {
+        let text = source.text(node);
+        if node.kind().contains("string") {
+            facts.dotted_texts.extend(dotted_texts(text));
+            // Kotlin's strings hold names after a dollar sign.
+            let follows_sign = source.between(node.start_byte().saturating_sub(1), node.end_byte()).contains('$');
+            let is_name = |word: &&str| word.starts_with(char::is_uppercase) || follows_sign;
+            facts.names.extend(words(text).filter(is_name).map(String::from));
+        } else if node.kind().ends_with("identifier") {
+            let name = text.trim_matches('`');
+            facts.has_main |= name == "main";
+            facts.names.insert(name.into());
+            chain = if source.between(end, node.start_byte()).trim() == "." {
+                format!("{chain}.{name}")
+            } else {
+                name.into()
+            };
+            facts.dotted_names.extend(chain.contains('.').then(|| chain.clone()));
+            end = node.end_byte();
+        }
+    }
+}
+
+fn read_declarations(source: &Source, path: &str, facts: &mut Facts) {
+    for node in descendants(source.root()) {
+        let names =
+            || descendants(node).filter(|name| name.kind().ends_with("identifier")).map(|name| source.text(name));
+        match node.kind() {
+            "superclass" | "super_interfaces" | "extends_interfaces" | "delegation_specifiers" => {
+                facts.supertypes.extend(supertypes_in(source, node).into_iter().map(String::from));
+            }
+            "method_declaration" | "function_declaration" => {
+                let is_off = |annotation: &Node| matches!(simple_name(source.text(*annotation)), "Disabled" | "Ignore");
+                facts.disabled.extend(annotations_of(node).find(is_off).map(|_| source.field(node, "name").into()));
+            }
+            // Java knows a Kotlin file's functions by this name.
+            "file_annotation" if names().any(|name| name == "JvmName") => {
+                facts.declared.extend(words(source.text(node)).last().map(String::from));
+            }
+            _ => {}
+        }
+    }
+    for node in children(source.root()).into_iter().filter(|node| !has_modifier(source, *node, "private")) {
+        let variable = children(node).into_iter().find(|part| part.kind() == "variable_declaration");
+        let names = [source.field(node, "name"), source.field(node, "type"), variable.map_or("", |it| source.text(it))];
+        let is_declaration = node.kind().ends_with("_declaration") || node.kind() == "type_alias";
+        let name = names.into_iter().find_map(|name| words(name).next()).filter(|_| is_declaration);
+        facts.declared.extend(name.map(String::from));
+        facts.declared.extend(has_modifier(source, node, "operator").then(|| ANY_NAME.into()));
+        for annotation in annotations_of(node).filter(|_| node.kind() != "function_declaration") {
+            let pieces = source.text(annotation).split(|sign: char| !sign.is_alphanumeric() && sign != '.');
+            let pieces = pieces.map(|piece| piece.trim_end_matches(".class")).filter(|piece| !piece.is_empty());
+            facts.annotations.extend(pieces.flat_map(|piece| [piece, paths::stem(piece)]).map(String::from));
+        }
+    }
+    facts.declared.extend(path.ends_with(".kt").then(|| format!("{}Kt", paths::stem(path).to_upper_camel_case())));
+    facts.declared.extend(path.ends_with(".kt").then(|| format!("{}Kt", paths::stem(path))));
+    // Where the grammar has failed, a declaration is known only by the word before it.
+    if source.root().has_error() {
+        let tokens = tokens::lex(source.text(source.root()));
+        for statement in tokens::statements(&tokens) {
+            let declaring = tokens::names(statement).skip_while(|word| !DECLARING_WORDS.contains(word));
+            facts.declared.extend(declaring.skip(1).take(4).filter_map(|name| words(name).last()).map(String::from));
+        }
+        facts.declared.insert(paths::stem(path).into());
+    }
+}
+
+fn annotations_of(node: Node) -> impl Iterator<Item = Node> {
+    let modifiers = children(node).into_iter().filter(|part| part.kind() == "modifiers").flat_map(children);
+    modifiers.filter(|modifier| modifier.kind().ends_with("annotation"))
+}
+
+/// The names in a list of supertypes, less their arguments.
+fn supertypes_in<'a>(source: &Source<'a>, node: Node) -> Vec<&'a str> {
+    if node.kind().ends_with("identifier") && node.named_child_count() == 0 {
+        return vec![source.text(node)];
+    }
+    let parts = children(node).into_iter().filter(|part| !part.kind().ends_with("arguments"));
+    parts.flat_map(|part| supertypes_in(source, part)).collect()
 }
 
 /// For the languages without a grammar here: one class, named as the file is.
@@ -99,7 +246,8 @@ fn by_convention(path: &str, text: &str) -> Facts {
             supertypes: Vec::new(),
             is_annotated: false,
         }],
-        has_loose_members: true,
+        declared: [name.into()].into(),
+        is_opaque: true,
         names: names.iter().flat_map(|name| name.split('.')).map(String::from).collect(),
         literals: literals.finish(text),
         ..Facts::default()

@@ -166,7 +166,12 @@ impl Build {
         let mut everyones = self.uses(&shared);
         let composed =
             all.iter().filter(|other| self.included.contains(&other.root)).flat_map(|other| other.projects.keys());
-        everyones.extend(composed.map(|module| Use { module: module.clone(), by_tests: false, of_tests: false }));
+        everyones.extend(composed.map(|module| Use {
+            module: module.clone(),
+            by_tests: false,
+            of_tests: false,
+            by_build: true,
+        }));
         let module = |folder: &&str| {
             let mut module = Module {
                 tool: Tool::Gradle,
@@ -229,10 +234,14 @@ impl Build {
                         .collect();
                 }
                 let of_tests = words.iter().skip(1).copied().chain(texts(statement).skip(1)).any(is_test_set);
+                let configuration = words[0].to_lowercase();
+                let is_class_path =
+                    ["implementation", "api", "compile", "runtime"].iter().any(|it| configuration.contains(it));
                 uses.extend(meant.into_iter().map(|(folder, _)| Use {
                     module: folder.clone(),
                     by_tests: words[0].starts_with("test"),
                     of_tests,
+                    by_build: !is_class_path,
                 }));
             }
         }

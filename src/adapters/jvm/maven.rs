@@ -177,16 +177,18 @@ impl Poms {
             inputs: Vec::new(),
             checks_text: self.checks_text(folder),
         };
+        let builds: Vec<_> = self.inherited(folder).flat_map(|pom| pom.named("build")).collect();
         for element in self.used(folder) {
+            let by_build = builds.iter().flat_map(|build| build.all()).any(|own| std::ptr::eq(own, element));
             let of_tests = element.text_at("type") == "test-jar" || element.text_at("classifier").contains("test");
             let by_tests = element.text_at("scope") == "test";
             module.uses.extend(self.named_by(folder, element).into_iter().map(|other| Use {
                 module: other.into(),
                 by_tests,
                 of_tests,
+                by_build,
             }));
         }
-        let builds: Vec<_> = self.inherited(folder).flat_map(|pom| pom.named("build")).collect();
         let folders = |places: [&str; 2]| {
             let named = builds.iter().flat_map(|build| places.iter().flat_map(|place| build.at(place)));
             // A resource folder as wide as the module takes only the files that it lists.

@@ -1,31 +1,37 @@
-//! Java and Kotlin: the module graphs of Maven and Gradle, run with Surefire and Gradle.
-//!
-//! Main code is followed by module: injection and reflection reach classes that nothing names.
+//! Java and Kotlin: a graph of files across the modules of Maven and Gradle, run with Surefire and Gradle.
 
 mod catalog;
+mod classes;
 mod dependencies;
 mod discovery;
 mod facts;
 mod gradle;
 mod maven;
+mod models;
+mod parts;
 mod plugins;
 mod pom_change;
+mod recording;
+mod reflection;
 mod results;
 mod runner;
 mod steps;
+mod summary;
 mod tokens;
 mod version_catalog;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, RunArgs, Signal, TestItem};
+use tamiz_actors::protocol::{CaseResult, Ingested, RunArgs, Signal, TestItem};
 
-use super::BuiltIn;
 use super::serve::{
     Change, Language, Run, RunRequest, server, setting, step_item, suite_item, test_item, unclaimed_item,
 };
+use super::{BuiltIn, Fault, syntax_faults};
 use crate::analysis::files::graph::Graph;
+use crate::analysis::recordings::Observed;
+use crate::analysis::symbols::resolve::Resolver;
 use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
@@ -54,10 +60,10 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "**/build/resources/",
     ],
     variables: &["JAVA_HOME"],
-    faults: None,
+    faults: Some(faults),
     signals: &[Signal::Coverage, Signal::Complexity],
     selects_names: false,
-    records: false,
+    records: true,
     lockfiles: &["gradle.lockfile", "libs.versions.toml"],
     catalog: catalog::of,
     start: server::start::<Jvm>,
@@ -91,10 +97,14 @@ struct Use {
     by_tests: bool,
     /// It needs the other's test classes.
     of_tests: bool,
+    /// The user's build runs it, as a plugin or an annotation processor.
+    by_build: bool,
 }
 
 struct Jvm {
     sources: BTreeMap<String, Facts>,
+    /// The qualified names in each resource and build file.
+    names_in_resources: BTreeMap<String, BTreeSet<String>>,
     /// By folder.
     modules: BTreeMap<String, Module>,
     poms: maven::Poms,
@@ -107,14 +117,17 @@ struct Jvm {
 }
 
 const SOURCES: Index<Facts> = Index { name: "jvm", extract: facts::of };
+const RESOURCES: Index<BTreeSet<String>> =
+    Index { name: "jvm-resources", extract: |_, text| facts::dotted_texts(text) };
 
 impl Language for Jvm {
-    const INDEXES: &[&dyn Extractor] = &[&SOURCES];
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES, &RESOURCES];
+    const RESOLVER: &dyn Resolver = &summary::JvmResolver;
     const SYNTAX: Syntax = Syntax {
         name: "jvm",
         literals: |path, text| facts::of(path, text).literals,
         reads: |path| path.ends_with(".java") || path.ends_with(".kt"),
-        summarize: facts::summarize,
+        summarize: summary::summarize,
     };
 
     fn load(repo: &Repo) -> Self {
@@ -134,8 +147,11 @@ impl Language for Jvm {
                 rivals.insert(folder, Tool::Gradle);
             }
         }
-        let (tests, steps, unclaimed) = Default::default();
-        let mut jvm = Self { sources, modules, poms, builds, tests, steps, unclaimed, rivals };
+        let (names_in_resources, tests, steps, unclaimed) = Default::default();
+        let mut jvm = Self { sources, names_in_resources, modules, poms, builds, tests, steps, unclaimed, rivals };
+        let build_files = repo.files().filter(|path| paths::has_name(ADAPTER.manifests, path));
+        let settings = jvm.resources(repo).filter(|path| may_name_classes(path));
+        jvm.names_in_resources = RESOURCES.facts(repo, BTreeSet::from_iter(settings.chain(build_files)).into_iter());
         (jvm.tests, jvm.unclaimed) = jvm.discover();
         jvm.steps = jvm.find_steps(repo);
         jvm
@@ -153,12 +169,25 @@ impl Language for Jvm {
         self.modules.keys().map(String::as_str).collect()
     }
 
+    fn heeds(_: &Repo, path: &str) -> bool {
+        !paths::has_name(ADAPTER.files, path) || paths::is_fixture(path)
+    }
+
+    fn heeds_by_comparison<'a>(repo: &Repo, changed: &'a [String]) -> Vec<&'a String> {
+        let sources = changed.iter().filter(|path| paths::has_name(ADAPTER.files, path));
+        repo.compared(sources, |path, earlier, now| facts::of(path, now).has_lost(&facts::of(path, earlier)))
+    }
+
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {
         dependencies::link(self, repo, change, graph);
     }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
         self.invocations(repo, request)
+    }
+
+    fn observed(&self, repo: &Repo, run: &Run, results: &[CaseResult]) -> Option<Observed> {
+        self.read_recording(repo, run, results)
     }
 
     fn installed(_: &Repo, _: &str) -> String {
@@ -171,6 +200,10 @@ impl Language for Jvm {
 }
 
 impl Jvm {
+    fn resources<'a>(&self, repo: &'a Repo) -> impl Iterator<Item = &'a str> {
+        repo.files().filter(|path| !self.sources.contains_key(*path) && !self.owners(path).is_empty())
+    }
+
     /// The modules that compile or package the file, each with its source set, such as `main` or `test`.
     fn owners<'a>(&'a self, path: &'a str) -> Vec<(&'a str, &'a str)> {
         let declared = self.modules.iter().filter_map(|(folder, module)| {
@@ -186,6 +219,19 @@ impl Jvm {
         owners.extend(usual.filter(|(folder, set)| *set != "site" && owners.iter().all(|(other, _)| other != folder)));
         owners
     }
+}
+
+fn faults(path: &str, text: &str) -> Vec<Fault> {
+    let new = if path.ends_with(".kt") { "" } else { "new " };
+    let raise = format!(" if (\"\".isEmpty()) throw {new}IllegalStateException(\"seeded\");");
+    let source = facts::parse(path, text).filter(|_| (Jvm::SYNTAX.reads)(path));
+    source.map(|source| syntax_faults::all(&source, &raise)).unwrap_or_default()
+}
+
+fn may_name_classes(resource: &str) -> bool {
+    let kinds = "conf config dat drl factories feature ftl imports ini json jsp policy properties toml txt vm yaml yml";
+    let extension = paths::extension(resource);
+    resource.contains("META-INF/") || extension.ends_with("xml") || kinds.split(' ').any(|kind| kind == extension)
 }
 
 fn is_test_set(set: &str) -> bool {

@@ -19,17 +19,31 @@ const BREAKDOWNS: [(&str, &str); 4] = [
     ("Process 'Gradle Test Executor", "a test JVM crashed"),
 ];
 
-pub fn read(jvm: &Jvm, repo: &Repo, run: &Run) -> Ingested {
+/// Whether a report is of a recorded run that a plain one has followed.
+pub fn is_set_aside(report: &str) -> bool {
+    paths::name(paths::parent(paths::parent(report))) == "recorded"
+}
+
+/// By class, the test files that declare it.
+fn holders(jvm: &Jvm) -> HashMap<&str, Vec<&String>> {
     let mut holders: HashMap<&str, Vec<&String>> = HashMap::new();
     for (file, test) in &jvm.tests {
         test.classes.iter().for_each(|class| holders.entry(class).or_default().push(file));
     }
-    let selected: BTreeSet<_> = run.tests.iter().collect();
-    let (mut results, mut finished) = (Vec::new(), BTreeSet::new());
-    for (path, xml) in &run.reports {
-        let of_gradle =
-            path.split_once("/.results/").and_then(|(start, _)| paths::join("", start.split_once("/reports")?.1));
-        let module = of_gradle.or_else(|| Some(paths::nearest(&jvm.modules, &repo.relative(path)?)?.0.into()));
+    holders
+}
+
+fn module_of(jvm: &Jvm, repo: &Repo, report: &str) -> Option<String> {
+    let of_gradle =
+        report.split_once("/.results/").and_then(|(start, _)| paths::join("", start.split_once("/reports")?.1));
+    of_gradle.or_else(|| Some(paths::nearest(&jvm.modules, &repo.relative(report)?)?.0.into()))
+}
+
+/// The cases of the reports that are set aside, or else of the others.
+pub fn cases(jvm: &Jvm, repo: &Repo, run: &Run, are_set_aside: bool) -> Vec<CaseResult> {
+    let (holders, selected, mut results) = (holders(jvm), BTreeSet::from_iter(&run.tests), Vec::new());
+    for (path, xml) in run.reports.iter().filter(|(path, _)| is_set_aside(path) == are_set_aside) {
+        let module = module_of(jvm, repo, path);
         // A nested class reports as `Outer$Inner`, and a report may lie outside its module.
         let holder = |name: &str| {
             let files = holders.get(name.split(['$', '[', '(']).next()?)?;
@@ -48,8 +62,15 @@ pub fn read(jvm: &Jvm, repo: &Repo, run: &Run) -> Ingested {
             }
             results.push(result);
         }
-        finished.extend(module.filter(|_| paths::name(path) == "finished"));
     }
+    results
+}
+
+pub fn read(jvm: &Jvm, repo: &Repo, run: &Run) -> Ingested {
+    let (holders, selected, mut results) =
+        (holders(jvm), BTreeSet::from_iter(&run.tests), cases(jvm, repo, run, false));
+    let marks = run.reports.iter().filter(|(path, _)| paths::name(path) == "finished");
+    let finished: BTreeSet<_> = marks.filter_map(|(path, _)| module_of(jvm, repo, path)).collect();
     let succeeded = run.exit_code == Some(0);
     for result in results.iter_mut().filter(|result| succeeded && result.outcome == Outcome::Failed) {
         let words = result.error_text.take().unwrap_or_default();

@@ -61,9 +61,7 @@ impl Jvm {
             if *folder == module.build_root {
                 steps.insert(format!("read {}", step(true).file), step(true));
             }
-            if module.checks_text || !tested.contains(folder.as_str()) {
-                steps.insert(format!("build module {}", paths::or_dot(folder)), step(false));
-            }
+            steps.insert(format!("build module {}", paths::or_dot(folder)), step(false));
         }
         steps
     }

@@ -4,7 +4,6 @@ use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::files::literals::{self, Literals, UNKNOWN, Usage};
-use crate::analysis::symbols::summary::FileSummary;
 
 /// Starts an included path that begins at the package's folder.
 pub const PACKAGE_FOLDER: &str = "\u{3}";
@@ -39,20 +38,26 @@ pub struct Facts {
     pub is_unparsed: bool,
 }
 
-/// Documentation comments are tokens too, since they hold doctests.
-pub fn summarize(_: &str, text: &str) -> Option<FileSummary> {
-    let knows_its_layout = ["line!", "column!", "Location"].iter().any(|word| text.contains(word));
-    let tokens: proc_macro2::TokenStream = text.parse().ok().filter(|_| !knows_its_layout)?;
-    Some(FileSummary::undivided(tokens.to_string()))
+/// `None` if the text is not made of tokens.
+pub fn with_tokens(text: &str, read: impl FnOnce(TokenStream)) -> Option<()> {
+    let read = text.parse().ok().map(read);
+    // The lexer keeps every text that it has seen, for the sake of its spans.
+    proc_macro2::extra::invalidate_current_thread_spans();
+    read
+}
+
+/// Whether the item that the attribute is on is compiled only for tests.
+pub fn is_for_tests(attribute: &Group) -> bool {
+    let text = attribute.stream().to_string().replace(' ', "");
+    text == "test" || text == "cfg(test)" || text.starts_with("cfg(all(test,")
 }
 
 pub fn of(text: &str) -> Facts {
     let text = if text.starts_with("#!/") { text.split_once('\n').map_or("", |(_, rest)| rest) } else { text };
-    let Ok(tokens) = text.parse::<TokenStream>() else {
-        return Facts { is_unparsed: true, has_tests: text.contains("test]"), ..Facts::default() };
-    };
     let mut reader = Reader::default();
-    reader.read(tokens, Role::Code, Usage::Plain);
+    if with_tokens(text, |tokens| reader.read(tokens, Role::Code, Usage::Plain)).is_none() {
+        return Facts { is_unparsed: true, has_tests: text.contains("test]"), ..Facts::default() };
+    }
     let mut facts = reader.facts;
     for literals in [&mut facts.literals, &mut facts.test_literals] {
         literals.spawns = text.contains("Command::new") && text.contains("process");
@@ -67,11 +72,11 @@ fn string(token: &TokenTree) -> Option<String> {
     is_string.then(|| syn::parse2::<syn::LitStr>(token.clone().into()).ok())?.map(|string| string.value())
 }
 
-fn is_punct(token: &TokenTree, sign: char) -> bool {
+pub fn is_punct(token: &TokenTree, sign: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == sign)
 }
 
-fn tokens_of(group: &Group) -> Vec<TokenTree> {
+pub fn tokens_of(group: &Group) -> Vec<TokenTree> {
     group.stream().into_iter().collect()
 }
 
@@ -230,10 +235,7 @@ impl Reader {
             .map(ToString::to_string)
             .unwrap_or_default();
         match (name.as_str(), &tokens[..]) {
-            ("cfg", [_, TokenTree::Group(condition)]) => {
-                let condition = condition.stream().to_string().replace(' ', "");
-                return if condition == "test" || condition.starts_with("all(test,") { Role::Tests } else { role };
-            }
+            ("cfg", _) => return if is_for_tests(attribute) { Role::Tests } else { role },
             ("cfg_attr", [_, TokenTree::Group(parts)]) => {
                 for part in tokens_of(parts).split(|token| is_punct(token, ',')).skip(1) {
                     self.attribute(&Group::new(Delimiter::Bracket, part.iter().cloned().collect()), role, paths);

@@ -1,28 +1,31 @@
 //! Rust: Cargo's packages and targets, read from the manifests and run with cargo test or nextest.
-//!
-//! Nothing is narrowed inside a target: a trait impl affects code that never names its module.
 
 mod catalog;
 mod dependencies;
 mod discovery;
 mod facts;
+mod faults;
 mod lockfile;
 mod mutation;
 mod package;
+mod recording;
 mod results;
 mod runner;
 mod steps;
+mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use tamiz_actors::protocol::{Ingested, MeasureParams, Measured, RunArgs, Signal, TestItem};
+use tamiz_actors::protocol::{CaseResult, Ingested, MeasureParams, Measured, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
 use super::serve::{
     Change, Language, Run, RunRequest, Scratch, server, step_item, suite_item, test_item, unclaimed_item,
 };
 use crate::analysis::files::graph::Graph;
+use crate::analysis::recordings::Observed;
+use crate::analysis::symbols::resolve::Resolver;
 use crate::analysis::symbols::summary::Syntax;
 use crate::repo::index::{Extractor, Index};
 use crate::repo::{Repo, paths};
@@ -54,10 +57,10 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "RUST_TEST_THREADS",
         "NEXTEST_TEST_THREADS",
     ],
-    faults: None,
+    faults: Some(faults::all),
     signals: &[Signal::Coverage, Signal::Complexity, Signal::Mutation],
     selects_names: false,
-    records: false,
+    records: true,
     lockfiles: &["Cargo.lock"],
     catalog: catalog::of,
     start: server::start::<Rust>,
@@ -76,10 +79,11 @@ const SOURCES: Index<Facts> = Index { name: "rust", extract: |_, text| facts::of
 
 impl Language for Rust {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES];
+    const RESOLVER: &dyn Resolver = &summary::RustResolver;
     const SYNTAX: Syntax = Syntax {
         name: "rust",
         reads: |path| path.ends_with(".rs"),
-        summarize: facts::summarize,
+        summarize: summary::summarize,
         literals: |_, text| facts::of(text).literals,
     };
 
@@ -104,7 +108,7 @@ impl Language for Rust {
             TestItem { group: Some(group), ..test_item(id, &unit.file, &target.package) }
         };
         let step = |(id, step): (&String, &Step)| match step {
-            Step::Manifests(root) => step_item(id, &paths::child(root, "Cargo.toml"), root),
+            Step::Manifests(root) | Step::Tests(root) => step_item(id, &paths::child(root, "Cargo.toml"), root),
             Step::Library(index) | Step::Example(index) => {
                 step_item(id, &self.targets[*index].root, &self.targets[*index].package)
             }
@@ -136,7 +140,11 @@ impl Language for Rust {
     }
 
     fn run_args(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
-        Ok(RunArgs { invocations: self.invocations(repo, request)?, ..RunArgs::default() })
+        self.invocations(repo, request)
+    }
+
+    fn observed(&self, repo: &Repo, run: &Run, results: &[CaseResult]) -> Option<Observed> {
+        self.read_recording(repo, run, results)
     }
 
     fn mutation(&self, repo: &Repo, params: &MeasureParams, scratch: &Scratch, run: Option<&Run>) -> Result<Measured> {

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::json;
-use tamiz_actors::protocol::Invocation;
+use tamiz_actors::protocol::{Invocation, RunArgs};
 
-use super::Rust;
 use super::discovery::{Kind, Target};
 use super::steps::Step;
+use super::{Rust, recording};
 use crate::adapters::serve::{RunRequest, Scratch, invocation, is_on_path, options, words};
 use crate::formats::coverage;
 use crate::repo::{Repo, paths};
@@ -19,6 +19,8 @@ const GATE: &str = r#"name=${1##*/}
 grep -Fxq -e "$CARGO_PKG_NAME ${name%-*}" "${0%/*}/targets" && exec "$@"
 [ $? = 1 ]
 "#;
+const NO_LLVM_TOOLS: &str =
+    "Rust is not recorded, because llvm-cov and llvm-profdata are missing; run `rustup component add llvm-tools`";
 const RESOLUTION_FLAGS: [&str; 3] = ["--offline", "--locked", "--frozen"];
 const BUILD_FLAGS: [&str; 4] = ["--all-features", "--no-default-features", "--release", "-r"];
 const BUILD_OPTIONS: [&str; 8] =
@@ -77,7 +79,7 @@ impl Rust {
 
     fn targets_with_steps(&self, ids: &[String]) -> Vec<&Target> {
         let mut indexes = self.targets_of(ids);
-        indexes.extend(ids.iter().filter_map(|id| self.steps.get(id)?.target()));
+        indexes.extend(ids.iter().filter_map(|id| self.steps.get(id)).flat_map(|step| self.built_by(step)));
         indexes.into_iter().map(|index| &self.targets[index]).collect()
     }
 
@@ -92,20 +94,25 @@ impl Rust {
             (Some(unit), _) => (unit.targets[0], if unit.is_doc { Part::Docs } else { Part::Tests }),
             (_, Some(Step::Library(target))) => (*target, Part::Docs),
             (_, Some(Step::Example(target))) => (*target, Part::Examples),
+            (_, Some(Step::Tests(package))) => {
+                return Some((self.packages[package].workspace.as_deref()?, Part::Tests));
+            }
             (_, Some(Step::Manifests(root))) => return Some((root, Part::Manifests)),
             (None, None) => return None,
         };
         Some((self.packages[&self.targets[target].package].workspace.as_deref()?, part))
     }
 
-    pub(super) fn invocations(&self, repo: &Repo, request: &RunRequest) -> Result<Vec<Invocation>> {
+    pub(super) fn invocations(&self, repo: &Repo, request: &RunRequest) -> Result<RunArgs> {
         let names_targets = options::has_any(&request.params.args, &TARGET_FLAGS);
         let place = |id: &str| {
             let (workspace, part) = self.place_of(id)?;
             Some((workspace, if names_targets && self.steps.contains_key(id) { Part::Manifests } else { part }))
         };
-        let start = |((workspace, part), ids)| self.invocation(repo, workspace, part, ids, request);
-        request.by(place).into_iter().map(start).collect()
+        let mut warnings = Vec::new();
+        let start = |((workspace, part), ids)| self.invocation(repo, workspace, part, ids, request, &mut warnings);
+        let invocations = request.by(place).into_iter().map(start).collect::<Result<_>>()?;
+        Ok(RunArgs { invocations, warnings, ..RunArgs::default() })
     }
 
     fn invocation(
@@ -115,13 +122,15 @@ impl Rust {
         part: Part,
         tests: Vec<String>,
         request: &RunRequest,
+        warnings: &mut Vec<String>,
     ) -> Result<Invocation> {
         let is_peer = |id: &&String| self.place_of(id) == Some((workspace, part));
         let all: Vec<_> = self.tests.keys().chain(self.steps.keys()).filter(is_peer).cloned().collect();
         let (targets, peers) = (self.targets_with_steps(&tests), self.targets_with_steps(&all));
         let is_whole = targets.len() == peers.len();
+        let running = Vec::from_iter(self.targets_of(&tests).into_iter().map(|index| &self.targets[index]));
         let cargo_config = cargo_config(repo, workspace);
-        let (folder, mut reports) = (request.new_folder()?, Vec::new());
+        let (folder, mut reports, mut env) = (request.new_folder()?, Vec::new(), Vec::new());
 
         let mut args = request.params.args.clone();
         if tests.iter().all(|id| self.steps.contains_key(id)) {
@@ -146,6 +155,9 @@ impl Rust {
         } else if part == Part::Docs {
             argv.push("--doc".into());
             for_harness.extend(doc_filters(workspace, &targets).into_iter().flatten().filter(|_| !is_whole));
+        } else if running.is_empty() {
+            argv.push("--no-run".into());
+            argv.extend(target_flags(&targets, &peers, is_whole, "--tests"));
         } else if !request.params.coverage
             && repo.has_in(workspace, ".config/nextest.toml")
             && is_on_path("cargo-nextest")
@@ -156,10 +168,10 @@ impl Rust {
             argv.splice(1..2, words(["nextest", "run"]));
             argv.extend(["--no-tests=pass".into(), format!("--tool-config-file=tamiz:{config}")]);
             argv.extend(target_flags(&targets, &peers, is_whole, "--tests"));
-            let ids = targets.iter().map(|target| {
+            let ids = running.iter().map(|target| {
                 format!("--filterset=binary_id(={})", target.binary_id(self.packages[&target.package].name()))
             });
-            argv.extend(ids.filter(|_| !is_whole));
+            argv.extend(ids.filter(|_| running.len() < peers.len()));
             // The project's own setting of the report's path wins over a tool's.
             reports = vec![report, paths::child(workspace, "target/nextest")];
         } else {
@@ -167,8 +179,21 @@ impl Rust {
             argv.extend(target_flags(&targets, &peers, is_whole, "--tests"));
             let has_own_runner = cargo_config.contains("runner")
                 || std::env::vars_os().any(|(name, _)| name.to_string_lossy().ends_with("_RUNNER"));
-            if !is_whole && !has_own_runner {
-                argv.push(self.gate(&targets, &folder)?);
+            let mut runner = Vec::new();
+            if running.len() < peers.len() {
+                runner.extend(["sh".into(), self.gate(&running, &folder)?]);
+            }
+            if request.params.record && !request.params.coverage && !has_own_runner && builds_plainly(&cargo_config) {
+                match recording::prepare(repo, &folder)? {
+                    Some(recorder) => {
+                        runner.extend(["sh".into(), recorder.runner]);
+                        (reports, env) = (vec![recorder.reports], recorder.env);
+                    }
+                    None => warnings.push(NO_LLVM_TOOLS.into()),
+                }
+            }
+            if !runner.is_empty() && !has_own_runner {
+                argv.push(format!("--config=target.'cfg(all())'.runner={}", json!(runner)));
             }
         }
         argv.extend(args);
@@ -188,6 +213,7 @@ impl Rust {
         if request.params.coverage {
             invocation.unavailable = invocation.unavailable.or_else(|| super::catalog::LLVM_COV.absence());
         }
+        invocation.env.extend(env);
         invocation.env.insert("CARGO_TERM_QUIET".into(), "false".into());
         invocation.env.insert("CARGO_TERM_VERBOSE".into(), "false".into());
         let unset = ["CARGO_BUILD_JOBS", "RUST_TEST_THREADS"]
@@ -207,11 +233,17 @@ impl Rust {
     }
 
     fn gate(&self, targets: &[&Target], folder: &Scratch) -> Result<String> {
-        let line =
-            |target: &&Target| format!("{} {}\n", self.packages[&target.package].name(), target.name.replace('-', "_"));
-        folder.write("targets", &targets.iter().map(line).collect::<String>())?;
-        Ok(format!("--config=target.'cfg(all())'.runner={}", json!(["sh", folder.write("gate.sh", GATE)?])))
+        folder.write("targets", &String::from_iter(targets.iter().map(|target| self.program_name(target) + "\n")))?;
+        folder.write("gate.sh", GATE)
     }
+}
+
+/// Whether Cargo builds for this machine, with no wrapper of the workspace's own and no coverage.
+fn builds_plainly(cargo_config: &str) -> bool {
+    let variables = ["RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET", "LLVM_PROFILE_FILE"];
+    let sets =
+        |key: &str| cargo_config.lines().any(|line| line.split('=').next().is_some_and(|it| it.trim().ends_with(key)));
+    !sets("target") && !sets("workspace-wrapper") && variables.iter().all(|name| std::env::var_os(name).is_none())
 }
 
 fn target_flags(targets: &[&Target], peers: &[&Target], is_whole: bool, for_all: &str) -> Vec<String> {

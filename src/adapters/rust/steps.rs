@@ -13,18 +13,23 @@ pub enum Step {
     /// Builds a library as its users get it, which its own tests do not.
     Library(usize),
     Example(usize),
-}
-
-impl Step {
-    pub fn target(&self) -> Option<usize> {
-        match self {
-            Self::Manifests(_) => None,
-            Self::Library(target) | Self::Example(target) => Some(*target),
-        }
-    }
+    /// Builds the test programs of the package in this folder, since evidence may spare them all from running.
+    Tests(String),
 }
 
 impl Rust {
+    /// The indexes of the targets that a step builds.
+    pub(super) fn built_by(&self, step: &Step) -> Vec<usize> {
+        match step {
+            Step::Manifests(_) => Vec::new(),
+            Step::Library(target) | Step::Example(target) => vec![*target],
+            Step::Tests(package) => {
+                let own = self.targets.iter().enumerate().filter(|(_, it)| it.package == *package && it.is_tested);
+                own.map(|(index, _)| index).collect()
+            }
+        }
+    }
+
     /// By id.
     pub(super) fn find_steps(&self, repo: &Repo) -> BTreeMap<String, Step> {
         let workspace_of = |index: &usize| self.packages[&self.targets[*index].package].workspace.as_deref();
@@ -36,6 +41,11 @@ impl Rust {
         let manifests =
             |root: &&str| (format!("read {}", paths::child(root, "Cargo.toml")), Step::Manifests((*root).into()));
         let mut steps: BTreeMap<_, _> = roots.iter().map(manifests).collect();
+        for package in
+            self.tests.values().filter(|unit| !unit.is_doc).map(|unit| &self.targets[unit.targets[0]].package)
+        {
+            steps.insert(format!("compile tests of {}", paths::or_dot(package)), Step::Tests(package.clone()));
+        }
         let documented: BTreeSet<_> =
             self.tests.values().filter(|unit| unit.is_doc).flat_map(|unit| &unit.targets).collect();
         for (index, target) in self.targets.iter().enumerate() {

@@ -37,6 +37,11 @@ pub trait Language: Send + 'static {
         !(Self::SYNTAX.reads)(path) || paths::is_fixture(path)
     }
 
+    /// Of the changed files that it does not heed otherwise, those that `link` needs to know of for what they were.
+    fn heeds_by_comparison<'a>(_: &Repo, _changed: &'a [String]) -> Vec<&'a String> {
+        Vec::new()
+    }
+
     /// Adds what depends on what. `change` has the files that it heeds and those that were deleted. Here `repo` also lists the deleted files.
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph);
 

@@ -63,7 +63,8 @@ impl<L: Language> Server<L> {
     fn snapshot_for(&mut self, params: &StaticDepsParams) -> Result<Snapshot> {
         let (name, repo) = (self.setup.name, self.repo()?.comparing_with(&params.before));
         let shapes_graph = |path: &&String| !repo.has(path) || L::heeds(&repo, path) || tools::is_other_language(path);
-        let files: BTreeSet<_> = params.changed_files.iter().filter(shapes_graph).cloned().collect();
+        let compared = L::heeds_by_comparison(&repo, &params.changed_files);
+        let files: BTreeSet<_> = params.changed_files.iter().filter(shapes_graph).chain(compared).cloned().collect();
         let change = Change {
             declared_inert: params.declared_inert.iter().filter(|path| files.contains(*path)).cloned().collect(),
             files,

@@ -162,13 +162,6 @@ impl Graph {
         self.nodes[node.index()].tests.push(id.into());
     }
 
-    /// A test that is affected whenever `used` is, without passing that on.
-    pub fn test_of(&mut self, used: Node, id: &str) {
-        let node = self.group();
-        self.test(node, id);
-        self.edge(node, used);
-    }
-
     /// Returns a new node for a step. That a file reaches a step says nothing of which tests read it.
     pub fn step(&mut self, id: &str) -> Node {
         let node = self.group();

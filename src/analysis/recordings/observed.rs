@@ -17,8 +17,6 @@ pub struct Seen {
     pub idle: BTreeMap<String, BTreeSet<String>>,
     /// Beside `idle`, the names of those that were.
     pub busy: BTreeMap<String, BTreeSet<String>>,
-    /// Beside `lines`, the first lines of those that were not. A function that is in neither may have been.
-    pub idle_lines: BTreeMap<String, BTreeSet<u32>>,
     pub opened: BTreeSet<String>,
     /// Something ran that could not be watched.
     pub is_blind: bool,
@@ -88,9 +86,7 @@ impl Seen {
                 |lines: &BTreeSet<u32>| function.lines.iter().any(|span| lines.range(span.clone()).next().is_some());
             if is_busy || lines.is_some_and(has_line) {
                 found.push((name.as_str(), Certainty::Entered));
-            } else if idle.is_some_and(|idle| !idle.contains(own_name) && !is_unlisted(idle))
-                || self.idle_lines.get(path).is_some_and(|idle| !has_line(idle))
-            {
+            } else if idle.is_some_and(|idle| !idle.contains(own_name) && !is_unlisted(idle)) {
                 found.push((name, Certainty::MayHaveBeen));
             }
         }

@@ -105,7 +105,11 @@ fn sites(project: &Project, scratch: &Scratch, plan: &Plan, args: &Request) -> R
         let is_aside = path.split('/').any(|step| {
             step.starts_with('.') || matches!(step, "doc" | "docs" | "examples" | "benchmarks" | "scripts")
         });
-        !is_aside && !paths::is_among_tests(path) && !tests.contains(path) && !path.contains(".config.")
+        !is_aside
+            && !paths::is_among_tests(path)
+            && !tests.contains(path)
+            && !path.contains(".config.")
+            && !path.ends_with("_test.go")
     };
     let mut sites = Vec::new();
     for path in project
@@ -123,7 +127,7 @@ fn sites(project: &Project, scratch: &Scratch, plan: &Plan, args: &Request) -> R
         sites.extend(find(&path, &text).into_iter().map(|fault| Site { path: path.clone(), fault }));
     }
     if sites.is_empty() {
-        bail!("there is no Python, JavaScript or TypeScript source to seed faults in; name some with --files");
+        bail!("there is no source to seed faults in, in any language that tamiz reads but C#; name some with --files");
     }
     sites.sort_by_cached_key(|site| {
         *blake3::hash(format!("{:?}", (args.seed, &site.path, &site.fault.range, site.fault.kind)).as_bytes())

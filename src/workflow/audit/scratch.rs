@@ -1,6 +1,6 @@
 //! A copy of the working tree, with its installed packages, as a repository of its own.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -68,12 +68,12 @@ impl Scratch {
         }
     }
 
-    /// Compilers' caches trust a size and a timestamp in whole seconds, so each version gets an earlier second.
+    /// Compilers' caches trust a size and a timestamp in whole seconds, so each version gets a second of its own.
     pub fn write(&self, path: &str, text: &str) -> io::Result<()> {
         let path = self.root.join(path);
-        let earlier = path.metadata()?.modified()? - Duration::from_secs(2);
-        fs::write(&path, text)?;
-        File::open(path)?.set_modified(earlier)
+        let age = path.metadata()?.modified()?.elapsed().unwrap_or_default();
+        std::thread::sleep(Duration::from_millis(1100).saturating_sub(age));
+        fs::write(&path, text)
     }
 
     pub fn keep_history(&self) -> io::Result<()> {

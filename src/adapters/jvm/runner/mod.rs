@@ -40,10 +40,14 @@ impl Jvm {
                 ));
             }
             let selection = Selection { jvm: self, root, ids: ids.into_iter().collect() };
-            reply.invocations.push(match tool {
+            let mut invocation = match tool {
                 Tool::Maven => maven::invocation(&selection, repo, request, &mut reply.warnings)?,
                 Tool::Gradle => gradle::invocation(&selection, repo, request, &mut reply.warnings)?,
-            });
+            };
+            if request.params.record && selection.tests().next().is_some() {
+                self.record(repo, tool, selection.has_whole_module(), &request.new_folder()?, &mut invocation)?;
+            }
+            reply.invocations.push(invocation);
         }
         Ok(reply)
     }
@@ -58,6 +62,12 @@ impl<'a> Selection<'a> {
     fn modules(&self) -> BTreeSet<&'a str> {
         let steps = self.ids.iter().filter_map(|id| self.jvm.steps.get(id)).filter(|step| !step.only_reads);
         self.tests().map(|test| test.module.as_str()).chain(steps.map(|step| step.module.as_str())).collect()
+    }
+
+    /// Whether all of some module's tests run, and they are several.
+    fn has_whole_module(&self) -> bool {
+        let is_whole = |module: &str| self.left_out().all(|test| test.module != module);
+        self.modules().into_iter().any(|it| is_whole(it) && self.tests().filter(|test| test.module == it).count() > 1)
     }
 
     fn left_out(&self) -> impl Iterator<Item = &'a Test> {

@@ -1,0 +1,131 @@
+//! Which files a file or a resource names. No types are known, so a name means all that is in sight under it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::facts::{ANY_NAME, Facts};
+use super::{Jvm, Tool, is_test_set};
+use crate::adapters::imports::{Imports, closure};
+use crate::repo::paths;
+
+pub struct Classes<'a> {
+    jvm: &'a Jvm,
+    /// By package, and then by the name of a top-level declaration.
+    packages: BTreeMap<&'a str, BTreeMap<&'a str, Vec<&'a str>>>,
+    /// For each file, its modules, each with whether it is among the tests there.
+    homes: BTreeMap<&'a str, Vec<(&'a str, bool)>>,
+    /// For each module, itself and all that it depends on.
+    class_paths: BTreeMap<&'a str, BTreeSet<&'a str>>,
+}
+
+impl<'a> Classes<'a> {
+    pub fn new(jvm: &'a Jvm) -> Self {
+        let (mut packages, mut homes) = (BTreeMap::<_, BTreeMap<_, Vec<_>>>::new(), BTreeMap::new());
+        for (file, facts) in &jvm.sources {
+            let owners = Vec::from_iter(jvm.owners(file).into_iter().map(|(module, set)| (module, is_test_set(set))));
+            if !owners.is_empty() {
+                let package = packages.entry(facts.package.as_str()).or_default();
+                facts.declared.iter().for_each(|name| package.entry(name.as_str()).or_default().push(file.as_str()));
+                homes.insert(file.as_str(), owners);
+            }
+        }
+        let uses =
+            jvm.modules.iter().map(|(folder, it)| (folder.as_str(), it.uses.iter().map(|it| it.module.as_str())));
+        let uses: Imports = uses.map(|(folder, used)| (folder, used.collect())).collect();
+        let class_paths = uses.keys().map(|folder| (*folder, closure(vec![folder], &uses).into_iter().collect()));
+        Self { jvm, packages, homes, class_paths: class_paths.collect() }
+    }
+
+    /// The files that a build compiles, each with its modules.
+    pub fn files(&self) -> impl Iterator<Item = (&'a str, &'a Facts, &[(&'a str, bool)])> {
+        self.homes.iter().map(|(file, homes)| (*file, &self.jvm.sources[*file], &homes[..]))
+    }
+
+    pub fn is_package(&self, name: &str) -> bool {
+        self.packages.contains_key(name)
+    }
+
+    /// Whether the two are compiled together.
+    pub fn share_home(&self, one: &str, other: &str) -> bool {
+        self.homes[one].iter().any(|home| self.homes[other].contains(home))
+    }
+
+    /// Each file that `file` names, with the name.
+    pub fn named_by(&self, file: &'a str) -> BTreeSet<(&'a str, &'a str)> {
+        let (facts, mut named) = (&self.jvm.sources[file], BTreeSet::new());
+        let imported = BTreeSet::from_iter(facts.imports.iter().filter_map(|import| import.rsplit('.').next()));
+        let operators = (!file.ends_with(".java")).then_some(ANY_NAME);
+        for package in facts.imports.iter().chain([&facts.package]).filter(|name| self.is_package(name)) {
+            for name in facts.names.iter().map(String::as_str).chain(operators) {
+                let found =
+                    if imported.contains(name) { self.declaring(package, name) } else { self.behind(package, name) };
+                // A script can compute its dependencies.
+                let may_reach = name.starts_with(char::is_uppercase) || *package != facts.package;
+                let is_gradle =
+                    self.homes[file].iter().any(|(module, _)| self.jvm.modules[*module].tool == Tool::Gradle);
+                let others = found.iter().copied().filter(|other| may_reach && is_gradle && !self.is_test_code(other));
+                let in_sight = self.in_sight(file, &found);
+                named
+                    .extend(if in_sight.is_empty() { others.collect() } else { in_sight }.iter().map(|it| (name, *it)));
+            }
+        }
+        for dotted in facts.imports.iter().chain(&facts.dotted_names).chain(&facts.dotted_texts) {
+            let (found, name) = (self.declaring_dotted(dotted), dotted.rsplit('.').next().unwrap_or_default());
+            let in_sight = self.in_sight(file, &found);
+            for used in if in_sight.is_empty() { found } else { in_sight } {
+                // The code may know it by any of the last names.
+                named
+                    .extend(dotted.split('.').filter(|step| step.starts_with(char::is_uppercase)).map(|it| (it, used)));
+                named.insert((name, used));
+            }
+        }
+        let own_package = (facts.reflects() && facts.names.iter().any(|name| name.starts_with("getPackage")))
+            .then_some(&facts.package);
+        let below = facts.dotted_texts.iter().chain(own_package).flat_map(|text| self.below(text));
+        named.extend(self.in_sight(file, &Vec::from_iter(below)).into_iter().map(|used| (ANY_NAME, used)));
+        named.retain(|(_, used)| *used != file);
+        named
+    }
+
+    /// The files that declare what a qualified name starts with.
+    pub fn declaring_dotted(&self, dotted: &str) -> Vec<&'a str> {
+        let splits = dotted.match_indices('.').map(|(at, _)| (&dotted[..at], &dotted[at + 1..]));
+        let first_name = |rest| paths::stem(rest);
+        splits.chain([("", dotted)]).flat_map(|(package, rest)| self.behind(package, first_name(rest))).collect()
+    }
+
+    /// The files of the package that a text names, and of those below it. A single word is seldom meant as one.
+    pub fn below(&self, text: &str) -> Vec<&'a str> {
+        let (name, start) = (text.trim_end_matches('.'), format!("{}.", text.trim_end_matches('.')));
+        let inner = self.packages.range(start.as_str()..).take_while(|(package, _)| package.starts_with(&start));
+        let all = self.packages.get(name).into_iter().chain(inner.map(|(_, names)| names));
+        all.filter(|_| text.contains('.')).flat_map(|names| names.values().flatten().copied()).collect()
+    }
+
+    fn declaring(&self, package: &str, name: &str) -> Vec<&'a str> {
+        self.packages.get(package).and_then(|names| names.get(name)).cloned().unwrap_or_default()
+    }
+
+    /// The same, but a class that no file declares may be generated from one that is part of its name.
+    fn behind(&self, package: &str, name: &str) -> Vec<&'a str> {
+        let own = self.declaring(package, name);
+        if !own.is_empty() || !name.starts_with(char::is_uppercase) || !self.is_package(package) {
+            return own;
+        }
+        let cuts = name.match_indices(|letter: char| letter.is_uppercase() || letter == '_').skip(1);
+        let parts = cuts.flat_map(|(at, _)| [&name[..at], &name[at..]]).chain(name.split('_'));
+        parts.flat_map(|part| self.declaring(package, part)).collect()
+    }
+
+    fn is_test_code(&self, file: &str) -> bool {
+        self.homes[file].iter().all(|(_, is_for_tests)| *is_for_tests)
+    }
+
+    /// Those of the files that are on the class path of `user`.
+    fn in_sight(&self, user: &str, files: &[&'a str]) -> Vec<&'a str> {
+        let sees = |(module, is_for_tests): &(&str, bool), (other, is_test_code): &(&str, bool)| {
+            self.class_paths[module].contains(other) && (*is_for_tests || !is_test_code || module != other)
+        };
+        let is_seen = |file: &&str| self.homes[user].iter().any(|own| self.homes[file].iter().any(|it| sees(own, it)));
+        files.iter().copied().filter(is_seen).collect()
+    }
+}

@@ -1,0 +1,143 @@
+//! Links the classes that a test can load although no code on its way names them.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::classes::Classes;
+use super::facts::Facts;
+use super::models::MODELS;
+use super::parts::Modules;
+use super::{Jvm, gradle, is_test_set};
+use crate::adapters::imports::{Imports, closure, reversed};
+use crate::analysis::files::graph::Graph;
+use crate::analysis::files::{Import, Node};
+use crate::repo::{Repo, paths};
+
+/// Whoever has a type may be given any of its subtypes. One that is compiled apart is there only for some tests.
+pub fn link_subtypes<'a>(
+    jvm: &Jvm,
+    classes: &Classes<'a>,
+    modules: &Modules,
+    named: &[(&'a str, &'a str, &'a str)],
+    graph: &mut Graph,
+) -> Vec<(&'a str, &'a str)> {
+    let mut added = Vec::new();
+    for &(file, name, used) in named.iter().filter(|(file, ..)| !jvm.tests.contains_key(*file)) {
+        if !jvm.sources[file].supertypes.contains(name) {
+            continue;
+        }
+        if classes.share_home(file, used) {
+            added.push((used, file));
+        } else {
+            modules.homes_of(jvm, file).for_each(|part| graph.import_file(part.subtypes, Import::Member, file));
+        }
+    }
+    added
+}
+
+/// Returns the imports that it leaves to the caller: from code that loads a resource, to the classes named in that.
+pub fn link_resources<'a>(
+    jvm: &'a Jvm,
+    repo: &Repo,
+    classes: &Classes<'a>,
+    modules: &Modules,
+    graph: &mut Graph,
+) -> Vec<(&'a str, &'a str)> {
+    let mut added = Vec::new();
+    for (path, names) in &jvm.names_in_resources {
+        let is_build_file = paths::name(path) == "pom.xml" || gradle::is_script(path);
+        // Builds and loggers name packages for other reasons than to scan them.
+        let packages = names.iter().filter(|_| !is_build_file && !paths::name(path).contains("log"));
+        let found = names.iter().flat_map(|name| classes.declaring_dotted(name));
+        let named = Vec::from_iter(found.chain(packages.flat_map(|name| classes.below(name))));
+        if named.is_empty() {
+            continue;
+        }
+        if is_build_file {
+            let runs_programs =
+                repo.read(path).is_some_and(|text| text.contains("exec-maven") || text.contains("JavaExec"));
+            for file in named {
+                for (_, own) in modules.below(paths::parent(path)) {
+                    match jvm.sources[file].has_main {
+                        true if runs_programs => graph.uses_file(own.main.inputs, file),
+                        true => {}
+                        false => graph.import_file(own.tests.registered, Import::Member, file),
+                    }
+                }
+            }
+            continue;
+        }
+        let loaders = loaders_of(classes, path);
+        for file in named {
+            added.extend(loaders.iter().map(|loader| (*loader, file)));
+            for part in modules.homes_of(jvm, path).filter(|_| loaders.is_empty()) {
+                graph.import_file(part.registered, Import::Member, file);
+            }
+        }
+    }
+    added
+}
+
+/// The files that may load a resource which lies in a package. Empty for any other, which a library may look for.
+fn loaders_of<'a>(classes: &Classes<'a>, path: &str) -> Vec<&'a str> {
+    let is_beside = |facts: &Facts| {
+        facts.package.contains('.') && paths::parent(path).ends_with(&format!("/{}", facts.package.replace('.', "/")))
+    };
+    let names_it = |facts: &Facts| facts.dotted_texts.iter().any(|text| text.ends_with(paths::name(path)));
+    let loads_any = |facts: &Facts| facts.names.iter().any(|name| name.starts_with("getResource"));
+    if !classes.files().any(|(_, facts, _)| is_beside(facts)) || !classes.files().any(|(_, facts, _)| names_it(facts)) {
+        return Vec::new();
+    }
+    let loaders = classes.files().filter(|(_, facts, _)| names_it(facts) || (is_beside(facts) && loads_any(facts)));
+    loaders.map(|(file, ..)| file).collect()
+}
+
+/// Gives the run of each test the groups of classes that something on its way can find. `imports` are between files.
+pub fn link_runs(
+    jvm: &Jvm,
+    classes: &Classes,
+    modules: &Modules,
+    imports: &Imports,
+    runs: &BTreeMap<&str, Node>,
+    graph: &mut Graph,
+) {
+    let importers = reversed(imports);
+    let leading_to = |is_so: &dyn Fn(&str, &Facts) -> bool| -> HashSet<_> {
+        closure(
+            classes.files().filter(|(file, facts, _)| is_so(file, facts)).map(|(file, ..)| file).collect(),
+            &importers,
+        )
+    };
+    let scanning = leading_to(&|file, facts| {
+        let shapes_tests = jvm.tests.contains_key(file)
+            || (facts.classes.iter().any(|it| it.is_abstract)
+                && jvm.owners(file).iter().any(|(_, it)| is_test_set(it)));
+        facts.is_opaque || facts.uses(&MODELS.scanners) || (shapes_tests && has_unknown_annotation(classes, facts))
+    });
+    let reflecting = leading_to(&|_, facts| facts.reflects());
+    let reading = leading_to(&|_, facts| facts.uses(&MODELS.code_readers));
+    for (file, run) in runs {
+        let part = modules.of(&jvm.tests[*file].module).tests;
+        let groups = [(true, part.registered), (scanning.contains(file), part.scanned)];
+        let groups = groups.into_iter().chain([(reflecting.contains(file), part.subtypes)]);
+        groups.filter(|(is_found, _)| *is_found).for_each(|(_, group)| graph.import(*run, Import::Plugin, group));
+        if reading.contains(file) {
+            graph.edge(*run, part.code);
+        }
+    }
+}
+
+fn has_unknown_annotation(classes: &Classes, facts: &Facts) -> bool {
+    let may_bring_it = |import: &&String| match import.rsplit_once('.') {
+        Some((_, name)) if name.starts_with(char::is_uppercase) => facts.annotations.contains(name),
+        // Of the others, only a wildcard leaves its last name unused.
+        Some((package, name)) => {
+            !facts.annotations.is_empty() && !facts.names.contains(name) && !package.contains(char::is_uppercase)
+        }
+        None => false,
+    };
+    let qualified = facts.annotations.iter().filter(|name| name.contains('.') && name.starts_with(char::is_lowercase));
+    let mut origins = facts.imports.iter().filter(may_bring_it).chain(qualified);
+    origins.any(|name| {
+        !MODELS.plain_annotations.covers(name) && !classes.is_package(name) && classes.declaring_dotted(name).is_empty()
+    })
+}
