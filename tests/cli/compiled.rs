@@ -34,6 +34,8 @@ fn go_is_selected_by_definition_and_then_by_what_was_entered() {
     assert_eq!(selected_by(&repo, "m.go", "limit = 1", "limit = 2", ""), ["a_test.go"]);
     repo.replace("m.go", "10 - 9", "2");
     assert_eq!(outcomes(&repo.run("", 1)), ["failed b_test.go::TestB"]);
+    repo.replace("m.go", "func Other", "func Renamed");
+    assert_eq!(outcomes(&repo.run("", 1)), ["failed a_test.go", "failed b_test.go", "failed other_test.go"]);
 }
 
 #[test]
@@ -147,7 +149,7 @@ fn a_class_is_selected_however_a_test_can_get_at_it() {
         ("src/test/java/p/q/Loader.java", "package p.q;\npublic class Loader { String name = \"beans.xml\"; }");
     for (check, more) in [
         ("Plugin.size() > 0", &[][..]),
-        ("Shape.class != null", &[]),
+        ("Class.forName(name).newInstance() instanceof Shape", &[]),
         ("Class.forName(\"p.Plugin\") != null", &[]),
         ("Class.forName(\"p.\" + name) != null", &[]),
         ("new ImmutablePlugin() != null", &[]),
@@ -157,7 +159,7 @@ fn a_class_is_selected_however_a_test_can_get_at_it() {
     ] {
         assert_eq!(selects(check, more), "Using", "{check}");
     }
-    assert_eq!(selects("true", &[]), "");
+    assert_eq!(selects("Shape.class != null", &[]), "");
     assert_eq!(selects("true", &[("src/main/resources/META-INF/services/p.Shape", "p.Plugin\n")]), "Other Using");
 }
 

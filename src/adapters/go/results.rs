@@ -1,6 +1,6 @@
 //! Reads the events of `go test -json`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use tamiz_actors::protocol::{CaseResult, Ingested, Outcome};
@@ -61,7 +61,18 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
     let mut results = Vec::new();
     let mut by_package: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for test in run.tests.iter().filter(|test| go.sources.contains_key(*test)) {
-        by_package.entry(import_path(test).unwrap_or_default()).or_default().push(test);
+        by_package.entry(import_path(test).unwrap_or_default()).or_default().push(test.as_str());
+    }
+    // Where a package fails before any test has started, as when it does not compile, all its test files have failed.
+    for folder in BTreeSet::from_iter(run.tests.iter().filter_map(|id| go.package_of(id))) {
+        let files = Vec::from_iter(go.test_files_in(folder));
+        let Some(package) = files.first().and_then(|file| import_path(file)) else { continue };
+        if packages
+            .get(&package)
+            .is_some_and(|entries| entries.iter().all(|(name, it)| name.is_empty() && it.outcome == Outcome::Failed))
+        {
+            by_package.insert(package, files);
+        }
     }
     let mut finished = BTreeMap::new();
     for (tests, entries) in by_package.iter().filter_map(|(package, tests)| Some((tests, packages.get(package)?))) {
@@ -69,7 +80,7 @@ pub fn read(go: &Go, run: &Run) -> Ingested {
         let whole = entries.get("").map_or(Outcome::Missing, |entry| entry.outcome);
         let holders: BTreeMap<_, _> = go
             .files_in(folder)
-            .flat_map(|(file, facts)| facts.tests.iter().map(move |name| (name.as_str(), file)))
+            .flat_map(|(file, facts)| facts.tests.iter().map(move |name| (name.as_str(), file.as_str())))
             .collect();
         for (name, entry) in entries.iter().filter(|(name, _)| !name.is_empty()) {
             let function = name.split('/').next().unwrap_or(name);

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::facts::{ANY_NAME, Facts};
 use super::{Jvm, Tool, is_test_set};
 use crate::adapters::imports::{Imports, closure};
+use crate::adapters::syntax::simple_name;
 use crate::repo::paths;
 
 pub struct Classes<'a> {
@@ -15,6 +16,8 @@ pub struct Classes<'a> {
     homes: BTreeMap<&'a str, Vec<(&'a str, bool)>>,
     /// For each module, itself and all that it depends on.
     class_paths: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    /// The modules whose test code another uses.
+    lenders: BTreeSet<&'a str>,
 }
 
 impl<'a> Classes<'a> {
@@ -32,7 +35,9 @@ impl<'a> Classes<'a> {
             jvm.modules.iter().map(|(folder, it)| (folder.as_str(), it.uses.iter().map(|it| it.module.as_str())));
         let uses: Imports = uses.map(|(folder, used)| (folder, used.collect())).collect();
         let class_paths = uses.keys().map(|folder| (*folder, closure(vec![folder], &uses).into_iter().collect()));
-        Self { jvm, packages, homes, class_paths: class_paths.collect() }
+        let lenders =
+            jvm.modules.values().flat_map(|it| &it.uses).filter(|it| it.of_tests).map(|it| it.module.as_str());
+        Self { jvm, packages, homes, class_paths: class_paths.collect(), lenders: lenders.collect() }
     }
 
     /// The files that a build compiles, each with its modules.
@@ -44,32 +49,33 @@ impl<'a> Classes<'a> {
         self.packages.contains_key(name)
     }
 
-    /// Whether the two are compiled together.
-    pub fn share_home(&self, one: &str, other: &str) -> bool {
-        self.homes[one].iter().any(|home| self.homes[other].contains(home))
-    }
-
     /// Each file that `file` names, with the name.
     pub fn named_by(&self, file: &'a str) -> BTreeSet<(&'a str, &'a str)> {
         let (facts, mut named) = (&self.jvm.sources[file], BTreeSet::new());
         let imported = BTreeSet::from_iter(facts.imports.iter().filter_map(|import| import.rsplit('.').next()));
+        let is_test_code = self.is_test_code(file);
         let operators = (!file.ends_with(".java")).then_some(ANY_NAME);
-        for package in facts.imports.iter().chain([&facts.package]).filter(|name| self.is_package(name)) {
+        for package in facts.wildcards.iter().chain([&facts.package]).filter(|name| self.is_package(name)) {
             for name in facts.names.iter().map(String::as_str).chain(operators) {
                 let found =
                     if imported.contains(name) { self.declaring(package, name) } else { self.behind(package, name) };
                 // A script can compute its dependencies.
-                let may_reach = name.starts_with(char::is_uppercase) || *package != facts.package;
+                let may_reach = (is_test_code && name.starts_with(char::is_uppercase)) || *package != facts.package;
                 let is_gradle =
                     self.homes[file].iter().any(|(module, _)| self.jvm.modules[*module].tool == Tool::Gradle);
-                let others = found.iter().copied().filter(|other| may_reach && is_gradle && !self.is_test_code(other));
+                let others = found
+                    .iter()
+                    .copied()
+                    .filter(|other| may_reach && is_gradle && (is_test_code || !self.is_test_code(other)));
                 let in_sight = self.in_sight(file, &found);
                 named
                     .extend(if in_sight.is_empty() { others.collect() } else { in_sight }.iter().map(|it| (name, *it)));
             }
         }
         for dotted in facts.imports.iter().chain(&facts.dotted_names).chain(&facts.dotted_texts) {
-            let (found, name) = (self.declaring_dotted(dotted), dotted.rsplit('.').next().unwrap_or_default());
+            let (mut found, name) = (self.declaring_dotted(dotted), simple_name(dotted));
+            // Only by a string can main code get at a test's.
+            found.retain(|used| is_test_code || !self.is_test_code(used) || facts.dotted_texts.contains(dotted));
             let in_sight = self.in_sight(file, &found);
             for used in if in_sight.is_empty() { found } else { in_sight } {
                 // The code may know it by any of the last names.
@@ -78,9 +84,11 @@ impl<'a> Classes<'a> {
                 named.insert((name, used));
             }
         }
-        let own_package = (facts.reflects() && facts.names.iter().any(|name| name.starts_with("getPackage")))
-            .then_some(&facts.package);
-        let below = facts.dotted_texts.iter().chain(own_package).flat_map(|text| self.below(text));
+        let own_package =
+            (facts.reflects && facts.names.iter().any(|name| name.starts_with("getPackage"))).then_some(&facts.package);
+        // Code that loads no class spells out its top package to shorten or to filter names.
+        let texts = facts.dotted_texts.iter().filter(|text| facts.reflects || text.trim_end_matches('.').contains('.'));
+        let below = texts.chain(own_package).flat_map(|text| self.below(text));
         named.extend(self.in_sight(file, &Vec::from_iter(below)).into_iter().map(|used| (ANY_NAME, used)));
         named.retain(|(_, used)| *used != file);
         named
@@ -120,12 +128,16 @@ impl<'a> Classes<'a> {
         self.homes[file].iter().all(|(_, is_for_tests)| *is_for_tests)
     }
 
-    /// Those of the files that are on the class path of `user`.
-    fn in_sight(&self, user: &str, files: &[&'a str]) -> Vec<&'a str> {
+    /// Whether `file` is on the class path of `user`.
+    pub fn sees(&self, user: &str, file: &str) -> bool {
         let sees = |(module, is_for_tests): &(&str, bool), (other, is_test_code): &(&str, bool)| {
-            self.class_paths[module].contains(other) && (*is_for_tests || !is_test_code || module != other)
+            let shares_tests = if module == other { *is_for_tests } else { self.lenders.contains(other) };
+            self.class_paths[module].contains(other) && (!is_test_code || shares_tests)
         };
-        let is_seen = |file: &&str| self.homes[user].iter().any(|own| self.homes[file].iter().any(|it| sees(own, it)));
-        files.iter().copied().filter(is_seen).collect()
+        self.homes[user].iter().any(|own| self.homes[file].iter().any(|other| sees(own, other)))
+    }
+
+    fn in_sight(&self, user: &str, files: &[&'a str]) -> Vec<&'a str> {
+        files.iter().copied().filter(|file| self.sees(user, file)).collect()
     }
 }

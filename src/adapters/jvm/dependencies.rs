@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::classes::Classes;
-use super::facts::Facts;
 use super::models::MODELS;
 use super::parts::Modules;
 use super::{Jvm, Tool, gradle, is_test_set, pom_change, reflection, version_catalog};
@@ -96,10 +95,15 @@ fn link_sources(jvm: &Jvm, classes: &Classes, modules: &Modules, graph: &mut Gra
             if !is_test || facts.may_be_component() {
                 graph.import(part.scanned, Import::Member, source);
             }
-            if facts.uses(&MODELS.registering) {
+            // These two describe a module or a package, and may name its services.
+            let is_descriptor = paths::stem(file).ends_with("-info");
+            if is_descriptor {
+                graph.reads_only(part.inputs, file);
+            }
+            if is_descriptor || facts.uses(&MODELS.registering) {
                 graph.import(part.registered, Import::Member, source);
             }
-            if !is_test && affects_all_classes(file, facts) {
+            if !is_test && (facts.is_opaque || facts.uses(&MODELS.build_tools)) {
                 graph.edge(part.inputs, source);
             }
             if facts.is_opaque && !is_test {
@@ -115,10 +119,6 @@ fn link_sources(jvm: &Jvm, classes: &Classes, modules: &Modules, graph: &mut Gra
             }
         }
     }
-}
-
-fn affects_all_classes(file: &str, facts: &Facts) -> bool {
-    facts.is_opaque || paths::stem(file).ends_with("-info") || facts.uses(&MODELS.build_tools)
 }
 
 /// Returns the imports between files.

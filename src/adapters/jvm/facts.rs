@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
 use super::models::{MODELS, Prefixes};
-use super::tokens;
+use super::tokens::{self, Token};
 use crate::adapters::syntax::{Source, children, descendants, simple_name, words};
 use crate::analysis::files::literals::{Literals, Usage};
 use crate::repo::paths;
@@ -29,6 +29,8 @@ pub struct Class {
 pub struct Facts {
     pub package: String,
     pub imports: Vec<String>,
+    /// Those of the imports that end with `.*`.
+    pub wildcards: Vec<String>,
     /// The top-level ones.
     pub classes: Vec<Class>,
     /// The top-level names that other files can use.
@@ -44,6 +46,10 @@ pub struct Facts {
     pub dotted_texts: BTreeSet<String>,
     /// The test methods that are skipped on no condition.
     pub disabled: BTreeSet<String>,
+    /// It loads classes by names that it does not spell out.
+    pub reflects: bool,
+    /// The names of its sealed classes.
+    pub sealed: BTreeSet<String>,
     /// There is no grammar for its language, so it may use any class, and any class may use it.
     pub is_opaque: bool,
     pub has_main: bool,
@@ -54,19 +60,13 @@ impl Facts {
     pub fn uses(&self, libraries: &Prefixes) -> bool {
         let by_wildcard = |prefix: &String| {
             prefix.rsplit_once('.').is_some_and(|(package, name)| {
-                self.imports.iter().any(|import| import == package)
+                self.wildcards.iter().any(|import| import == package)
                     && self.names.iter().any(|own| own.starts_with(name))
             })
         };
         // A qualified name of a library has at least two dots.
         let qualified = self.dotted_names.iter().filter(|name| name.matches('.').nth(1).is_some());
         self.imports.iter().chain(qualified).any(|name| libraries.covers(name)) || libraries.0.iter().any(by_wildcard)
-    }
-
-    /// Whether it loads classes by their names.
-    pub fn reflects(&self) -> bool {
-        self.dotted_names.iter().any(|name| name.ends_with("Class.forName"))
-            || ["loadClass", "ServiceLoader"].iter().any(|name| self.names.contains(*name))
     }
 
     /// Whether a container may give other tests what this test file declares.
@@ -121,7 +121,10 @@ pub fn of(path: &str, text: &str) -> Facts {
     for node in children(source.root()) {
         match node.kind() {
             "package_declaration" | "package_header" => facts.package = dotted(node),
-            "import_declaration" | "import" => facts.imports.push(dotted(node)),
+            "import_declaration" | "import" => {
+                facts.imports.push(dotted(node));
+                facts.wildcards.extend(source.text(node).contains('*').then(|| dotted(node)));
+            }
             "function_declaration" | "property_declaration" | "type_alias" => {}
             kind if kind.ends_with("_declaration") && !source.field(node, "name").is_empty() => {
                 facts.classes.push(class(&source, node))
@@ -141,6 +144,11 @@ pub fn of(path: &str, text: &str) -> Facts {
     }
     read_names(&source, &mut facts);
     read_declarations(&source, path, &mut facts);
+    // A module lists packages there, which may have the names of Kotlin's functions.
+    if paths::name(path) == "module-info.java" {
+        facts.dotted_names.retain(|name| name.contains(char::is_uppercase));
+        facts.names.retain(|name| name.starts_with(char::is_uppercase));
+    }
     facts.literals = source.literals("", facts.names.contains("ProcessBuilder") || facts.names.contains("Runtime"));
     facts
 }
@@ -168,8 +176,21 @@ fn read_names(source: &Source, facts: &mut Facts) {
             };
             facts.dotted_names.extend(chain.contains('.').then(|| chain.clone()));
             end = node.end_byte();
+            if name == "loadClass" || chain.ends_with("Class.forName") {
+                facts.reflects |= !is_given_literal(source, node);
+            }
         }
     }
+}
+
+/// Whether the name is that of a call whose first argument is one plain string.
+fn is_given_literal(source: &Source, name: Node) -> bool {
+    let mut calls = std::iter::successors(name.parent(), Node::parent).take(2);
+    let arguments = calls.find_map(|call| children(call).pop().filter(|last| last.kind().contains("argument")));
+    let first = arguments.and_then(|list| list.named_child(0)).map_or("", |first| source.text(first));
+    let is_java = name.parent().is_some_and(|call| call.kind() == "method_invocation");
+    let is_template = !is_java && first.replace("\\$", "").contains('$');
+    first.starts_with('"') && first.ends_with('"') && first.matches('"').count() == 2 && !is_template
 }
 
 fn read_declarations(source: &Source, path: &str, facts: &mut Facts) {
@@ -184,6 +205,9 @@ fn read_declarations(source: &Source, path: &str, facts: &mut Facts) {
                 let is_off = |annotation: &Node| matches!(simple_name(source.text(*annotation)), "Disabled" | "Ignore");
                 facts.disabled.extend(annotations_of(node).find(is_off).map(|_| source.field(node, "name").into()));
             }
+            "class_declaration" if has_modifier(source, node, "sealed") => {
+                facts.sealed.insert(source.field(node, "name").into());
+            }
             // Java knows a Kotlin file's functions by this name.
             "file_annotation" if names().any(|name| name == "JvmName") => {
                 facts.declared.extend(words(source.text(node)).last().map(String::from));
@@ -191,7 +215,11 @@ fn read_declarations(source: &Source, path: &str, facts: &mut Facts) {
             _ => {}
         }
     }
-    for node in children(source.root()).into_iter().filter(|node| !has_modifier(source, *node, "private")) {
+    // After an error, the grammar may take members for top-level declarations.
+    let is_top_level = |node: &Node| !source.root().has_error() || node.start_position().column == 0;
+    for node in
+        children(source.root()).into_iter().filter(|it| is_top_level(it) && !has_modifier(source, *it, "private"))
+    {
         let variable = children(node).into_iter().find(|part| part.kind() == "variable_declaration");
         let names = [source.field(node, "name"), source.field(node, "type"), variable.map_or("", |it| source.text(it))];
         let is_declaration = node.kind().ends_with("_declaration") || node.kind() == "type_alias";
@@ -206,12 +234,15 @@ fn read_declarations(source: &Source, path: &str, facts: &mut Facts) {
     }
     facts.declared.extend(path.ends_with(".kt").then(|| format!("{}Kt", paths::stem(path).to_upper_camel_case())));
     facts.declared.extend(path.ends_with(".kt").then(|| format!("{}Kt", paths::stem(path))));
-    // Where the grammar has failed, a declaration is known only by the word before it.
+    // Where the grammar has failed, a top-level declaration is known by its keyword and its lack of indentation.
     if source.root().has_error() {
-        let tokens = tokens::lex(source.text(source.root()));
+        let lines = source.text(source.root()).split_inclusive('\n');
+        let tokens = tokens::lex(&String::from_iter(lines.filter(|line| !line.starts_with([' ', '\t']))));
         for statement in tokens::statements(&tokens) {
-            let declaring = tokens::names(statement).skip_while(|word| !DECLARING_WORDS.contains(word));
-            facts.declared.extend(declaring.skip(1).take(4).filter_map(|name| words(name).last()).map(String::from));
+            let head =
+                statement.split(|token| matches!(token, Token::Sign('(' | ':' | '='))).next().unwrap_or_default();
+            let declaring = tokens::names(head).skip_while(|word| !DECLARING_WORDS.contains(word));
+            facts.declared.extend(declaring.skip(1).filter_map(|name| words(name).last()).map(String::from));
         }
         facts.declared.insert(paths::stem(path).into());
     }

@@ -233,8 +233,11 @@ impl Build {
                         })
                         .collect();
                 }
-                let of_tests = words.iter().skip(1).copied().chain(texts(statement).skip(1)).any(is_test_set);
-                let configuration = words[0].to_lowercase();
+                let details = words.iter().skip(1).copied().filter(|word| !word.starts_with("projects."));
+                let of_tests = details.chain(texts(statement).skip(1)).any(is_test_set);
+                // Kotlin's scripts may give the configuration as a string.
+                let first = &statement[..1];
+                let configuration = String::from_iter(names(first).chain(texts(first))).to_lowercase();
                 let is_class_path =
                     ["implementation", "api", "compile", "runtime"].iter().any(|it| configuration.contains(it));
                 uses.extend(meant.into_iter().map(|(folder, _)| Use {

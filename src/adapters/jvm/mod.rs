@@ -201,7 +201,12 @@ impl Language for Jvm {
 
 impl Jvm {
     fn resources<'a>(&self, repo: &'a Repo) -> impl Iterator<Item = &'a str> {
-        repo.files().filter(|path| !self.sources.contains_key(*path) && !self.owners(path).is_empty())
+        // Folders such as `src/changes` and `src/assembly` are not on the class path.
+        let is_packaged = |path: &str| {
+            let is_source_set = |set: &str| set == "main" || is_test_set(set) || path.contains("/resources/");
+            self.owners(path).into_iter().any(|(_, set)| is_source_set(set))
+        };
+        repo.files().filter(move |path| !self.sources.contains_key(*path) && is_packaged(path))
     }
 
     /// The modules that compile or package the file, each with its source set, such as `main` or `test`.
@@ -231,7 +236,9 @@ fn faults(path: &str, text: &str) -> Vec<Fault> {
 fn may_name_classes(resource: &str) -> bool {
     let kinds = "conf config dat drl factories feature ftl imports ini json jsp policy properties toml txt vm yaml yml";
     let extension = paths::extension(resource);
-    resource.contains("META-INF/") || extension.ends_with("xml") || kinds.split(' ').any(|kind| kind == extension)
+    let is_for_packaging = resource.contains("/native-image/") || resource.contains("/proguard/");
+    !is_for_packaging
+        && (resource.contains("META-INF/") || extension.ends_with("xml") || kinds.split(' ').any(|it| it == extension))
 }
 
 fn is_test_set(set: &str) -> bool {

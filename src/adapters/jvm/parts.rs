@@ -18,7 +18,7 @@ pub struct Part {
     pub scanned: Node,
     /// Those that a library loads for any test, as from `META-INF/services`.
     pub registered: Node,
-    /// Those that extend a type which is compiled apart from them.
+    /// Those that code in another part may make from a computed name.
     pub subtypes: Node,
 }
 

@@ -1,6 +1,6 @@
 //! Links the classes that a test can load although no code on its way names them.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::classes::Classes;
 use super::facts::Facts;
@@ -8,11 +8,15 @@ use super::models::MODELS;
 use super::parts::Modules;
 use super::{Jvm, gradle, is_test_set};
 use crate::adapters::imports::{Imports, closure, reversed};
+use crate::adapters::syntax::simple_name;
 use crate::analysis::files::graph::Graph;
 use crate::analysis::files::{Import, Node};
 use crate::repo::{Repo, paths};
 
-/// Whoever has a type may be given any of its subtypes. One that is compiled apart is there only for some tests.
+/// A subtype that nothing names can still be made from a computed name, and then used as one of its supertypes. Those are
+/// named by the code that makes it, or by its callers. A sealed class knows its subtypes too.
+///
+/// Returns the imports that it leaves to the caller.
 pub fn link_subtypes<'a>(
     jvm: &Jvm,
     classes: &Classes<'a>,
@@ -20,18 +24,29 @@ pub fn link_subtypes<'a>(
     named: &[(&'a str, &'a str, &'a str)],
     graph: &mut Graph,
 ) -> Vec<(&'a str, &'a str)> {
-    let mut added = Vec::new();
-    for &(file, name, used) in named.iter().filter(|(file, ..)| !jvm.tests.contains_key(*file)) {
-        if !jvm.sources[file].supertypes.contains(name) {
-            continue;
+    let (mut subtypes, mut callers, mut added) = (Imports::new(), HashSet::new(), BTreeSet::new());
+    for &(file, name, used) in named {
+        if jvm.sources[file].supertypes.contains(name) && !jvm.tests.contains_key(file) {
+            subtypes.entry(used).or_default().push(file);
+            let is_sealed = !jvm.sources[used].sealed.is_disjoint(&jvm.sources[file].supertypes);
+            added.extend(is_sealed.then_some((used, file)));
         }
-        if classes.share_home(file, used) {
-            added.push((used, file));
-        } else {
-            modules.homes_of(jvm, file).for_each(|part| graph.import_file(part.subtypes, Import::Member, file));
+        let is_factory =
+            jvm.sources[used].reflects && jvm.sources[used].names.iter().any(|it| it.ends_with("Instance"));
+        callers.extend(is_factory.then_some(file));
+    }
+    for &(file, _, used) in named.iter().filter(|(file, ..)| jvm.sources[*file].reflects || callers.contains(file)) {
+        for subtype in closure(vec![used], &subtypes) {
+            if classes.sees(file, subtype) {
+                added.insert((file, subtype));
+            } else {
+                modules
+                    .homes_of(jvm, subtype)
+                    .for_each(|part| graph.import_file(part.subtypes, Import::Member, subtype));
+            }
         }
     }
-    added
+    added.into_iter().collect()
 }
 
 /// Returns the imports that it leaves to the caller: from code that loads a resource, to the classes named in that.
@@ -113,7 +128,7 @@ pub fn link_runs(
                 && jvm.owners(file).iter().any(|(_, it)| is_test_set(it)));
         facts.is_opaque || facts.uses(&MODELS.scanners) || (shapes_tests && has_unknown_annotation(classes, facts))
     });
-    let reflecting = leading_to(&|_, facts| facts.reflects());
+    let reflecting = leading_to(&|_, facts| facts.reflects);
     let reading = leading_to(&|_, facts| facts.uses(&MODELS.code_readers));
     for (file, run) in runs {
         let part = modules.of(&jvm.tests[*file].module).tests;
@@ -127,16 +142,10 @@ pub fn link_runs(
 }
 
 fn has_unknown_annotation(classes: &Classes, facts: &Facts) -> bool {
-    let may_bring_it = |import: &&String| match import.rsplit_once('.') {
-        Some((_, name)) if name.starts_with(char::is_uppercase) => facts.annotations.contains(name),
-        // Of the others, only a wildcard leaves its last name unused.
-        Some((package, name)) => {
-            !facts.annotations.is_empty() && !facts.names.contains(name) && !package.contains(char::is_uppercase)
-        }
-        None => false,
-    };
+    let by_name = facts.imports.iter().filter(|import| facts.annotations.contains(simple_name(import)));
+    let is_package = |import: &&String| !facts.annotations.is_empty() && !import.contains(char::is_uppercase);
     let qualified = facts.annotations.iter().filter(|name| name.contains('.') && name.starts_with(char::is_lowercase));
-    let mut origins = facts.imports.iter().filter(may_bring_it).chain(qualified);
+    let mut origins = by_name.chain(facts.wildcards.iter().filter(is_package)).chain(qualified);
     origins.any(|name| {
         !MODELS.plain_annotations.covers(name) && !classes.is_package(name) && classes.declaring_dotted(name).is_empty()
     })
