@@ -12,8 +12,8 @@ record() {
         printf '%s\n' "$test"
         # One block that did not run is enough to show that its file was linked.
         awk -F '[: ]' 'NR > 1 && (!known[$1]++ || $NF > 0) { print "block " $0 }' "$out.profile" &&
-            sort -u "$out.log" && mv "$out.part" "$here/recorded/$number.seen"
-    } >"$out.part"
+            sort -u "$out.log"
+    } >"$out.part" && mv "$out.part" "$here/recorded/$number.seen"
     rm -rf "$out" "$out.profile" "$out.log"
 }
 

@@ -10,6 +10,6 @@ name=${program##*/}
     printf '%s %s\n' "$CARGO_PKG_NAME" "${name%-*}"
     "$LLVM_PROFDATA" merge -sparse -o "$out/merged" "$out"/*.profraw &&
         "$LLVM_COV" export -format=lcov -instr-profile="$out/merged" "$program" >"$out/lcov" &&
-        grep -E '^(SF|FN|FNDA):' "$out/lcov" && mv "$out.part" "$here/recorded/$name.seen"
-} >"$out.part" 2>/dev/null
+        grep -E '^(SF|FN|FNDA):' "$out/lcov"
+} >"$out.part" 2>/dev/null && mv "$out.part" "$here/recorded/$name.seen"
 rm -rf "$out"
