@@ -26,12 +26,17 @@ fn go_is_selected_by_definition_and_then_by_what_was_entered() {
         ("m.go", library),
         ("a_test.go", &test("A", "Call(\"a\")")),
         ("b_test.go", &test("B", "Call(\"b\")")),
-        ("other_test.go", &test("Other", "Other()")),
+        ("other_test.go", &test("Other", "func() int { _ = handle; return Other() }()")),
+        (
+            "handle.go",
+            "package m\n\ntype Item struct{ N int `json:\"n\"` }\n\ntype Request struct{ Item Item }\n\nfunc handle(Request) {}\n",
+        ),
     ]);
     assert_eq!(selected_by(&repo, "m.go", "10 - 9", "2", ""), ["a_test.go", "b_test.go"]);
     assert_eq!(selected_by(&repo, "m.go", "3 - 2", "2", ""), ["other_test.go"]);
     repo.run("--all --record", 0);
     assert_eq!(selected_by(&repo, "m.go", "limit = 1", "limit = 2", ""), ["a_test.go"]);
+    assert_eq!(selected_by(&repo, "handle.go", "json:", "yaml:", ""), ["other_test.go"], "reflection sees a signature");
     repo.replace("m.go", "10 - 9", "2");
     assert_eq!(outcomes(&repo.run("", 1)), ["failed b_test.go::TestB"]);
     repo.replace("m.go", "func Other", "func Renamed");
@@ -160,6 +165,7 @@ fn a_class_is_selected_however_a_test_can_get_at_it() {
         assert_eq!(selects(check, more), "Using", "{check}");
     }
     assert_eq!(selects("Shape.class != null", &[]), "");
+    assert_eq!(selects("true", &[("src/main/antlr4/Calc.g4", "size: INT { Plugin.size(); };")]), "Other Using");
     assert_eq!(selects("true", &[("src/main/resources/META-INF/services/p.Shape", "p.Plugin\n")]), "Other Using");
 }
 

@@ -50,7 +50,7 @@ pub fn link<'a>(dotnet: &'a Dotnet, repo: &Repo, change: &Change, graph: &mut Gr
                 data.contains(file.as_str()) && !folder.is_empty() && (project.is_test || !paths::is_prose(file));
             let is_input =
                 paths::has_name(ADAPTER.files, file) || is_own_data || (change.files.contains(file) && is_named());
-            // A source file is among the changes only if it has lost a declaration.
+            // `heeds_by_comparison` lets only the sources into the change that lost a declaration.
             if is_input && (change.files.contains(file) || !dotnet.sources.contains_key(file)) {
                 graph.uses_analysed(node, file);
             }

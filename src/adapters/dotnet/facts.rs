@@ -5,16 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tree_sitter::Node;
 
+use super::models::MODELS;
 use crate::adapters::syntax::{Source, children, descendants, simple_name, words};
 use crate::analysis::files::literals::Literals;
 use crate::analysis::symbols::summary::FileSummary;
-
-/// The extension methods that loops, patterns, initialisers and queries call.
-const CALLED_BY_SYNTAX: &str = "Add Cast Deconstruct GetAsyncEnumerator GetAwaiter GetEnumerator GetPinnableReference \
-    GroupBy GroupJoin Join OrderBy OrderByDescending Select SelectMany ThenBy ThenByDescending Where";
-/// The attributes of code that runs for tests which do not name it.
-const FOR_ALL_TESTS: &str = "After AssemblyCleanup AssemblyInitialize Before CollectionDefinition GlobalTest \
-    InterceptsLocation ModuleInitializer SetUpFixture";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Class {
@@ -42,10 +36,6 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn has_base(&self, name: &str) -> bool {
-        self.bases.contains(name)
-    }
-
     /// Whether something could find the `earlier` version of the file, and no longer finds this one.
     pub fn has_lost(&self, earlier: &Self) -> bool {
         !earlier.declared.is_subset(&self.declared)
@@ -84,12 +74,13 @@ fn read_names(source: &Source, node: Node, facts: &mut Facts) {
         | "delegate_declaration" => _ = facts.declared.insert(name.into()),
         "method_declaration" if words(source.field(node, "parameters")).any(|word| word == "this") => {
             facts.declared.insert(name.into());
-            facts.affects_project |= CALLED_BY_SYNTAX.split_whitespace().any(|known| known == name);
+            facts.affects_project |= MODELS.called_by_syntax.split_whitespace().any(|known| known == name);
         }
         "base_list" => facts.bases.extend(children(node).into_iter().map(|it| simple_name(source.text(it)).into())),
         "attribute" => {
             facts.names.insert(format!("{}Attribute", simple_name(name)));
-            facts.affects_project |= FOR_ALL_TESTS.split_whitespace().any(|known| simple_name(name).starts_with(known));
+            facts.affects_project |=
+                MODELS.for_all_tests.split_whitespace().any(|known| simple_name(name).starts_with(known));
         }
         "global_statement" => _ = facts.declared.insert("Program".into()),
         "using_directive" => facts.affects_project |= text.starts_with("global"),

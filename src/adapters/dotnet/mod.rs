@@ -4,6 +4,7 @@ mod catalog;
 mod dependencies;
 mod discovery;
 mod facts;
+mod models;
 mod project;
 mod results;
 mod runner;

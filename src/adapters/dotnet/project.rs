@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::adapters::syntax::words;
 use crate::formats::xml::{self, Element};
 use crate::repo::{Repo, paths};
 
@@ -30,6 +31,8 @@ pub struct Project {
     pub not_compiled: Vec<String>,
     /// In lower case, as NuGet compares them.
     pub packages: BTreeSet<String>,
+    /// The names in its `Using` items, through which code can use a type without naming it.
+    pub usings: BTreeSet<String>,
     pub is_test: bool,
     /// One of its build files does not parse.
     pub is_broken: bool,
@@ -84,6 +87,9 @@ impl Project {
                     *if is_conditional && file != path { &mut is_test_if } else { &mut is_test_here } |= is_for_tests;
                     project.packages.insert(package.into());
                 }
+            }
+            if item.name == "Using" && (item.attributes.len() > 1 || !item.children.is_empty()) {
+                project.usings.extend(words(item.attribute("Include")).map(String::from));
             }
             if NOT_FILES.contains(&item.name.as_str()) {
                 continue;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::Dotnet;
 use super::facts::Facts;
+use super::models::MODELS;
 use crate::adapters::imports::{Imports, closure};
 use crate::analysis::files::Node;
 use crate::analysis::files::graph::Graph;
@@ -11,8 +12,6 @@ use crate::repo::{Repo, paths};
 
 /// Such files are compiled and not read here, so they may use any class.
 const OTHER_CODE: [&str; 8] = ["razor", "cshtml", "xaml", "axaml", "fs", "vb", "feature", "tt"];
-/// A project with such a package takes part in compiling others, or has their code rewritten.
-const BUILD_PACKAGES: [&str; 4] = ["microsoft.codeanalysis.c", "microsoft.build.", "fody", "postsharp"];
 
 #[derive(Clone, Copy)]
 pub struct Parts {
@@ -40,10 +39,12 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, parts: &BTreeMap<&str, Parts>, graph: 
             || dotnet.projects[*project]
                 .packages
                 .iter()
-                .any(|it| BUILD_PACKAGES.iter().any(|start| it.starts_with(start)));
+                .any(|it| MODELS.build_packages.split_whitespace().any(|start| it.starts_with(start)));
         if is_opaque {
             graph.edge(own.inputs, own.whole);
         }
+        let usings = dotnet.projects[*project].usings.iter().filter_map(|name| declarers.get(name.as_str())).flatten();
+        usings.filter(|(home, _)| in_sight.contains(home)).for_each(|(_, file)| graph.uses_file(own.inputs, file));
         for (file, facts) in sources(project) {
             let source = graph.analysed(file);
             graph.mentions(source, file, &facts.literals);
@@ -56,7 +57,7 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, parts: &BTreeMap<&str, Parts>, graph: 
                 users.entry(used).or_default().push(file);
                 graph.uses_file(source, used);
                 // Whoever has a type may be given any of its subtypes.
-                if home == *project && facts.has_base(name) && !test_files.contains(file.as_str()) {
+                if home == *project && facts.bases.contains(name) && !test_files.contains(file.as_str()) {
                     let base = graph.file(used);
                     users.entry(file).or_default().push(used);
                     graph.edge(base, source);
@@ -79,8 +80,6 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, parts: &BTreeMap<&str, Parts>, graph: 
 
 /// Whether it may find classes by reflection, or start a host or a library that does.
 fn scans(facts: &Facts) -> bool {
-    let signs = "Activator AddControllers AddMediator AddMvc AppDomain Assembl DbContext DistributedApplication GetTypes \
-        HostBuilder Migrat ServiceCollection TestCluster TestServer WebApplication XmlSerializer";
-    facts.names.iter().any(|name| name == "Host" || signs.split(' ').any(|sign| name.contains(sign)))
+    facts.names.iter().any(|name| name == "Host" || MODELS.scanners.split_whitespace().any(|sign| name.contains(sign)))
         || facts.finds_types_by_name
 }

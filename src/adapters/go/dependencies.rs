@@ -139,6 +139,13 @@ fn link_literals(go: &Go, repo: &Repo, packages: &Packages, imports: &Imports, g
             Some(names) => graph.mentions(source, file, &facts.literals.without_guesses(names)),
             None => graph.mentions(source, file, &facts.literals),
         }
+        if facts.reads_source && file.ends_with("_test.go") {
+            let module = go.module_of(file);
+            go.sources
+                .keys()
+                .filter(|other| go.module_of(other) == module)
+                .for_each(|other| graph.reads_only(source, other));
+        }
         let user = if facts.is_ignored { source } else { packages[folder].part_of(file) };
         for pattern in facts.embeds.iter().filter_map(|pattern| paths::glob(pattern.trim_start_matches("all:"))) {
             let is_embedded = |path: &&str| {

@@ -22,7 +22,12 @@ pub struct Facts {
     pub dynamic_methods: BTreeSet<String>,
     /// It finds methods by reflection, or by a template in a file.
     pub looks_up_methods: bool,
+    pub reads_files: bool,
+    /// It may parse or search Go files.
+    pub reads_source: bool,
     pub has_test_main: bool,
+    /// Its `TestMain` does more once the tests have run.
+    pub has_teardown: bool,
     pub is_unparsed: bool,
     /// The patterns of `//go:embed`.
     pub embeds: Vec<String>,
@@ -45,7 +50,9 @@ pub fn of(path: &str, text: &str) -> Facts {
         match node.kind() {
             "package_clause" => facts.package = node.named_child(0).map_or("", |name| source.text(name)).into(),
             "function_declaration" if is_test_file && is_test_name(name) => facts.tests.push(name.into()),
-            "function_declaration" => facts.has_test_main |= is_test_file && name == "TestMain",
+            "function_declaration" if is_test_file && name == "TestMain" => {
+                (facts.has_test_main, facts.has_teardown) = (true, has_teardown(&source, node));
+            }
             "method_declaration" => {
                 facts.hides_tests |= is_test_file && is_test_name(name);
                 facts.methods.insert(name.into());
@@ -63,7 +70,13 @@ pub fn of(path: &str, text: &str) -> Facts {
                 }
             }
             "method_elem" => _ = facts.dynamic_methods.insert(source.field(node, "name").into()),
-            "selector_expression" => facts.looks_up_methods |= METHOD_LOOKUPS.contains(&source.field(node, "field")),
+            "selector_expression" => {
+                facts.looks_up_methods |= METHOD_LOOKUPS.contains(&source.field(node, "field"));
+                facts.reads_files |= matches!(source.field(node, "field"), "ReadFile" | "ReadAll");
+            }
+            "interpreted_string_literal" if matches!(source.text(node), r#"".go""# | r#""*.go""#) => {
+                facts.reads_source = true
+            }
             kind if kind.ends_with("string_literal") && source.text(node).contains("{{") => {
                 let names = source.text(node).split('.').skip(1).filter_map(|rest| words(rest).next());
                 facts
@@ -86,6 +99,7 @@ pub fn of(path: &str, text: &str) -> Facts {
             _ => {}
         }
     }
+    facts.reads_source |= facts.imports.iter().any(|import| import == "go/parser" || import.ends_with("/go/packages"));
     facts.is_unparsed = source.root().has_error();
     facts.hides_tests |=
         is_test_file && (facts.is_unparsed || facts.imports.iter().any(|import| import.contains("onsi/ginkgo")));
@@ -96,6 +110,14 @@ pub fn of(path: &str, text: &str) -> Facts {
         started_by_name(&source).for_each(|program| facts.literals.add(program, Usage::Command));
     }
     facts
+}
+
+fn has_teardown(source: &Source, test_main: tree_sitter::Node) -> bool {
+    let calls = descendants(test_main).filter(|node| node.kind() == "call_expression");
+    let mut later = calls.map(|call| source.field(call, "function")).skip_while(|name| !name.ends_with(".Run"));
+    descendants(test_main).any(|node| node.kind() == "defer_statement")
+        || later.next().is_none()
+        || later.any(|name| name != "os.Exit")
 }
 
 /// The strings that are bound to a name which is given to a function of `os/exec`.

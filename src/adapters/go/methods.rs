@@ -11,15 +11,19 @@ use crate::repo::{Repo, paths};
 
 /// `imports` leads from each package's folder to those that it or its tests import. `libraries` has each import that is
 /// not in the repository, after the folder of its importer.
-pub fn tag(go: &Go, repo: &Repo, imports: &Imports, libraries: &[(&str, &str)], graph: &mut Graph) {
+pub fn tag<'a>(go: &'a Go, repo: &Repo, imports: &Imports<'a>, libraries: &[(&'a str, &str)], graph: &mut Graph) {
     let is_template = |path: &str| {
         let extension = paths::extension(path);
         ["tmpl", "tpl", "html", "template"].iter().any(|known| extension.ends_with(known)) || path.contains("testdata/")
     };
     let has_template_files = repo.files().any(is_template) || go.sources.values().any(|facts| !facts.embeds.is_empty());
-    let calls_anything =
-        |import: &str| MODELS.may_call_any_method(import) || (has_template_files && paths::name(import) == "template");
-    let of_libraries = libraries.iter().filter(|(_, import)| calls_anything(import)).map(|(folder, _)| *folder);
+    let reads_templates = |folder| {
+        has_template_files || go.files_in(folder).any(|(file, facts)| facts.reads_files && !file.ends_with("_test.go"))
+    };
+    let calls_anything = |(folder, import): &&(&'a str, &str)| {
+        MODELS.may_call_any_method(import) || (paths::name(import) == "template" && reads_templates(folder))
+    };
+    let of_libraries = libraries.iter().filter(calls_anything).map(|(folder, _)| *folder);
     let reflecting = go.sources.iter().filter(|(_, facts)| facts.looks_up_methods).map(|(file, _)| paths::parent(file));
     // A value can get to such code from any package that is linked into the same program.
     let importers = reversed(imports);

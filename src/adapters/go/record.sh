@@ -1,6 +1,7 @@
 # `go test` starts each test program through this script, which runs it once for each test file that is to be recorded.
-# A line of the plan has a package's folder, a test file, a pattern for its tests, a number, and whether a plain run follows.
-here=${0%/*} folder=$(pwd -P) status=0 runs_plainly=true
+# A line of the plan has a package's folder, a test file, a pattern for its tests, a number, and whether the package also
+# runs whole. That run then gives the verdict.
+here=${0%/*} folder=$(pwd -P) status=0 runs_whole=true
 tab=$(printf '\t')
 
 record() {
@@ -18,10 +19,10 @@ record() {
 }
 
 grep -F "$folder$tab" "$here/plan" >"$here/plan.$$"
-while IFS=$tab read -r package test pattern number is_followed <&3; do
+while IFS=$tab read -r package test pattern number also_runs_whole <&3; do
     [ "$package" = "$folder" ] || continue
-    runs_plainly=$is_followed
-    if "$is_followed"; then record "$@" >/dev/null 2>&1 3<&-; else record "$@" 3<&- || status=$?; fi
+    runs_whole=$also_runs_whole
+    if "$also_runs_whole"; then record "$@" >/dev/null 2>&1 3<&-; else record "$@" 3<&- || status=$?; fi
 done 3<"$here/plan.$$"
-"$runs_plainly" && exec "$@"
+"$runs_whole" && exec "$@"
 exit "$status"

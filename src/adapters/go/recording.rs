@@ -28,11 +28,11 @@ impl Go {
             if tests.iter().any(|file| self.sources[*file].hides_tests || file.contains(char::is_control)) {
                 continue;
             }
-            // Alone, a file cannot show what it does to another.
-            let is_followed = tests.len() > 1 && tests.iter().all(|file| files.contains(file));
+            // If all its files run, the package then runs once as a whole, and that run gives the verdict.
+            let also_runs_whole = tests.len() > 1 && tests.iter().all(|file| files.contains(file));
             for file in tests.into_iter().filter(|file| files.contains(file)) {
                 let (place, pattern) = (repo.absolute(package), pattern_of(&self.sources[file].tests));
-                plan += &format!("{place}\t{file}\t{pattern}\t{}\t{is_followed}\n", plan.len());
+                plan += &format!("{place}\t{file}\t{pattern}\t{}\t{also_runs_whole}\n", plan.len());
             }
         }
         folder.write("plan", &plan)?;
@@ -57,7 +57,10 @@ impl Go {
         let (module, package) = (self.module_of(test), paths::parent(test));
         // The log starts only once `TestMain` runs the tests.
         let has_own_main = self.files_in(package).any(|(_, facts)| facts.has_test_main);
-        let mut seen = Seen { is_blind: has_own_main && self.may_start_programs([package]), ..Seen::default() };
+        // The profile is written before a teardown runs.
+        let has_teardown = self.files_in(package).any(|(_, facts)| facts.has_teardown);
+        let is_blind = has_teardown || (has_own_main && self.may_start_programs([package]));
+        let mut seen = Seen { is_blind, ..Seen::default() };
         let entries = |wanted| text.lines().filter_map(move |line| line.strip_prefix(wanted)?.strip_prefix(' '));
         for block in entries("block") {
             let (file, place) = block.rsplit_once(':')?;

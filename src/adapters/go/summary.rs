@@ -117,6 +117,12 @@ impl<'a> Reader<'a> {
         mix(&mut function.hashes.body, code);
         function.lines.push(lines_of(node));
         function.uses.extend(uses);
+        let signature = children(node).into_iter().filter(|part| Some(*part) != body && part.kind() != "identifier");
+        self.add_shape(&name, signature.flat_map(|part| self.uses_in(part)).collect());
+        // What it leaves behind can break any later test of the package.
+        if self.is_test_file && sets_shared_state(source, node) {
+            self.add_effect(fingerprint(code), Vec::new());
+        }
 
         // The package's own code does not see a test file, so a type there would not find a method here.
         let declares = |receiver| {
@@ -131,6 +137,11 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The types that make up a type or a signature. Reflection sees them in a function that is never entered.
+    fn add_shape(&mut self, name: &str, uses: Vec<NameUse>) {
+        self.summary.add_step(&[name], Step { hash: 0, uses, operations: Some(Vec::new()) });
+    }
+
     fn add_effect(&mut self, hash: u64, uses: Vec<NameUse>) {
         self.summary.steps.push(Step { hash: fingerprint((self.header, hash)), uses, operations: None });
     }
@@ -141,11 +152,10 @@ impl<'a> Reader<'a> {
         let (comments, specs): (Vec<_>, Vec<_>) = parts.partition(|part| part.kind() == "comment");
         let inner = Vec::from_iter(comments.iter().map(|it| self.source.text(*it)).filter(|it| is_directive(it)));
         // A constant may take its value and its type from its place in the group.
-        let counts = |spec: &Node| {
-            !words(self.source.field(*spec, "value")).any(|word| word != "iota")
-                || words(self.source.text(*spec)).any(|word| word == "iota")
+        let depends_on_place = |spec: &Node| {
+            spec.child_by_field_name("value").is_none() || words(self.source.text(*spec)).any(|word| word == "iota")
         };
-        let is_series = declaration.kind() == "const_declaration" && specs.iter().any(counts);
+        let is_series = declaration.kind() == "const_declaration" && specs.iter().any(depends_on_place);
         let of_series = is_series.then(|| (self.hash(declaration, &is_directive, None), self.uses_in(declaration)));
         for spec in specs {
             let (hash, uses) =
@@ -160,6 +170,9 @@ impl<'a> Reader<'a> {
                 definition
                     .uses
                     .extend(is_type.then(|| Reference::new(Root::Itself, name).used(EdgeKind::Uses, line_of(spec))));
+                if is_type {
+                    self.add_shape(name, uses.clone());
+                }
             }
             if declaration.kind() == "var_declaration" && self.has_effect(spec) {
                 self.add_effect(hash, uses);
@@ -243,6 +256,22 @@ impl<'a> Reader<'a> {
             locals.truncate(outer);
         }
     }
+}
+
+/// Whether the function assigns to a variable that it has not declared, or changes the state of the process.
+fn sets_shared_state(source: &Source, function: Node) -> bool {
+    let declared = |node: Node| match node.kind() {
+        "short_var_declaration" | "range_clause" => source.field(node, "left"),
+        "var_spec" | "parameter_declaration" => source.text(node),
+        _ => "",
+    };
+    let locals = BTreeSet::from_iter(descendants(function).map(declared).flat_map(words).chain(["_"]));
+    let is_shared = |target: Node| words(source.text(target)).next().is_some_and(|root| !locals.contains(root));
+    descendants(function).any(|node| match node.kind() {
+        "assignment_statement" => node.child_by_field_name("left").into_iter().flat_map(children).any(is_shared),
+        "call_expression" => matches!(source.field(node, "function"), "os.Setenv" | "os.Unsetenv" | "os.Chdir"),
+        _ => false,
+    })
 }
 
 /// The name before the dot, if it may be a package's.

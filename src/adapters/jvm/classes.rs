@@ -51,54 +51,81 @@ impl<'a> Classes<'a> {
 
     /// Each file that `file` names, with the name.
     pub fn named_by(&self, file: &'a str) -> BTreeSet<(&'a str, &'a str)> {
-        let (facts, mut named) = (&self.jvm.sources[file], BTreeSet::new());
-        let imported = BTreeSet::from_iter(facts.imports.iter().filter_map(|import| import.rsplit('.').next()));
-        let is_test_code = self.is_test_code(file);
+        let in_packages = self.in_named_packages(file).into_iter().map(|used| (ANY_NAME, used));
+        let all = self.by_simple_names(file).into_iter().chain(self.by_dotted_names(file)).chain(in_packages);
+        all.filter(|(_, used)| *used != file).collect()
+    }
+
+    fn by_simple_names(&self, file: &'a str) -> Vec<(&'a str, &'a str)> {
+        let (facts, mut named) = (&self.jvm.sources[file], Vec::new());
+        let imported = BTreeSet::from_iter(facts.imports.iter().map(|import| simple_name(import)));
         let operators = (!file.ends_with(".java")).then_some(ANY_NAME);
         for package in facts.wildcards.iter().chain([&facts.package]).filter(|name| self.is_package(name)) {
             for name in facts.names.iter().map(String::as_str).chain(operators) {
-                let found =
-                    if imported.contains(name) { self.declaring(package, name) } else { self.behind(package, name) };
-                // A script can compute its dependencies.
-                let may_reach = (is_test_code && name.starts_with(char::is_uppercase)) || *package != facts.package;
-                let is_gradle =
-                    self.homes[file].iter().any(|(module, _)| self.jvm.modules[*module].tool == Tool::Gradle);
-                let others = found
-                    .iter()
-                    .copied()
-                    .filter(|other| may_reach && is_gradle && (is_test_code || !self.is_test_code(other)));
-                let in_sight = self.in_sight(file, &found);
-                named
-                    .extend(if in_sight.is_empty() { others.collect() } else { in_sight }.iter().map(|it| (name, *it)));
+                let find = if imported.contains(name) { Self::declaring } else { Self::declaring_or_generating };
+                let found = find(self, package, name);
+                let is_evident =
+                    *package != facts.package || (self.is_test_code(file) && name.starts_with(char::is_uppercase));
+                let reachable = if is_evident && self.has_script(file) {
+                    self.nearest(file, found)
+                } else {
+                    self.in_sight(file, &found)
+                };
+                named.extend(reachable.into_iter().map(|used| (name, used)));
             }
         }
-        for dotted in facts.imports.iter().chain(&facts.dotted_names).chain(&facts.dotted_texts) {
-            let (mut found, name) = (self.declaring_dotted(dotted), simple_name(dotted));
-            // Only by a string can main code get at a test's.
-            found.retain(|used| is_test_code || !self.is_test_code(used) || facts.dotted_texts.contains(dotted));
-            let in_sight = self.in_sight(file, &found);
-            for used in if in_sight.is_empty() { found } else { in_sight } {
-                // The code may know it by any of the last names.
-                named
-                    .extend(dotted.split('.').filter(|step| step.starts_with(char::is_uppercase)).map(|it| (it, used)));
-                named.insert((name, used));
-            }
+        named
+    }
+
+    fn by_dotted_names(&self, file: &'a str) -> Vec<(&'a str, &'a str)> {
+        let (facts, mut named) = (&self.jvm.sources[file], Vec::new());
+        let of_code = facts
+            .imports
+            .iter()
+            .chain(&facts.dotted_names)
+            .map(|it| (it, self.nearest(file, self.declaring_dotted(it))));
+        // A string can name a class of any module, and even a test's.
+        for (dotted, found) in of_code.chain(facts.dotted_texts.iter().map(|it| (it, self.declaring_dotted(it)))) {
+            // The code may know it by the name of any class in the chain, or by the last name.
+            let names =
+                dotted.split('.').filter(|step| step.starts_with(char::is_uppercase)).chain([simple_name(dotted)]);
+            named.extend(names.flat_map(|name| found.iter().map(move |used| (name, *used))));
         }
-        let own_package =
-            (facts.reflects && facts.names.iter().any(|name| name.starts_with("getPackage"))).then_some(&facts.package);
+        named
+    }
+
+    fn in_named_packages(&self, file: &str) -> Vec<&'a str> {
+        let facts = &self.jvm.sources[file];
+        let asks_for_own = facts.reflects && facts.names.iter().any(|name| name.starts_with("getPackage"));
         // Code that loads no class spells out its top package to shorten or to filter names.
         let texts = facts.dotted_texts.iter().filter(|text| facts.reflects || text.trim_end_matches('.').contains('.'));
-        let below = texts.chain(own_package).flat_map(|text| self.below(text));
-        named.extend(self.in_sight(file, &Vec::from_iter(below)).into_iter().map(|used| (ANY_NAME, used)));
-        named.retain(|(_, used)| *used != file);
-        named
+        let packages = texts.chain(asks_for_own.then_some(&facts.package));
+        self.in_sight(file, &Vec::from_iter(packages.flat_map(|text| self.below(text))))
+    }
+
+    /// Those of the files that are in sight. If none is, the build has a dependency that reading did not find.
+    fn nearest(&self, user: &str, mut files: Vec<&'a str>) -> Vec<&'a str> {
+        files.retain(|file| self.is_test_code(user) || !self.is_test_code(file));
+        Some(self.in_sight(user, &files)).filter(|seen| !seen.is_empty()).unwrap_or(files)
+    }
+
+    /// Whether its build is a script, which can compute its dependencies.
+    fn has_script(&self, file: &str) -> bool {
+        self.homes[file].iter().any(|(module, _)| self.jvm.modules[*module].tool == Tool::Gradle)
+    }
+
+    pub fn declaring_anywhere(&self, name: &str) -> Vec<&'a str> {
+        self.packages.keys().flat_map(|package| self.declaring(package, name)).collect()
     }
 
     /// The files that declare what a qualified name starts with.
     pub fn declaring_dotted(&self, dotted: &str) -> Vec<&'a str> {
         let splits = dotted.match_indices('.').map(|(at, _)| (&dotted[..at], &dotted[at + 1..]));
         let first_name = |rest| paths::stem(rest);
-        splits.chain([("", dotted)]).flat_map(|(package, rest)| self.behind(package, first_name(rest))).collect()
+        splits
+            .chain([("", dotted)])
+            .flat_map(|(package, rest)| self.declaring_or_generating(package, first_name(rest)))
+            .collect()
     }
 
     /// The files of the package that a text names, and of those below it. A single word is seldom meant as one.
@@ -114,7 +141,7 @@ impl<'a> Classes<'a> {
     }
 
     /// The same, but a class that no file declares may be generated from one that is part of its name.
-    fn behind(&self, package: &str, name: &str) -> Vec<&'a str> {
+    fn declaring_or_generating(&self, package: &str, name: &str) -> Vec<&'a str> {
         let own = self.declaring(package, name);
         if !own.is_empty() || !name.starts_with(char::is_uppercase) || !self.is_package(package) {
             return own;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::classes::Classes;
 use super::models::MODELS;
-use super::parts::Modules;
+use super::scopes::Modules;
 use super::{Jvm, Tool, gradle, is_test_set, pom_change, reflection, version_catalog};
 use crate::adapters::imports::Imports;
 use crate::adapters::serve::Change;
@@ -31,7 +31,7 @@ pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
     link_changed_inputs(jvm, repo, &modules, change, graph);
 }
 
-/// Links the changed files that affect a whole module. A source file is among them if it has lost a declaration.
+/// Links the changed files that affect a whole module. `heeds_by_comparison` lets in the sources that lost a declaration.
 fn link_changed_inputs(jvm: &Jvm, repo: &Repo, modules: &Modules, change: &Change, graph: &mut Graph) {
     // Settings at the root affect every module, and other languages only through what the modules build.
     for path in change.iter().filter(|path| path.starts_with(".mvn/") || *path == "lombok.config") {
@@ -53,7 +53,7 @@ fn link_changed_inputs(jvm: &Jvm, repo: &Repo, modules: &Modules, change: &Chang
             affected.extend(of_builds.concat());
             let changed = graph.analysed(path);
             for (module, is_for_tests) in affected {
-                graph.edge(modules.of(module).part(is_for_tests).inputs, changed);
+                graph.edge(modules.of(module).scope(is_for_tests).inputs, changed);
             }
         }
     }
@@ -90,29 +90,29 @@ fn link_sources(jvm: &Jvm, classes: &Classes, modules: &Modules, graph: &mut Gra
         graph.mentions(source, file, &facts.literals);
         let is_test = jvm.tests.contains_key(file);
         for &(module, is_for_tests) in homes {
-            let part = modules.of(module).part(is_for_tests);
-            graph.import(part.code, Import::Member, source);
+            let scope = modules.of(module).scope(is_for_tests);
+            graph.import(scope.code, Import::Member, source);
             if !is_test || facts.may_be_component() {
-                graph.import(part.scanned, Import::Member, source);
+                graph.import(scope.scanned, Import::Member, source);
             }
             // These two describe a module or a package, and may name its services.
             let is_descriptor = paths::stem(file).ends_with("-info");
             if is_descriptor {
-                graph.reads_only(part.inputs, file);
+                graph.reads_only(scope.inputs, file);
             }
             if is_descriptor || facts.uses(&MODELS.registering) {
-                graph.import(part.registered, Import::Member, source);
+                graph.import(scope.registered, Import::Member, source);
             }
             if !is_test && (facts.is_opaque || facts.uses(&MODELS.build_tools)) {
-                graph.edge(part.inputs, source);
+                graph.edge(scope.inputs, source);
             }
             if facts.is_opaque && !is_test {
-                graph.edge(source, part.scanned);
+                graph.edge(source, scope.scanned);
             }
             if facts.has_main && !is_for_tests {
                 let (program, name) = (graph.stand_in(file), paths::name(module));
-                graph.edge(program, part.inputs);
-                graph.edge(program, part.code);
+                graph.edge(program, scope.inputs);
+                graph.edge(program, scope.code);
                 for name in [format!("{}.{}", facts.package, paths::stem(file)), format!("{name}.jar"), name.into()] {
                     graph.program(program, name.trim_start_matches('.'));
                 }
@@ -169,6 +169,6 @@ fn link_undeclared_modules(jvm: &Jvm, classes: &Classes, modules: &Modules, grap
         }
     }
     for (module, is_for_tests, provider) in undeclared {
-        modules.of(module).part(is_for_tests).depends_on(modules.of(provider).main, graph);
+        modules.of(module).scope(is_for_tests).depends_on(modules.of(provider).main, graph);
     }
 }

@@ -234,6 +234,8 @@ fn read_declarations(source: &Source, path: &str, facts: &mut Facts) {
     }
     facts.declared.extend(path.ends_with(".kt").then(|| format!("{}Kt", paths::stem(path).to_upper_camel_case())));
     facts.declared.extend(path.ends_with(".kt").then(|| format!("{}Kt", paths::stem(path))));
+    // A resource bundle such as `Messages_fr` is asked for by the name of its base.
+    facts.declared.extend(paths::stem(path).split_once('_').map(|(base, _)| base.into()));
     // Where the grammar has failed, a top-level declaration is known by its keyword and its lack of indentation.
     if source.root().has_error() {
         let lines = source.text(source.root()).split_inclusive('\n');

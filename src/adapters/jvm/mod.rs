@@ -8,13 +8,14 @@ mod facts;
 mod gradle;
 mod maven;
 mod models;
-mod parts;
 mod plugins;
 mod pom_change;
 mod recording;
 mod reflection;
+mod resources;
 mod results;
 mod runner;
+mod scopes;
 mod steps;
 mod summary;
 mod tokens;
@@ -103,7 +104,7 @@ struct Use {
 
 struct Jvm {
     sources: BTreeMap<String, Facts>,
-    /// The qualified names in each resource and build file.
+    /// The names of classes and packages in each resource and build file.
     names_in_resources: BTreeMap<String, BTreeSet<String>>,
     /// By folder.
     modules: BTreeMap<String, Module>,
@@ -117,8 +118,7 @@ struct Jvm {
 }
 
 const SOURCES: Index<Facts> = Index { name: "jvm", extract: facts::of };
-const RESOURCES: Index<BTreeSet<String>> =
-    Index { name: "jvm-resources", extract: |_, text| facts::dotted_texts(text) };
+const RESOURCES: Index<BTreeSet<String>> = Index { name: "jvm-resources", extract: resources::names_in };
 
 impl Language for Jvm {
     const INDEXES: &[&dyn Extractor] = &[&SOURCES, &RESOURCES];
@@ -150,7 +150,7 @@ impl Language for Jvm {
         let (names_in_resources, tests, steps, unclaimed) = Default::default();
         let mut jvm = Self { sources, names_in_resources, modules, poms, builds, tests, steps, unclaimed, rivals };
         let build_files = repo.files().filter(|path| paths::has_name(ADAPTER.manifests, path));
-        let settings = jvm.resources(repo).filter(|path| may_name_classes(path));
+        let settings = jvm.resources(repo).filter(|path| resources::may_name_classes(path));
         jvm.names_in_resources = RESOURCES.facts(repo, BTreeSet::from_iter(settings.chain(build_files)).into_iter());
         (jvm.tests, jvm.unclaimed) = jvm.discover();
         jvm.steps = jvm.find_steps(repo);
@@ -231,14 +231,6 @@ fn faults(path: &str, text: &str) -> Vec<Fault> {
     let raise = format!(" if (\"\".isEmpty()) throw {new}IllegalStateException(\"seeded\");");
     let source = facts::parse(path, text).filter(|_| (Jvm::SYNTAX.reads)(path));
     source.map(|source| syntax_faults::all(&source, &raise)).unwrap_or_default()
-}
-
-fn may_name_classes(resource: &str) -> bool {
-    let kinds = "conf config dat drl factories feature ftl imports ini json jsp policy properties toml txt vm yaml yml";
-    let extension = paths::extension(resource);
-    let is_for_packaging = resource.contains("/native-image/") || resource.contains("/proguard/");
-    !is_for_packaging
-        && (resource.contains("META-INF/") || extension.ends_with("xml") || kinds.split(' ').any(|it| it == extension))
 }
 
 fn is_test_set(set: &str) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use super::classes::Classes;
 use super::facts::Facts;
 use super::models::MODELS;
-use super::parts::Modules;
+use super::scopes::Modules;
 use super::{Jvm, gradle, is_test_set};
 use crate::adapters::imports::{Imports, closure, reversed};
 use crate::adapters::syntax::simple_name;
@@ -13,10 +13,12 @@ use crate::analysis::files::graph::Graph;
 use crate::analysis::files::{Import, Node};
 use crate::repo::{Repo, paths};
 
+const VAGUE_TYPES: [&str; 5] = ["Cloneable", "Comparable", "Error", "Exception", "Serializable"];
+
 /// A subtype that nothing names can still be made from a computed name, and then used as one of its supertypes. Those are
 /// named by the code that makes it, or by its callers. A sealed class knows its subtypes too.
 ///
-/// Returns the imports that it leaves to the caller.
+/// Returns more imports, each as its user and the file that is used.
 pub fn link_subtypes<'a>(
     jvm: &Jvm,
     classes: &Classes<'a>,
@@ -31,25 +33,40 @@ pub fn link_subtypes<'a>(
             let is_sealed = !jvm.sources[used].sealed.is_disjoint(&jvm.sources[file].supertypes);
             added.extend(is_sealed.then_some((used, file)));
         }
+        // Reflection makes objects with `newInstance`, and libraries with `getInstance` and its like.
         let is_factory =
             jvm.sources[used].reflects && jvm.sources[used].names.iter().any(|it| it.ends_with("Instance"));
         callers.extend(is_factory.then_some(file));
     }
-    for &(file, _, used) in named.iter().filter(|(file, ..)| jvm.sources[*file].reflects || callers.contains(file)) {
+    let naming = named.iter().filter(|(file, ..)| jvm.sources[*file].reflects || callers.contains(file));
+    let mut candidates = Vec::from_iter(naming.map(|&(file, _, used)| (file, used)));
+    for (file, facts, _) in classes.files().filter(|(_, facts, _)| facts.reflects) {
+        // The supertype may be a library's. Some of those say nothing of what a class is for.
+        let is_telling = |name: &String| {
+            facts.names.contains(name)
+                && !facts.supertypes.contains(name)
+                && !VAGUE_TYPES.iter().any(|it| name.ends_with(it))
+        };
+        let extending = classes
+            .files()
+            .filter(|(other, it, _)| !jvm.tests.contains_key(*other) && it.supertypes.iter().any(is_telling));
+        candidates.extend(extending.map(|(other, ..)| (file, other)));
+    }
+    for (file, used) in candidates {
         for subtype in closure(vec![used], &subtypes) {
             if classes.sees(file, subtype) {
                 added.insert((file, subtype));
             } else {
                 modules
                     .homes_of(jvm, subtype)
-                    .for_each(|part| graph.import_file(part.subtypes, Import::Member, subtype));
+                    .for_each(|scope| graph.import_file(scope.subtypes, Import::Member, subtype));
             }
         }
     }
     added.into_iter().collect()
 }
 
-/// Returns the imports that it leaves to the caller: from code that loads a resource, to the classes named in that.
+/// Returns more imports: from code that loads a resource, to the classes named in that.
 pub fn link_resources<'a>(
     jvm: &'a Jvm,
     repo: &Repo,
@@ -62,7 +79,10 @@ pub fn link_resources<'a>(
         let is_build_file = paths::name(path) == "pom.xml" || gradle::is_script(path);
         // Builds and loggers name packages for other reasons than to scan them.
         let packages = names.iter().filter(|_| !is_build_file && !paths::name(path).contains("log"));
-        let found = names.iter().flat_map(|name| classes.declaring_dotted(name));
+        let declaring = |name: &String| {
+            if name.contains('.') { classes.declaring_dotted(name) } else { classes.declaring_anywhere(name) }
+        };
+        let found = names.iter().flat_map(declaring);
         let named = Vec::from_iter(found.chain(packages.flat_map(|name| classes.below(name))));
         if named.is_empty() {
             continue;
@@ -84,8 +104,8 @@ pub fn link_resources<'a>(
         let loaders = loaders_of(classes, path);
         for file in named {
             added.extend(loaders.iter().map(|loader| (*loader, file)));
-            for part in modules.homes_of(jvm, path).filter(|_| loaders.is_empty()) {
-                graph.import_file(part.registered, Import::Member, file);
+            for scope in modules.homes_of(jvm, path).filter(|_| loaders.is_empty()) {
+                graph.import_file(scope.registered, Import::Member, file);
             }
         }
     }
@@ -131,12 +151,12 @@ pub fn link_runs(
     let reflecting = leading_to(&|_, facts| facts.reflects);
     let reading = leading_to(&|_, facts| facts.uses(&MODELS.code_readers));
     for (file, run) in runs {
-        let part = modules.of(&jvm.tests[*file].module).tests;
-        let groups = [(true, part.registered), (scanning.contains(file), part.scanned)];
-        let groups = groups.into_iter().chain([(reflecting.contains(file), part.subtypes)]);
+        let scope = modules.of(&jvm.tests[*file].module).tests;
+        let groups = [(true, scope.registered), (scanning.contains(file), scope.scanned)];
+        let groups = groups.into_iter().chain([(reflecting.contains(file), scope.subtypes)]);
         groups.filter(|(is_found, _)| *is_found).for_each(|(_, group)| graph.import(*run, Import::Plugin, group));
         if reading.contains(file) {
-            graph.edge(*run, part.code);
+            graph.edge(*run, scope.code);
         }
     }
 }

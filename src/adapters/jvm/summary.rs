@@ -92,7 +92,10 @@ fn divide<'a>(source: &'a Source) -> (Vec<(Node<'a>, Node<'a>)>, Vec<Node<'a>>) 
             "constant_declaration" | "type_alias" | "annotation_type_declaration" => true,
             // Such an import may be how a constant is named.
             "import_declaration" => source.text(node).contains("static"),
-            "field_declaration" => has_modifier(source, node, "final") && !source.text(node).contains("new "),
+            "field_declaration" => {
+                has_modifier(source, node, "final")
+                    && !descendants(node).any(|it| it.kind().ends_with("creation_expression"))
+            }
             _ => has_modifier(source, node, "const") || has_modifier(source, node, "inline"),
         };
         let body = match node.kind() {

@@ -213,6 +213,10 @@ fn link_target(rust: &Rust, repo: &Repo, target: &Target, base: Base, graph: &mu
         graph.mentions(user.inputs, file, &facts.literals);
         graph.mentions(tested.inputs, file, &facts.test_literals);
         graph.mentions(documented.inputs, file, &facts.doc_literals);
+        if facts.lists_source && (facts.has_tests || target.kind == Kind::Test) {
+            let sources = repo.below(&target.package).filter(|path| path.ends_with(".rs"));
+            sources.for_each(|path| graph.reads_only(tested.inputs, path));
+        }
         for (path, role) in &facts.includes {
             let Some(path) = discovery::included(&target.package, file, path) else { continue };
             let user = match role {

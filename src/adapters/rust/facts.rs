@@ -35,6 +35,8 @@ pub struct Facts {
     pub doc_literals: Literals,
     pub has_tests: bool,
     pub has_examples: bool,
+    /// It may list folders to read the Rust files in them.
+    pub lists_source: bool,
     pub is_unparsed: bool,
 }
 
@@ -59,6 +61,7 @@ pub fn of(text: &str) -> Facts {
         return Facts { is_unparsed: true, has_tests: text.contains("test]"), ..Facts::default() };
     }
     let mut facts = reader.facts;
+    facts.lists_source &= ["read_dir", "Walk", "glob"].iter().any(|word| text.contains(word));
     for literals in [&mut facts.literals, &mut facts.test_literals] {
         literals.spawns = text.contains("Command::new") && text.contains("process");
         *literals = std::mem::take(literals).finish(text);
@@ -112,6 +115,7 @@ struct Reader {
 
 impl Reader {
     fn note(&mut self, text: &str, role: Role, usage: Usage) {
+        self.facts.lists_source |= matches!(text, "rs" | ".rs") || text.ends_with("*.rs");
         let literals = if role == Role::Code { &mut self.facts.literals } else { &mut self.facts.test_literals };
         let text = text.replace(PACKAGE_FOLDER, UNKNOWN);
         literals.add(text.split_once("rerun-if-changed=").map_or(&text, |(_, path)| path), usage);

@@ -45,6 +45,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
         "**/target/release/",
         "**/target/tmp/",
         "**/target/nextest/",
+        "default_*.profraw",
         ".rustc_info.json",
         "CACHEDIR.TAG",
     ],

@@ -190,11 +190,12 @@ impl<'a> Footprint<'a> {
         false
     }
 
-    /// A module that the recorder would have seen loaded, and did not, has none.
+    /// Whether the file may have had a part in the test. It had none if the recorder would have seen it loaded, and did not.
     fn has_part_in(&self, file: Node) -> bool {
         self.loaded.contains(file) || !self.ground.watched.contains(file)
     }
 
+    /// Whether a difference in this can matter to the test at all.
     fn can_start(&self, symbol: Symbol) -> bool {
         self.has_part_in(symbol.file) || self.is_inlined(symbol)
     }
@@ -215,7 +216,7 @@ impl<'a> Footprint<'a> {
     /// Whether a difference can get to the test through this. It cannot through a function that was never entered.
     fn passes(&self, symbol: Symbol) -> bool {
         let is_idle = || self.ground.functions.contains(&symbol) && !self.entered.contains(&symbol);
-        // These only gather the parts of their file.
+        // An inlined value gets to the users of its class through these two, which stand for the whole file.
         let is_whole = self.ground.evidence.sees_classes && matches!(symbol.part, Part::Collected | Part::Namespace);
         if self.loaded.contains(symbol.file) { !is_idle() } else { is_whole || self.can_start(symbol) }
     }
