@@ -44,7 +44,7 @@ pub struct Facts {
     /// The chains of names in its code, and in its strings.
     pub dotted_names: BTreeSet<String>,
     pub dotted_texts: BTreeSet<String>,
-    /// The test methods that are skipped on no condition.
+    /// The test methods that are skipped on no condition but the version of Java, which is part of the evidence.
     pub disabled: BTreeSet<String>,
     /// It loads classes by names that it does not spell out.
     pub reflects: bool,
@@ -202,7 +202,10 @@ fn read_declarations(source: &Source, path: &str, facts: &mut Facts) {
                 facts.supertypes.extend(supertypes_in(source, node).into_iter().map(String::from));
             }
             "method_declaration" | "function_declaration" => {
-                let is_off = |annotation: &Node| matches!(simple_name(source.text(*annotation)), "Disabled" | "Ignore");
+                let is_off = |annotation: &Node| {
+                    let name = simple_name(source.text(*annotation));
+                    matches!(name, "Disabled" | "Ignore") || name.contains("Jre")
+                };
                 facts.disabled.extend(annotations_of(node).find(is_off).map(|_| source.field(node, "name").into()));
             }
             "class_declaration" if has_modifier(source, node, "sealed") => {

@@ -191,7 +191,8 @@ impl Language for Jvm {
     }
 
     fn installed(_: &Repo, _: &str) -> String {
-        super::serve::version_of(&["java", "-version"])
+        let java = std::env::var("JAVA_HOME").map_or_else(|_| "java".into(), |home| format!("{home}/bin/java"));
+        super::serve::version_of(&[&java, "-version"])
     }
 
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {

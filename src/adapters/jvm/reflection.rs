@@ -93,7 +93,9 @@ pub fn link_resources<'a>(
             for file in named {
                 for (_, own) in modules.below(paths::parent(path)) {
                     match jvm.sources[file].has_main {
-                        true if runs_programs => graph.uses_file(own.main.inputs, file),
+                        true if runs_programs && !jvm.tests.contains_key(file) => {
+                            graph.uses_file(own.main.inputs, file)
+                        }
                         true => {}
                         false => graph.import_file(own.tests.registered, Import::Member, file),
                     }
