@@ -74,7 +74,10 @@ fn polyglot() -> Repo {
 #[track_caller]
 fn check(repo: &Repo, settings: &str, args: &str, code: i32) -> Value {
     repo.write("tamiz.toml", settings);
-    repo.tamiz(&format!("check --json {args}")).exits(code).json()["signals"].take()
+    let done = repo.tamiz(&format!("check --json {args}"));
+    let signals = done.json()["signals"].take();
+    assert_eq!(done.code, code, "{}{signals}", done.stderr);
+    signals
 }
 
 /// For one signal, how many rows have the outcome.

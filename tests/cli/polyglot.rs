@@ -76,7 +76,7 @@ fn add_go(repo: &Repo) -> String {
         repo.write(&format!("go/{name}/value.go"), "package p\n\nconst Value = 41\n");
         repo.write(&format!("go/{name}/value_test.go"), "package p\n\nimport \"testing\"\n\nfunc TestValue(t *testing.T) {\n\tif Value != 41 {\n\t\tt.Fatal(Value)\n\t}\n}\n");
     }
-    repo.write("go/tagged/tagged_test.go", "//go:build nightly\n\npackage p\n\nimport (\n\t\"testing\"\n\t_ \"example.com/m/value\"\n)\n\nfunc TestNightly(t *testing.T) { t.Fail() }\n");
+    repo.write("go/tagged/tagged_test.go", "//go:build nightly\n\npackage p\n\nimport (\n\t\"testing\"\n\tp \"example.com/m/value\"\n)\n\nfunc TestNightly(t *testing.T) { t.Fatal(p.Value) }\n");
     "go/value/value.go".into()
 }
 

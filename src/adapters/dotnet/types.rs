@@ -66,6 +66,12 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, parts: &BTreeMap<&str, Parts>, graph: 
             scanning.extend(scans(facts).then_some(file.as_str()));
         }
     }
+    // What no other file names is used in a way that cannot be seen here, such as by the compiler.
+    let is_named = |file: &str| users.get(file).is_some_and(|users| users.iter().any(|user| *user != file));
+    for (project, own) in parts {
+        let unnamed = sources(project).filter(|(file, _)| !test_files.contains(file.as_str()) && !is_named(file));
+        unnamed.for_each(|(file, _)| graph.uses_path(own.inputs, file));
+    }
     let scanning = closure(scanning, &users);
     for (id, test) in &dotnet.tests {
         let (run, own) = (graph.group(), parts[test.project.as_str()]);

@@ -24,6 +24,11 @@ pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
         graph.import_file(run, Import::Test, file);
         graph.import(run, Import::Context, context);
         graph.edge(run, modules.of(&test.module).tests.inputs);
+        let module = &jvm.modules[&test.module];
+        if module.has_threshold {
+            let usual = [paths::child(&test.module, "src/main")];
+            usual.iter().chain(&module.main_folders).for_each(|folder| graph.uses_path(run, folder));
+        }
         runs.insert(file.as_str(), run);
     }
     reflection::link_runs(jvm, &classes, &modules, &imports, &runs, graph);

@@ -85,6 +85,17 @@ fn checks_text(tokens: &[Token]) -> bool {
     })
 }
 
+/// Whether a script names the task that holds JaCoCo's or Kover's threshold.
+pub fn names_threshold(tokens: &[Token]) -> bool {
+    names(tokens).chain(texts(tokens)).any(|name| name.contains("CoverageVerification") || name.contains("koverVerify"))
+}
+
+/// Whether a script may have that task follow those of `test`.
+fn has_threshold(tokens: &[Token]) -> bool {
+    statements(tokens)
+        .any(|statement| names_threshold(statement) && names(statement).any(|name| name.ends_with("finalizedBy")))
+}
+
 impl Build {
     fn read(repo: &Repo, root: &str, all_roots: &[&str]) -> Self {
         let settings = scripts(repo, root, true);
@@ -181,12 +192,14 @@ impl Build {
                 uses: everyones.clone(),
                 inputs: Vec::new(),
                 checks_text: checks_text(&shared),
+                has_threshold: has_threshold(&shared),
             };
             for (above, tokens) in &own {
                 if paths::contains(above, folder) || *above == self.root {
                     let tokens = about(tokens, &self.projects[*folder], above == folder);
                     module.uses.extend(self.uses(&tokens));
                     module.checks_text |= checks_text(&tokens);
+                    module.has_threshold |= has_threshold(&tokens);
                     self.add_paths(repo, &tokens, folder, above == folder, &mut module);
                 }
             }

@@ -176,6 +176,7 @@ impl Poms {
             uses: Vec::new(),
             inputs: Vec::new(),
             checks_text: self.checks_text(folder),
+            has_threshold: self.has_threshold(folder, false),
         };
         let builds: Vec<_> = self.inherited(folder).flat_map(|pom| pom.named("build")).collect();
         for element in self.used(folder) {

@@ -88,6 +88,8 @@ struct Module {
     inputs: Vec<String>,
     /// Its test command may fail for a comment or for layout, as with Checkstyle.
     checks_text: bool,
+    /// Its test command fails below a coverage threshold, which only all its tests together can be held to.
+    has_threshold: bool,
 }
 
 /// A dependency on another module of the repository.

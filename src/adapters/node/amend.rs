@@ -210,7 +210,7 @@ impl Suite {
         let mut text = command.text(&amendment);
         if runs_apart {
             let plain = command.text(&Amendment { node_options: None, ..amendment });
-            text = recording::one_by_one(repo, part, &text, &plain);
+            text = recording::one_by_one(repo, &part.apart, part.skip.is_empty(), &text, &plain);
         }
         Ok(format!("{before}{text}{after}"))
     }

@@ -4,7 +4,6 @@ use anyhow::Result;
 use serde::Deserialize;
 use tamiz_actors::protocol::CaseResult;
 
-use super::amend::Part;
 use super::command::{Amendment, Runner};
 use super::scratch::write_module;
 use crate::adapters::serve::{Run, Scratch, version_of, words};
@@ -52,10 +51,10 @@ pub fn prepare(
 
 /// A script that runs the `recorded` command once for each file. Alone, a file cannot show what it does to another, so
 /// the verdict on a whole suite comes from the `plain` command, which goes first so as to find nothing left behind.
-pub fn one_by_one(repo: &Repo, part: &Part, recorded: &str, plain: &str) -> String {
-    let files = shell_words::join(part.apart.iter().map(|file| repo.absolute(file)));
-    let each = format!("for TAMIZ_RECORD_ONLY in {files}; do export TAMIZ_RECORD_ONLY; {recorded} || code=$?; done");
-    if part.skip.is_empty() && part.apart.len() > 1 {
+pub fn one_by_one(repo: &Repo, files: &[&str], is_whole: bool, recorded: &str, plain: &str) -> String {
+    let paths = shell_words::join(files.iter().map(|file| repo.absolute(file)));
+    let each = format!("for TAMIZ_RECORD_ONLY in {paths}; do export TAMIZ_RECORD_ONLY; {recorded} || code=$?; done");
+    if is_whole && files.len() > 1 {
         format!("({plain}; verdict=$?; (export TAMIZ_NO_RESULTS=1; {each}) >/dev/null 2>&1; exit $verdict)")
     } else {
         format!("(code=0; {each}; exit $code)")

@@ -80,7 +80,7 @@ pub fn read(rust: &Rust, repo: &Repo, run: &Run) -> Ingested {
             results.extend(targets.iter().find(is_its).map(|target| case.result(&reader.unit_of(*target, &case.name))));
         }
         // 100 is nextest's status for a run that ended with failures.
-        run.skip_rest(&mut results, |_| matches!(run.exit_code, Some(0 | 100)));
+        run.skip_rest(&mut results, |test| rust.tests.contains_key(test) && matches!(run.exit_code, Some(0 | 100)));
         return ingested(results);
     }
     let (sections, console) = split(rust, repo, run, &targets);

@@ -86,7 +86,9 @@ impl<L: Language> Server<L> {
         let of_coverage: Vec<_> = run.reports.extract_if(.., |(path, _)| coverage::is_report(path)).collect();
         let (repo, language) = self.loaded()?;
         let mut ingested = language.results(&repo, &run);
-        ingested.coverage = coverage::read(&repo, &of_coverage, run.tests.first().map_or("", String::as_str));
+        // The id of a step is no path.
+        let test = run.tests.iter().find(|id| repo.has(id)).or(run.tests.first());
+        ingested.coverage = coverage::read(&repo, &of_coverage, test.map_or("", String::as_str));
         if let Some(observed) = language.observed(&repo, &run, &ingested.per_test_results) {
             let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
             ingested.recording = selection::record::<L>(&repo, &snapshot, observed);

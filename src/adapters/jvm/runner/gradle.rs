@@ -7,8 +7,7 @@ use serde_json::json;
 use tamiz_actors::protocol::Invocation;
 
 use super::Selection;
-use crate::adapters::jvm::gradle::scripts;
-use crate::adapters::jvm::tokens::names;
+use crate::adapters::jvm::gradle::{names_threshold, scripts};
 use crate::adapters::serve::{self, RunRequest, words};
 use crate::repo::Repo;
 
@@ -32,10 +31,8 @@ pub(super) fn invocation(
     }
     let build = selection.jvm.builds.iter().filter(|build| build.root == root);
     let own_scripts = partial.iter().chain([&root]).map(|folder| scripts(repo, folder, false));
-    let names_threshold = |tokens: Vec<_>| {
-        names(&tokens).any(|name| name.contains("CoverageVerification") || name.contains("koverVerify"))
-    };
-    if !partial.is_empty() && own_scripts.chain(build.map(|build| build.shared_logic(repo))).any(names_threshold) {
+    let mut all_scripts = own_scripts.chain(build.map(|build| build.shared_logic(repo)));
+    if !partial.is_empty() && all_scripts.any(|tokens| names_threshold(&tokens)) {
         warnings.push(selection.threshold_warning());
     }
 
