@@ -40,7 +40,7 @@ install_conda() {
     micromamba create --yes --quiet --prefix "$tools/conda" --channel conda-forge "$@"
     # Only these programs are linked, so that the environment's own Python and JDK shadow nothing.
     mkdir -p "$tools/bin"
-    ln -sf "$tools"/conda/bin/{gradle,cargo-nextest,cargo-llvm-cov,llvm-cov,llvm-profdata,actionlint,shellcheck} "$tools/conda/lib/dotnet/dotnet" "$tools/bin"
+    ln -sf "$tools"/conda/bin/{gradle,cargo-nextest,cargo-llvm-cov,llvm-cov,llvm-profdata,actionlint,shellcheck,weed,bwrap} "$tools/conda/lib/dotnet/dotnet" "$tools/bin"
 }
 
 python_tools() {
@@ -62,7 +62,8 @@ node_tools() {
 }
 
 system_tools() {
-    local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 cargo-llvm-cov=0.8.5 llvm-tools=22.1.2 actionlint=1.7.12 shellcheck)
+    local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 cargo-llvm-cov=0.8.5 llvm-tools=22.1.2 actionlint=1.7.12 shellcheck
+        seaweedfs=4.18 bubblewrap)
     if command -v micromamba >/dev/null; then
         once conda "${conda[*]}" install_conda "${conda[@]}"
     fi

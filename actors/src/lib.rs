@@ -18,6 +18,7 @@ mod excerpt;
 mod failure;
 mod patterns;
 mod plan;
+mod prefix;
 mod process;
 pub mod protocol;
 mod record;
@@ -49,6 +50,7 @@ pub mod internal {
     pub use crate::excerpt::cap_messages;
     pub use crate::failure::{Failure, Fault};
     pub use crate::patterns::Patterns;
+    pub use crate::prefix::Inside;
     pub use crate::process::{Exit, orphans};
     pub use crate::record::{Problem, Receipt, RunOutcome, RunRecord, RunnerRecord, Shadow, Step, TestResult, Tier};
     pub use crate::replay::Transcript;

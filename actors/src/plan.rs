@@ -58,6 +58,9 @@ pub struct Plan {
     /// The recorded duration of the tests that were left out.
     #[serde(default)]
     pub skipped_ms: u64,
+    /// Everything was asked for.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub all: bool,
     /// Everything is selected, so that the selection can be compared with the results.
     #[serde(default, skip_serializing_if = "is_default")]
     pub shadow: bool,
@@ -81,6 +84,9 @@ pub struct Plan {
     /// For each adapter, a fingerprint of its tools and packages. Only where passes may be reused.
     #[serde(default, skip_serializing_if = "is_default")]
     pub environments: BTreeMap<String, String>,
+    /// A fingerprint of the tools and variables that it was made with. Only where a shared store may learn that `head` passes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub setting: Option<String>,
     /// The W3C context of the trace in which the plan was made, for its shards to join.
     #[serde(default, skip_serializing_if = "is_default")]
     pub trace: BTreeMap<String, String>,

@@ -71,12 +71,13 @@ pub struct RunRecord {
     /// For each adapter, the evidence of a run with `--record`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub recordings: BTreeMap<String, Vec<Recording>>,
-    #[serde(skip)]
+    /// What the runners of a run with `--coverage` measured.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub coverage: Vec<Covered>,
 }
 
 /// The coverage that one runner reported.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Covered {
     pub adapter: String,
     pub tests: Vec<String>,
@@ -118,6 +119,9 @@ pub struct TestResult {
     /// It was not run, because it has passed with all that it depends on as it is now.
     #[serde(default, skip_serializing_if = "is_default")]
     pub cached: bool,
+    /// That pass came from the shared store.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub shared: bool,
     /// Milliseconds since the Unix epoch, if the runner tells.
     #[serde(default, skip_serializing_if = "is_default")]
     pub started_at: Option<u64>,

@@ -23,6 +23,7 @@ pub use registry::{
     BUILT_IN, by_products, covering, find, has_manifest, is_needed_manifest, names, serve, toolchain_variables,
 };
 pub use serve::faults::{Fault, FaultKind};
+pub use serve::prefix::enter;
 pub use serve::tools::Needed;
 pub use unknown::unknown_tests;
 

@@ -45,7 +45,8 @@ pub fn toolchain_variables() -> impl Iterator<Item = &'static str> {
     BUILT_IN.iter().flat_map(|built_in| built_in.variables).copied().chain(others)
 }
 
-pub fn serve(name: &str) -> Result<()> {
+pub fn serve(name: &str, prefix: &[String]) -> Result<()> {
+    super::serve::prefix::enter(prefix, &std::env::current_dir()?);
     let built_in =
         find(name).with_context(|| format!("there is no built-in adapter `{name}`; choose one of {}", names()))?;
     let manifests = BUILT_IN.iter().flat_map(|built_in| built_in.manifests).copied().collect();

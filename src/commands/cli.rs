@@ -115,7 +115,12 @@ pub enum Command {
     Init,
     /// Serve a built-in adapter on stdin and stdout
     #[command(hide = true, after_help = "Example:\n  tamiz adapter python")]
-    Adapter { name: String },
+    Adapter {
+        name: String,
+        /// Words that enter the environment of its runners
+        #[arg(last = true)]
+        prefix: Vec<String>,
+    },
     /// Check an adapter against the protocol, and explain each deviation
     #[command(hide = true, after_help = "Example:\n  tamiz check-adapter ./my-adapter --flag")]
     CheckAdapter(CheckAdapterArgs),
@@ -207,7 +212,10 @@ pub struct RunArgs {
     /// Also record what each test executed, where its adapter can
     #[arg(long)]
     pub record: bool,
-    /// Run tests again even if they have passed as they are; the default in CI
+    /// Also measure coverage, and hold it against [checks.coverage]; `merge` does that for shards
+    #[arg(long, conflicts_with = "record")]
+    pub coverage: bool,
+    /// Run tests again even if they have passed as they are, here or in the shared store
     #[arg(long)]
     pub no_reuse: bool,
     /// How many cores all runners together may use [default: all]

@@ -25,6 +25,7 @@ pub fn overrides(args: &RunArgs) -> Overrides {
         fail_fast: args.fail_fast,
         record: args.record,
         no_reuse: args.no_reuse,
+        coverage: args.coverage,
         shard: args.shard.clone(),
         runner_args: args.runner_arg.clone(),
         passed_through: args.passed_through.clone(),

@@ -101,7 +101,7 @@ fn execute(command: Command, console: &Console) -> Result<Status> {
         Command::Store(command) => history::transfer(&command, console),
         Command::CheckAdapter(args) => authoring::check_adapter(&args, console),
         Command::Schema { name } => authoring::schema(&name, console),
-        Command::Adapter { name } => adapters::serve(&name).map(|()| Status::Success),
+        Command::Adapter { name, prefix } => adapters::serve(&name, &prefix).map(|()| Status::Success),
         Command::Isolate { command } => repeatable::network::isolate(&command).map(|()| Status::Success),
     }
 }

@@ -21,7 +21,7 @@ pub fn run(args: &RunArgs, console: &Console) -> Result<Status> {
     traced("run", &project, &trace, || {
         let Outputs { output, junit, html, summary, .. } = &args.outputs;
         let (overrides, written) = (flags::overrides(args), [output, junit, html, summary]);
-        let change = Change { only: args.only.clone(), ..flags::change(&args.change) };
+        let change = Change { only: args.only.clone(), is_shard: args.shard.is_some(), ..flags::change(&args.change) };
         let run = match saved {
             Some(plan) => Run::of_saved_plan(&project, plan, &overrides, &written)?,
             None => Run::of_change(&project, &change, &overrides, &written)?,
@@ -36,7 +36,7 @@ pub fn merge(args: &MergeArgs, console: &Console) -> Result<Status> {
     let project = Project::open()?;
     let plan = read_plan(&args.plan)?;
     traced("merge", &project, &plan.trace, || {
-        let merged = merge::merge(&project, &plan, &args.records)?;
+        let merged = merge::merge(&project, &plan, &args.records, console)?;
         report::run::show_failures(&merged.record.results, &merged.record.problems, console);
         Ok(outputs::write(&project, merged, &args.outputs, console))
     })

@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod repeatable;
+pub mod shared;
 mod testaruda;
 
 use std::collections::BTreeMap;
@@ -36,6 +37,8 @@ pub struct Config {
     pub repeatable: Repeatable,
     pub adapters: BTreeMap<String, AdapterConfig>,
     pub checks: Checks,
+    pub shared: shared::Shared,
+    pub environment: Environment,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -48,6 +51,15 @@ pub struct RunConfig {
     pub retries: u32,
     pub reuse: Option<bool>,
     pub record: bool,
+}
+
+/// The environment that runners are started in.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Environment {
+    pub prefix: Option<Words>,
+    /// The files that identify it.
+    pub files: Patterns,
 }
 
 /// How finely tests are selected.
@@ -75,6 +87,8 @@ pub struct AdapterConfig {
     pub pass_env: Vec<String>,
     pub direct_imports_only: Option<bool>,
     pub enabled: Option<bool>,
+    /// Takes the place of the project's.
+    pub environment: Option<Environment>,
     /// The adapters that these belong to read them from the file.
     pub build_tool: Option<BuildTool>,
     pub all_packages: Option<bool>,
@@ -174,13 +188,37 @@ impl Config {
         Ok(config)
     }
 
+    /// The words that go before an adapter's runners.
+    pub fn prefix(&self, adapter: &str) -> &[String] {
+        let own = self.adapters.get(adapter).and_then(|config| config.environment.as_ref());
+        own.unwrap_or(&self.environment).prefix.as_ref().map_or(&[], |words| &words.0)
+    }
+
+    pub fn environments(&self) -> impl Iterator<Item = &Environment> {
+        self.adapters.values().filter_map(|config| config.environment.as_ref()).chain([&self.environment])
+    }
+
+    /// Whether an earlier text of the file has other prefixes.
+    pub fn has_other_prefixes(&self, earlier: &str) -> bool {
+        let prefixes = |config: &Self| {
+            let words = |environment: &Environment| environment.prefix.clone().map(|words| words.0);
+            let own =
+                config.adapters.iter().filter_map(|(name, it)| Some((name.clone(), words(it.environment.as_ref()?))));
+            (words(&config.environment), Vec::from_iter(own))
+        };
+        prefixes(&toml::from_str(earlier).unwrap_or_default()) != prefixes(self)
+    }
+
     pub fn selection_rules(&self) -> Result<Rules> {
         let defaults: Self = toml::from_str(DEFAULTS)?;
+        let everything = Patterns::new(["**"]).map_err(|error| anyhow!(error))?;
+        let identified = self.environments().filter(|environment| !environment.files.sources().is_empty());
+        let of_environments = identified.map(|it| Rule { when: it.files.clone(), run: everything.clone() });
         Ok(Rules {
             always_run: self.always_run.clone(),
             quarantine: self.quarantine.clone(),
             inert: self.inert.clone(),
-            rules: self.rules.clone(),
+            rules: self.rules.iter().cloned().chain(of_environments).collect(),
             exclude: self.exclude.clone(),
             default_inert: defaults.inert,
             default_rules: defaults.rules,

@@ -354,7 +354,7 @@ impl Repo {
         let earlier = self.earlier_texts(paths.clone().map(String::as_str));
         let holds = |path: &&String| match (earlier.get(*path), self.read_unnoted(path)) {
             (Some(Some(earlier)), Some(now)) => is_wanted(path, earlier, &now),
-            (earlier, _) => earlier != Some(&None) && self.base.is_some(),
+            (earlier, _) => earlier != Some(&None) && (self.base.is_some() || self.before.contains_key(*path)),
         };
         paths.filter(holds).collect()
     }

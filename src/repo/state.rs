@@ -23,6 +23,13 @@ pub fn create(root: &Path) -> io::Result<PathBuf> {
     Ok(folder)
 }
 
+/// Makes the folder for the temporary files of commands behind a prefix, which may see nothing but the project.
+pub fn scratch(root: &Path) -> io::Result<PathBuf> {
+    let folder = create(root)?.join("tmp");
+    std::fs::create_dir_all(&folder)?;
+    Ok(folder)
+}
+
 /// Writes a file so that a reader, or a crash, sees either the old content or the new.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     // A rename would replace the device, pipe or link itself.

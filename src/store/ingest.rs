@@ -11,7 +11,7 @@ use super::{Store, integer, recordings};
 
 const MOST_VERIFIED: i64 = 1000;
 
-fn is_full_run(record: &RunRecord) -> bool {
+pub fn is_full_run(record: &RunRecord) -> bool {
     let is_whole = record.shard.is_none() && !record.filtered && record.plan.selected.len() == record.plan.total;
     is_whole
         && record.outcome != RunOutcome::Incomplete
@@ -20,10 +20,10 @@ fn is_full_run(record: &RunRecord) -> bool {
 }
 
 /// The commit that the run shows to pass all its tests.
-fn verified_by(record: &RunRecord) -> Option<&str> {
+pub fn verified_by(record: &RunRecord) -> Option<&str> {
     let is_complete = record.shard.is_none_or(|shard| shard.count == 1)
         && !record.filtered
-        && record.results.iter().chain(&record.steps).all(|result| !result.cached);
+        && record.results.iter().chain(&record.steps).all(|result| !result.cached || result.shared);
     record.plan.head.as_deref().filter(|_| record.plan.verifies && is_complete && record.outcome == RunOutcome::Passed)
 }
 

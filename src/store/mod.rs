@@ -3,6 +3,7 @@
 mod ingest;
 mod read;
 mod recordings;
+pub mod shared;
 mod transfer;
 
 use std::fs::{self, File};
@@ -13,6 +14,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
+pub use ingest::{is_full_run, verified_by};
 pub use read::{Stats, Verified};
 
 use crate::repo::state;

@@ -7,13 +7,15 @@ use anyhow::{Result, bail};
 
 use super::ci::{self, Job, Target};
 use super::project::Project;
+use super::shared_history;
 use crate::adapters;
 use crate::repo::git::Git;
 use crate::repo::paths;
 use crate::store::{Store, Verified};
 
 const DEEPEN: &str = "this clone is shallow: run `git fetch --unshallow`, or check out with fetch-depth: 0";
-const KEEP_HISTORY: &str = "keep .tamiz between jobs, so that the next can start from the last green commit";
+const KEEP_HISTORY: &str =
+    "keep .tamiz between jobs or set up [shared], so that the next can start from the last green commit";
 
 pub enum Base {
     Found {
@@ -42,7 +44,10 @@ pub fn choose(project: &Project, asked: Option<&str>, head: Option<&str>, warnin
     let is_ci = ci::is_ci();
     // Selection reads the store too, and reports what is wrong with it.
     let history = is_ci.then(|| Store::with_existing(&project.root, warnings, |store| store.verified()).ok().flatten());
-    let history = history.flatten().unwrap_or_default();
+    let mut history = history.flatten().unwrap_or_default();
+    if is_ci {
+        shared_history::add_verified(project, &mut history)?;
+    }
     let search = Search { project, git: &project.git, head, is_ci, job: Job::current(), history };
     match asked {
         Some(name) => search.asked(name),

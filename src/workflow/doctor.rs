@@ -14,7 +14,7 @@ use super::session::{self, Session};
 pub fn examine(project: &Project, observer: &impl Observer) -> Result<(Environment, Plan)> {
     let found = Environment::probe(project)?;
     let (mut query, listing) = query::gather(project, &Change { all: true, ..Change::default() }, &[])?;
-    let (options, _) = options::resolve(&Overrides::default(), &project.config)?;
+    let (options, _) = options::resolve(&Overrides::default(), project)?;
     let session = Session::for_selection(project, &mut query, &listing, None)?;
     let warnings = std::mem::take(&mut query.warnings);
     let plan = session

@@ -19,7 +19,7 @@ pub fn fingerprint(project: &Project, tracked: Vec<String>, listing: &Listing) -
     paths.map(|path| (path.clone(), of_file(&project.top_level.join(path)))).collect()
 }
 
-/// The paths whose content is not the same in both.
+/// The keys whose values are not the same in both.
 pub fn differing<'a>(then: &'a Edits, now: &'a Edits) -> BTreeSet<&'a str> {
     then.keys().chain(now.keys()).filter(|path| then.get(*path) != now.get(*path)).map(String::as_str).collect()
 }

@@ -59,7 +59,7 @@ impl Environment {
         let suites: Vec<_> =
             project.adapters(|built_in| built_in.has_work_in(&files))?.into_iter().map(|(suite, _)| suite).collect();
         let (repo, enabled) = (Repo::at(&project.root, &files), project.config.checks.enabled());
-        let equip = |target: Target| {
+        let equip = |target: &Target| {
             let is_needed = |signal: Signal| {
                 signal == Signal::Test
                     || enabled.iter().any(|(other, scope)| {
@@ -85,10 +85,16 @@ impl Environment {
                 adapter: target.adapter.clone(),
             }
         };
-        let targets = targets::find(&suites, &files, &Default::default()).into_par_iter().map(equip).collect();
+        let (found, mut targets) = (targets::find(&suites, &files, &Default::default()), Vec::new());
+        let prefix_of = |target: &Target| project.config.prefix(&target.adapter);
+        for group in found.chunk_by(|a, b| prefix_of(a) == prefix_of(b)) {
+            adapters::enter(prefix_of(&group[0]), &project.root);
+            targets.par_extend(group.par_iter().map(equip));
+        }
+        adapters::enter(&[], &project.root);
         let is_lockfile = |path: &&String| {
-            !paths::is_fixture(path)
-                && adapters::BUILT_IN.iter().any(|built_in| built_in.lockfiles.contains(&paths::name(path)))
+            let is_usual = adapters::BUILT_IN.iter().any(|built_in| built_in.lockfiles.contains(&paths::name(path)));
+            (is_usual && !paths::is_fixture(path)) || project.config.environments().any(|it| it.files.matches(path))
         };
         // Line endings differ between checkouts.
         let digest = |path: &String| {

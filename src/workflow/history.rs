@@ -10,6 +10,7 @@ use super::observer::Observer;
 use super::project::Project;
 use crate::repo::state;
 use crate::report;
+use crate::store::shared::SharedStore;
 use crate::store::{self, Stats, Store};
 
 const DEFAULT_KEEP_RUNS: usize = 500;
@@ -58,6 +59,7 @@ fn save_as_last(
     error: Option<Error>,
 ) -> Result<Finished> {
     let document = report::json(&record)?;
+    warnings.extend(project.shared.iter().flat_map(SharedStore::take_warnings));
     let saved = state::create(&project.root)
         .and_then(|folder| state::replace(&folder.join(state::LAST_RUN), document.as_bytes()));
     warnings.extend(saved.err().map(|error| format!("cannot write .tamiz/last-run.json: {error}")));

@@ -18,3 +18,20 @@ pub trait Observer {
     /// Takes the engine's events until `work` is done, and returns its outcome.
     async fn follow<T>(&self, work: impl Future<Output = T>, events: UnboundedReceiver<Event>) -> T;
 }
+
+/// For a question that tamiz asks on its own account.
+pub struct Silent;
+
+impl Observer for Silent {
+    fn warning(&self, _: &str) {}
+
+    fn error(&self, _: &str) {}
+
+    fn progress(&self, _: &str) {}
+
+    fn announce(&self, _: &Plan, _: Option<Shard>) {}
+
+    async fn follow<T>(&self, work: impl Future<Output = T>, _: UnboundedReceiver<Event>) -> T {
+        work.await
+    }
+}

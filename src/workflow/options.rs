@@ -8,10 +8,10 @@ use anyhow::{Context, Result, bail};
 use tamiz_actors::Plan;
 use tamiz_actors::internal::{Receipt, RunOptions, RunnerSettings};
 
+use super::project::Project;
 use super::{ci, repeatable};
 use crate::adapters;
-use crate::config::Config;
-use crate::repo::env;
+use crate::repo::{env, state};
 
 /// What one command asks for beyond the configuration.
 #[derive(Default)]
@@ -22,6 +22,7 @@ pub struct Overrides {
     pub fail_fast: bool,
     pub record: bool,
     pub no_reuse: bool,
+    pub coverage: bool,
     /// `I/N`, `auto` or `auto/N`.
     pub shard: Option<String>,
     /// Each is `ADAPTER=ARG`.
@@ -31,6 +32,11 @@ pub struct Overrides {
 }
 
 impl Overrides {
+    /// A test must really run to be recorded or measured.
+    pub fn allows_reuse(&self) -> bool {
+        !(self.no_reuse || self.record || self.coverage || self.is_filtered())
+    }
+
     /// Whether a runner gets arguments, which may make it leave cases out.
     pub fn is_filtered(&self) -> bool {
         !(self.passed_through.is_empty() && self.runner_args.is_empty())
@@ -38,7 +44,9 @@ impl Overrides {
 }
 
 /// Also returns a receipt for each constraint under `[repeatable]`.
-pub fn resolve(overrides: &Overrides, config: &Config) -> Result<(RunOptions, Vec<Receipt>)> {
+pub fn resolve(overrides: &Overrides, project: &Project) -> Result<(RunOptions, Vec<Receipt>)> {
+    let config = &project.config;
+    let has_prefix = config.environments().any(|environment| environment.prefix.is_some());
     let mut options = RunOptions {
         jobs: overrides
             .jobs
@@ -48,9 +56,11 @@ pub fn resolve(overrides: &Overrides, config: &Config) -> Result<(RunOptions, Ve
         timeout: overrides.timeout.or(config.run.timeout.map(|span| span.0)),
         retries: overrides.retries.unwrap_or(config.run.retries),
         fail_fast: overrides.fail_fast,
-        record: overrides.record || (config.run.record && !overrides.is_filtered()),
+        record: overrides.record || (config.run.record && !overrides.is_filtered() && !overrides.coverage),
         quarantine: config.quarantine.clone(),
         shard: overrides.shard.as_deref().map(|text| ci::shard(text, env::variable)).transpose()?,
+        prefix: config.environment.prefix.clone().map(|words| words.0).unwrap_or_default(),
+        scratch: has_prefix.then(|| state::scratch(&project.root)).transpose().context("cannot create .tamiz/tmp")?,
         ..RunOptions::default()
     };
     for (name, adapter) in &config.adapters {
@@ -59,6 +69,7 @@ pub fn resolve(overrides: &Overrides, config: &Config) -> Result<(RunOptions, Ve
             max_jobs: adapter.max_jobs.map(usize::from),
             build_command: adapter.build_command.clone().map(|words| words.0),
             fallback_command: adapter.fallback_command.clone().map(|words| words.0),
+            prefix: Some(config.prefix(name).into()),
         };
         options.runners.insert(name.clone(), settings);
     }

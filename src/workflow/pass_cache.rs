@@ -5,29 +5,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::SystemTime;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tamiz_actors::internal::RunRecord;
-use tamiz_actors::protocol::{LoadCheck, Outcome};
+use tamiz_actors::protocol::Outcome;
 use tamiz_actors::{Engine, Plan, Query};
 
-use crate::repo::git::{Git, Listing};
+use super::project::Project;
+use super::reuse::{Reused, Tests, changed_meanwhile, settings_files};
+use crate::repo::git::{Listing, UNKNOWN};
 use crate::repo::{files, state};
-use crate::{adapters, config};
 
 /// Tests that later runs did not select stay with an older state.
 const STATES_KEPT: usize = 3;
 const LARGEST_COPY: u64 = 16 << 20;
 /// A shell sets these for each command. Any other variable may be read by a test.
 const SET_BY_THE_SHELL: [&str; 4] = ["_", "PWD", "OLDPWD", "SHLVL"];
-/// In place of a fingerprint, for a file whose content during the run is not known. It differs even from itself.
-const UNKNOWN: &str = "unknown";
-
-/// By adapter, the ids of tests.
-type Tests = BTreeMap<String, BTreeSet<String>>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct State {
@@ -51,14 +46,15 @@ pub struct PassCache {
 
 impl PassCache {
     /// `None` if the query leaves no room for skipping. `options` is whatever else shapes the run.
-    pub fn before_run(root: &Path, query: &Query, listing: &Listing, options: &str) -> Option<Self> {
+    pub fn before_run(project: &Project, query: &Query, listing: &Listing, options: &str) -> Option<Self> {
+        let root = &project.root;
         let base = query
             .base
             .as_ref()
             .filter(|_| !query.all && !query.shadow && query.doubts.is_empty() && !query.changed.is_empty())?;
         let variables: BTreeMap<_, _> =
             std::env::vars_os().filter(|(name, _)| !SET_BY_THE_SHELL.iter().any(|set| name == set)).collect();
-        let unseen = unseen_files(root).map(|path| files::hash(path).ok());
+        let unseen = settings_files(project).into_iter().map(|name| files::hash(root.join(name)).ok());
         let setting = format!("{:?}", (env!("CARGO_PKG_VERSION"), base, variables, options, Vec::from_iter(unseen)));
         let mut cache = Self {
             root: root.into(),
@@ -105,7 +101,7 @@ impl PassCache {
     }
 
     /// The tests of the plan that have passed with all that they depend on as it is now.
-    pub async fn among(&mut self, plan: &Plan, query: &Query, engine: &Engine) -> Tests {
+    pub async fn among(&mut self, plan: &Plan, query: &Query, engine: &Engine) -> Reused {
         self.now.environments.clone_from(&plan.environments);
         let (mut passed, mut load_checks) = (Tests::new(), Vec::new());
         for state in &self.earlier {
@@ -127,11 +123,7 @@ impl PassCache {
             }
             load_checks.extend(since.load_checks);
         }
-        for (adapter, checks) in load_checks {
-            let Some(passed) = passed.get_mut(&adapter) else { continue };
-            checks.iter().for_each(|check| keep_a_loader(plan, &adapter, check, passed));
-        }
-        passed
+        Reused { passed, load_checks }
     }
 
     fn change_since(&self, state: &State, query: &Query) -> Query {
@@ -158,27 +150,8 @@ impl PassCache {
         since
     }
 
-    /// The files that were written, made or removed since the change was read. `None` if that cannot be told.
-    fn changed_meanwhile(&self) -> Option<Vec<String>> {
-        if unseen_files(&self.root).any(|path| path.exists() && files::changed_since(&path, self.began)) {
-            return None;
-        }
-        let identity = |path: &Path| path.metadata().ok().map(|meta| (meta.dev(), meta.ino()));
-        let own_output = ["/dev/stdout", "/dev/stderr"].map(|stream| identity(Path::new(stream)));
-        let is_own_output = |path: &Path| identity(path).is_some_and(|file| own_output.contains(&Some(file)));
-        let now = Git::at(&self.root).listing(&adapters::by_products()).ok()?.files;
-        let paths: BTreeSet<_> = self.listed.iter().chain(&now).chain(self.now.files.keys()).collect();
-        let has_changed = |path: &&String| {
-            let full = self.root.join(path);
-            // A submodule's folder changes with every file that a test leaves in it.
-            let is_folder = || full.symlink_metadata().is_ok_and(|meta| meta.is_dir());
-            files::changed_since(&full, self.began) && !is_folder() && !is_own_output(&full)
-        };
-        Some(paths.into_par_iter().filter(has_changed).cloned().collect())
-    }
-
-    pub fn after_run(mut self, record: &RunRecord) {
-        let meanwhile = self.changed_meanwhile();
+    pub fn after_run(mut self, project: &Project, record: &RunRecord) {
+        let meanwhile = changed_meanwhile(project, self.listed.iter().chain(self.now.files.keys()), self.began);
         let is_known = meanwhile.is_some();
         self.now.files.extend(meanwhile.into_iter().flatten().map(|path| (path, Some(UNKNOWN.into()))));
         for ((adapter, test), results) in record.by_test() {
@@ -204,26 +177,4 @@ impl PassCache {
             }
         }
     }
-}
-
-/// A module that changed since a pass must be loaded again, by a test that is in the plan.
-fn keep_a_loader(plan: &Plan, adapter: &str, check: &LoadCheck, passed: &mut BTreeSet<String>) {
-    let is_planned = |id: &&String| {
-        plan.selected.binary_search_by(|test| (test.adapter.as_str(), &test.id).cmp(&(adapter, id))).is_ok()
-    };
-    let loaders: Vec<_> = check.tests.iter().filter(is_planned).collect();
-    match loaders.first() {
-        Some(first) if loaders.iter().all(|id| passed.contains(*id)) => _ = passed.remove(*first),
-        Some(_) => {}
-        // A check names only some of the loaders, and the plan may have chosen others.
-        None => {
-            let planned = plan.load_checks.get(adapter).into_iter().flatten().filter(|it| it.module == check.module);
-            planned.flat_map(|check| &check.tests).for_each(|id| _ = passed.remove(id));
-        }
-    }
-}
-
-/// Settings that git ignores, or that are taken for inert.
-fn unseen_files(root: &Path) -> impl Iterator<Item = PathBuf> {
-    config::FILE_NAMES.iter().chain(&[".env", ".env.local", ".env.test"]).map(|name| root.join(name))
 }

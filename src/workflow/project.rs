@@ -1,15 +1,20 @@
 //! The project that a command works on: its root, its configuration and its adapters.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use tamiz_actors::internal::{Patterns, Suite};
 use tamiz_actors::{AdapterSpec, Subprocess};
 
+use super::ci;
 use crate::adapters::{self, BuiltIn};
+use crate::config::shared::Mode;
 use crate::config::{self, AdapterConfig, BuiltInAdapters, Config};
 use crate::repo::git::{self, Git};
+use crate::store::shared::entries::Setting;
+use crate::store::shared::{Options, SharedStore};
 
 /// A first parse of a very large repository takes longer than any other adapter's answer should.
 const BUILT_IN_TIMEOUT: Duration = Duration::from_secs(300);
@@ -21,6 +26,9 @@ pub struct Project {
     pub cwd: PathBuf,
     pub git: Git,
     pub config: Config,
+    pub shared: Option<SharedStore>,
+    /// Found when the shared store first needs it.
+    pub setting: OnceLock<Setting>,
 }
 
 impl Project {
@@ -41,7 +49,23 @@ impl Project {
             files: adapters::BUILT_IN.iter().flat_map(|built_in| built_in.files).copied().collect(),
             covering: adapters::covering,
         };
-        Ok(Self { config: Config::load(&root, &built_in)?, git: Git::at(&root), root, top_level, cwd })
+        let mut config = Config::load(&root, &built_in)?;
+        config.shared.heed_variables()?;
+        let mut project = Self::unshared(config, root.clone(), top_level, cwd);
+        project.shared = project.config.shared.url.as_ref().map(|url| project.shared_store(url)).transpose()?;
+        Ok(project)
+    }
+
+    pub fn unshared(config: Config, root: PathBuf, top_level: PathBuf, cwd: PathBuf) -> Self {
+        Self { config, git: Git::at(&root), root, top_level, cwd, shared: None, setting: OnceLock::new() }
+    }
+
+    fn shared_store(&self, url: &str) -> Result<SharedStore> {
+        let (timeout, writes) = (self.config.shared.timeout(), self.config.shared.mode == Mode::Write);
+        SharedStore::new(
+            &self.root,
+            Options { url, timeout, writes, scope: ci::scope(&self.git), project: &self.prefix() },
+        )
     }
 
     /// The root's path within the work tree, ending in `/` unless it is empty.
@@ -66,12 +90,12 @@ impl Project {
             names.into_iter().map(|name| (name, self.config.adapters.get(name).cloned().unwrap_or_default()));
         configured
             .filter(|(_, config)| config.enabled != Some(false))
-            .map(|(name, config)| adapter(name, config))
+            .map(|(name, config)| adapter(name, config, self.config.prefix(name)))
             .collect()
     }
 }
 
-fn adapter(name: &str, config: AdapterConfig) -> Result<(Suite, AdapterSpec)> {
+fn adapter(name: &str, config: AdapterConfig, prefix: &[String]) -> Result<(Suite, AdapterSpec)> {
     let usual_files = adapters::find(name).map_or(&["**"][..], |built_in| built_in.files);
     let suite = Suite {
         name: name.into(),
@@ -85,7 +109,9 @@ fn adapter(name: &str, config: AdapterConfig) -> Result<(Suite, AdapterSpec)> {
     };
     let process = match config.command {
         Some(words) => subprocess(words.0),
-        None => subprocess(vec![own_executable()?, "adapter".into(), name.into()])
+        None => subprocess([&[own_executable()?, "adapter".into(), name.into(), "--".into()], prefix].concat())
+            // A prefix may need any variable.
+            .allow_env((!prefix.is_empty()).then_some("*"))
             .max_line(BUILT_IN_MAX_LINE)
             .allow_env(["GIT_*", "TAMIZ_LOG"])
             .allow_env(git::VARIABLES),

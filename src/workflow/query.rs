@@ -10,11 +10,11 @@ use tamiz_actors::Query;
 
 use super::base::{self, Base};
 use super::project::Project;
-use super::{ci, edits, sparse};
+use super::{ci, edits, shared_history, sparse};
 use crate::adapters;
-use crate::config::Level;
+use crate::config::{self, Level};
 use crate::repo::git::{Git, Listing};
-use crate::repo::{env, paths};
+use crate::repo::{env, files, paths};
 use crate::store::{self, Store};
 
 const ASKS_FOR_ALL: &str = "[tamiz all]";
@@ -35,6 +35,8 @@ pub struct Change {
     pub transcript: Option<PathBuf>,
     /// It is an earlier commit, on which neither today's variables nor today's history bear.
     pub is_past: bool,
+    /// Other machines select for it too, and each runs a part.
+    pub is_shard: bool,
 }
 
 /// `outputs` are files that this command writes, and so are no part of the change.
@@ -107,9 +109,17 @@ pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) 
     }
     listing.remove(&query.absent);
     add_doubts(&listing, &mut query);
-    query.doubts.extend(request_for_all(project, change, &query));
+    query.doubts.extend(request_for_all(project, query.base.as_ref(), query.head.as_ref(), change.is_past));
+    query.doubts.extend(other_prefix(project, &query));
     if !change.is_past {
         add_history(project, level, &mut query)?;
+    }
+    if let Some(store) = &project.shared {
+        // Shards that select for themselves must choose alike, while the first to end already writes.
+        if !change.is_shard {
+            shared_history::add_durations(store, &mut query);
+        }
+        query.warnings.extend(store.take_warnings());
     }
     let skips_nothing = query.all || query.shadow || !query.doubts.is_empty();
     query.verifies = query.head.is_some()
@@ -117,6 +127,21 @@ pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) 
         && !listing.is_partial
         && (skips_nothing || (is_base_verified && change.files.is_empty()));
     Ok((query, listing))
+}
+
+/// The change from another state of the work tree, which differs in these paths from the top level.
+pub fn since_state(project: &Project, listing: &Listing, differing: Vec<String>, level: Level) -> Result<Query> {
+    let (mut query, prefix) = (Query::default(), project.prefix());
+    query.rules = project.config.selection_rules()?;
+    let (inside, outside): (Vec<_>, Vec<_>) = differing.into_iter().partition(|path| path.starts_with(&prefix));
+    query.changed = inside.iter().map(|path| path[prefix.len()..].into()).collect();
+    weigh_outside_changes(project, outside, &mut query)?;
+    follow_symlinks(project, listing, &mut query.changed);
+    query.absent = query.changed.iter().filter(|path| !project.root.join(path).is_file()).cloned().collect();
+    query.by_name = level > Level::File;
+    add_doubts(listing, &mut query);
+    add_history(project, level, &mut query)?;
+    Ok(query)
 }
 
 /// What git says of the tracked files. Paths are relative to the top level.
@@ -185,13 +210,27 @@ fn asked_paths(project: &Project, names: &[String], listing: &Listing) -> Result
 }
 
 /// Who asks for every test, if anyone does other than by a flag.
-fn request_for_all(project: &Project, change: &Change, query: &Query) -> Option<String> {
+pub fn request_for_all(
+    project: &Project,
+    base: Option<&String>,
+    head: Option<&String>,
+    is_past: bool,
+) -> Option<String> {
     let is_on = |value: String| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str());
-    if !change.is_past && env::variable("TAMIZ_ALL").is_some_and(is_on) {
+    if !is_past && env::variable("TAMIZ_ALL").is_some_and(is_on) {
         return Some("TAMIZ_ALL is set".into());
     }
-    let (base, head) = query.base.as_ref().zip(query.head.as_ref()).filter(|(base, head)| base != head)?;
+    let (base, head) = base.zip(head).filter(|(base, head)| base != head)?;
     project.git.commit_saying(ASKS_FOR_ALL, base, head).map(|commit| format!("commit {commit} says {ASKS_FOR_ALL}"))
+}
+
+/// The configuration is inert, except where it puts the tests into another environment.
+fn other_prefix(project: &Project, query: &Query) -> Option<String> {
+    let [name, _] = config::FILE_NAMES;
+    let base = query.base.as_ref().filter(|_| query.changed.contains(name))?;
+    let earlier = project.git.blobs(base, &[name]).ok().and_then(|mut blobs| blobs.remove(name)?);
+    let differs = project.config.has_other_prefixes(&files::decode_text(earlier.unwrap_or_default()));
+    differs.then(|| format!("the prefix of an environment changed in {name}"))
 }
 
 /// Reads a path from the current folder or, if it exists only there, from the root.
@@ -277,6 +316,12 @@ fn add_history(project: &Project, level: Level, query: &mut Query) -> Result<()>
         }
         Err(error) if error.is::<store::Newer>() => return Err(error),
         Err(error) => query.doubts.push(format!("which tests were failing is unknown: {error:#}")),
+    }
+    if let Some(store) = &project.shared {
+        last_full_run = last_full_run.max(shared_history::last_full_run(store));
+        if level == Level::Recorded {
+            shared_history::add_recordings(store, query);
+        }
     }
     if let Some(interval) = project.config.full_run_every
         && last_full_run.is_none_or(|time| time.elapsed().is_ok_and(|age| age >= interval.0))

@@ -13,8 +13,11 @@ use super::options::{self, Overrides};
 use super::pass_cache::PassCache;
 use super::project::Project;
 use super::query::{self, Change};
+use super::reuse::Reused;
 use super::session::{self, Session};
-use super::{advice, ci, saved_plan, sparse};
+use super::sharing::{self, Found, Sharing};
+use super::{advice, check, ci, saved_plan, sparse};
+use crate::config::Level;
 use crate::repo::git::Listing;
 use crate::{adapters, telemetry};
 
@@ -28,6 +31,8 @@ pub struct Run<'a> {
     source: Source,
     listing: Listing,
     pass_cache: Option<PassCache>,
+    sharing: Option<Sharing<'a>>,
+    level: Level,
 }
 
 enum Source {
@@ -44,18 +49,20 @@ impl<'a> Run<'a> {
         overrides: &'a Overrides,
         outputs: &[&Option<PathBuf>],
     ) -> Result<Self> {
-        let (options, receipts) = options::resolve(overrides, &project.config)?;
+        let (options, receipts) = options::resolve(overrides, project)?;
         let (mut query, listing) = query::gather(project, change, outputs)?;
         let reuses = project.config.run.reuse.unwrap_or_else(|| !ci::is_ci())
-            && !(overrides.no_reuse || overrides.record || overrides.is_filtered())
+            && overrides.allows_reuse()
             && change.files.is_empty()
             && change.transcript.is_none();
         let shaped_by = format!("{:?}", options.timeout);
-        let pass_cache = reuses.then(|| PassCache::before_run(&project.root, &query, &listing, &shaped_by)).flatten();
+        let pass_cache = reuses.then(|| PassCache::before_run(project, &query, &listing, &shaped_by)).flatten();
         (query.lists_skipped, query.wants_environments) = (true, pass_cache.is_some());
+        let sharing = Sharing::begin(project, &listing, &[outputs, &[&change.transcript]].concat())?;
+        let level = change.level.unwrap_or(project.config.level);
         let session = Session::for_selection(project, &mut query, &listing, change.transcript.as_deref())?;
         let source = Source::Selected(query.into());
-        Ok(Self { project, overrides, options, receipts, session, source, listing, pass_cache })
+        Ok(Self { project, overrides, options, receipts, session, source, listing, pass_cache, sharing, level })
     }
 
     pub fn of_saved_plan(
@@ -64,20 +71,33 @@ impl<'a> Run<'a> {
         overrides: &'a Overrides,
         outputs: &[&Option<PathBuf>],
     ) -> Result<Self> {
-        let (mut options, receipts) = options::resolve(overrides, &project.config)?;
+        let (mut options, receipts) = options::resolve(overrides, project)?;
         options.shared_plan = true;
         let listing = project.git.listing(&adapters::by_products())?;
         let untracked = saved_plan::check_edits(&plan, project, &listing, outputs)?;
         let specs = project.adapters(|_| true)?.into_iter().map(|(_, spec)| spec).collect();
         let (session, source) = (Session::new(&project.root, specs), Source::Saved(plan.into(), untracked));
-        Ok(Self { project, overrides, options, receipts, session, source, listing, pass_cache: None })
+        let (sharing, level) = (Sharing::begin(project, &listing, outputs)?, project.config.level);
+        Ok(Self { project, overrides, options, receipts, session, source, listing, pass_cache: None, sharing, level })
     }
 
     pub fn execute(self, observer: &impl Observer) -> Result<Finished> {
-        let Self { project, overrides, mut options, receipts, session, source, listing, mut pass_cache } = self;
+        let Self {
+            project,
+            overrides,
+            mut options,
+            receipts,
+            session,
+            source,
+            listing,
+            mut pass_cache,
+            sharing,
+            level,
+        } = self;
         let (is_saved, records) = (matches!(source, Source::Saved(..)), options.record);
-        let mut lacking = BTreeSet::new();
+        let (mut lacking, mut found) = (BTreeSet::new(), Found::default());
         let mut record = session.run(observer, async |engine, interrupt| {
+            let mut reused = Reused::default();
             let plan = match source {
                 Source::Saved(plan, untracked) => {
                     interrupt.unless(saved_plan::check_untracked(&plan, untracked, project, engine)).await??;
@@ -94,11 +114,20 @@ impl<'a> Run<'a> {
                     let mut plan = session::select_to_run(engine, interrupt, (*query).clone(), &options).await?;
                     sparse::leave_out(&mut plan, &lacking);
                     if let Some(cache) = &mut pass_cache {
-                        options.cached = interrupt.unless(cache.among(&plan, &query, engine)).await?;
+                        reused = interrupt.unless(cache.among(&plan, &query, engine)).await?;
                     }
+                    plan.setting = sharing.as_ref().filter(|_| plan.verifies).map(Sharing::setting_digest);
                     plan
                 }
             };
+            if overrides.coverage {
+                options.coverage = check::covered_adapters(project, &plan)?;
+            }
+            let may_take = || overrides.allows_reuse() && sharing::refusal(project, &plan).is_none();
+            if let Some(sharing) = sharing.as_ref().filter(|_| may_take()) {
+                found = interrupt.unless(sharing.look_up(&plan, &listing, level, engine, &mut reused)).await??;
+            }
+            options.cached = reused.settle(&plan);
             options::pass_through(&overrides.passed_through, &plan, &mut options)?;
             // Lets the selection's own events be shown before the plan.
             tokio::task::yield_now().await;
@@ -118,9 +147,15 @@ impl<'a> Run<'a> {
         record.timeline = telemetry::timeline::take();
         telemetry::metrics::count_run(&record);
         record.filtered = overrides.is_filtered();
-        if let Some(cache) = pass_cache {
-            cache.after_run(&record);
+        found.mark(&mut record);
+        if overrides.coverage && record.shard.is_none() {
+            check::hold_coverage(project, &mut record, observer)?;
         }
+        if let Some(cache) = pass_cache {
+            cache.after_run(project, &record);
+        }
+        let unshared = sharing.and_then(|sharing| sharing.publish(&record, &listing, &found).err());
+        unshared.iter().for_each(|error| observer.warning(&format!("this run was not shared: {error:#}")));
         // The shards of a saved plan are ingested by `merge`, on the machine that keeps the history.
         if is_saved && record.shard.is_some() {
             return history::keep_parts(project, record, &[]);

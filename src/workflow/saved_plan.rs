@@ -89,7 +89,7 @@ fn outdated(path: &str) -> Error {
 }
 
 /// Whether it is a plan or a run record, such as another shard's.
-fn is_document(file: &Path) -> bool {
+pub fn is_document(file: &Path) -> bool {
     #[derive(Deserialize)]
     #[serde(untagged)]
     enum Document {

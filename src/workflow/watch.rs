@@ -114,16 +114,16 @@ impl<O: Observer> Watch<'_, O> {
 
     /// Returns the change that cancelled the run, if one did.
     async fn run(&mut self, moment: &Moment, engine: &Engine, interrupt: &Interrupt) -> Result<Option<Moment>> {
-        let (mut options, receipts) = options::resolve(self.overrides, &self.project.config)?;
+        let (mut options, receipts) = options::resolve(self.overrides, &self.project)?;
         let mut query = moment.query.clone();
         let shaped_by = format!("{:?}", (options.timeout, &self.overrides.passed_through));
         let reuses = self.project.config.run.reuse != Some(false);
         let mut pass_cache =
-            reuses.then(|| PassCache::before_run(&self.project.root, &query, &moment.listing, &shaped_by)).flatten();
+            reuses.then(|| PassCache::before_run(&self.project, &query, &moment.listing, &shaped_by)).flatten();
         (query.wants_environments, query.lists_skipped) = (true, true);
         let plan = session::select_to_run(engine, interrupt, query.clone(), &options).await?;
         if let Some(cache) = &mut pass_cache {
-            options.cached = interrupt.unless(cache.among(&plan, &query, engine)).await?;
+            options.cached = interrupt.unless(cache.among(&plan, &query, engine)).await?.settle(&plan);
         }
         options::pass_through(&self.overrides.passed_through, &plan, &mut options)?;
         self.observer.announce(&plan, None);
@@ -140,7 +140,7 @@ impl<O: Observer> Watch<'_, O> {
             self.observer.progress("Cancelled by a newer change.");
         } else {
             if let Some(cache) = pass_cache {
-                cache.after_run(&record);
+                cache.after_run(&self.project, &record);
             }
             (self.on_finished)(&self.project, history::keep(&self.project, record)?);
         }

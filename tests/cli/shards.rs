@@ -100,3 +100,21 @@ fn a_plan_of_the_first_release_still_runs() {
     repo.write("target/plan.json", &plan.to_string());
     assert_eq!(outcomes(&repo.run("--plan target/plan.json", 1)).len(), 2);
 }
+
+#[test]
+fn merge_holds_the_coverage_of_all_shards_together_against_the_budget() {
+    needs!(crate::python::PYTEST, "python3 -m coverage --version");
+    let repo = crate::sharing::shop(&[("tamiz.toml", "[checks.coverage]\nlines = 100\n"), (".gitignore", "*.json\n")]);
+    let merge = |second_flags: &str| {
+        repo.tamiz("select --all --output plan.json").exits(0);
+        repo.tamiz("run --plan plan.json --shard 1/2 --output 1.json --coverage").exits(0);
+        repo.tamiz(&format!("run --plan plan.json --shard 2/2 --output 2.json {second_flags}")).exits(0);
+        repo.tamiz("merge --plan plan.json 1.json 2.json")
+    };
+    merge("--coverage").exits(0).says("coverage of python:.: lines 100% of 100% needed");
+    merge("").exits(3).says("was not measured");
+    repo.write("shop.py", &(repo.read("shop.py") + "\ndef unused():\n    return 0\n"));
+    merge("--coverage").exits(1).says("lines 83.3% of 100% needed");
+    repo.tamiz("run --all --coverage").exits(1).says("lines 83.3%");
+    repo.tamiz("run --coverage").exits(2).says("select with --all");
+}

@@ -113,6 +113,7 @@ impl Interview {
             most_causes: Some(MOST_CAUSES),
             // A file that is reached may be a test that only a runner knows of.
             report_reached: self.shared.adapters.len() > 1 || answer.tests().iter().any(|test| test.doubt.is_some()),
+            report_environment: query.wants_environments && answer.rounds.is_empty(),
             by_name: query.by_name,
             report_imports: query.explains,
             ignore_edges: query.rules.ignore_edges.iter().map(Into::into).collect(),
@@ -123,7 +124,6 @@ impl Interview {
             params.changed_files.clone_from(&changed);
             params.before.clone_from(&query.before);
             params.recordings = query.history.recordings.get(name).cloned().unwrap_or_default();
-            params.report_environment = query.wants_environments;
             (params.exclude, params.quarantine) =
                 (query.rules.exclude.clone().into(), query.rules.quarantine.clone().into());
         }

@@ -194,6 +194,7 @@ fn attribute(job: &Job, ingested: Ingested, context: &Context, report: &mut Repo
             outcome: case.outcome,
             started_at: case.started_at,
             cached: false,
+            shared: false,
             duration_ms: case.duration_ms.unwrap_or(0),
             message: case.error_text.filter(|text| !text.trim().is_empty()),
         });

@@ -29,7 +29,7 @@ impl Context {
     pub fn new(shared: &Arc<Shared>, options: RunOptions) -> Result<Arc<Self>, String> {
         let scratch = tempfile::Builder::new()
             .prefix("tamiz-")
-            .tempdir()
+            .tempdir_in(options.scratch.clone().unwrap_or_else(std::env::temp_dir))
             .map_err(|error| format!("cannot create a temporary folder: {error}; free some space, or set TMPDIR"))?;
         let (shared, halt) = (Arc::clone(shared), watch::Sender::new(false));
         Ok(Arc::new(Self { shared, options, scratch, folders_made: 0.into(), halt }))

@@ -14,6 +14,7 @@ mod runner;
 mod shard;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use shard::{merge, shards_for};
@@ -50,6 +51,10 @@ pub struct RunOptions {
     pub private_tmp: bool,
     /// A command that each runner is started through.
     pub wrapper: Vec<String>,
+    /// Words that enter the environment of the runners, unless their adapter has its own.
+    pub prefix: Vec<String>,
+    /// Where the temporary files go, if not where the system keeps them.
+    pub scratch: Option<PathBuf>,
     /// By adapter.
     pub runners: BTreeMap<String, RunnerSettings>,
 }
@@ -60,11 +65,16 @@ pub struct RunnerSettings {
     pub max_jobs: Option<usize>,
     pub build_command: Option<Vec<String>>,
     pub fallback_command: Option<Vec<String>>,
+    pub prefix: Option<Vec<String>>,
 }
 
 impl RunOptions {
     fn settings(&self, adapter: &str) -> RunnerSettings {
         self.runners.get(adapter).cloned().unwrap_or_default()
+    }
+
+    fn prefix_of(&self, adapter: &str) -> &[String] {
+        self.runners.get(adapter).and_then(|settings| settings.prefix.as_ref()).unwrap_or(&self.prefix)
     }
 
     /// How many cores one adapter's runners may use together.

@@ -13,11 +13,13 @@ use tracing::Span;
 use tracing::field::Empty;
 
 use super::job::{Context, Job};
+use crate::prefix::{self, Inside};
 use crate::process::{Exit, ProcessGroup};
-use crate::protocol::{FinishedRun, Invocation};
+use crate::protocol::FinishedRun;
 use crate::trace::{self, TraceContext, mark_failed};
 
 const LONGEST_TRACED_COMMAND: usize = 2000;
+const LONGEST_PREFIX_OUTPUT: u64 = 1000;
 
 pub(super) enum Ending {
     ByItself,
@@ -61,7 +63,7 @@ impl Finished {
     otel.status_description = Empty,
 ))]
 pub(super) async fn run(job: &Job, context: &Context) -> Result<Finished, String> {
-    let finished = run_to_end(&job.invocation, context).await;
+    let finished = run_to_end(job, context).await;
     let span = Span::current();
     if let Ok(Finished { exit: Some(Exit::Code(code)), .. }) = &finished {
         span.record("process.exit.code", code);
@@ -83,18 +85,16 @@ fn command_line(job: &Job, context: &Context) -> String {
     line[..line.floor_char_boundary(LONGEST_TRACED_COMMAND)].into()
 }
 
-async fn run_to_end(invocation: &Invocation, context: &Context) -> Result<Finished, String> {
-    let (root, options) = (&context.shared.root, &context.options);
-    let folder = context.new_folder()?;
-    let console = folder.join("console");
-    let mut command = command(invocation, context, &console, &folder)
+async fn run_to_end(job: &Job, context: &Context) -> Result<Finished, String> {
+    let (root, options, invocation) = (&context.shared.root, &context.options, &job.invocation);
+    let (folder, prefix) = (context.new_folder()?, options.prefix_of(&job.adapter));
+    let (console, trace) = (folder.join("console"), context.shared.setup.tracing.context());
+    let mut command = command(job, context, &trace, &console, &folder)
         .map_err(|error| format!("cannot write in {}: {error}; free some space, or set TMPDIR", folder.display()))?;
     let before = stamps(root, &invocation.reports);
-    let trace = context.shared.setup.tracing.context();
-    command.envs(trace::variables(&trace));
     let (started, stopwatch) = (SystemTime::now(), Instant::now());
     let mut process = ProcessGroup::spawn(&mut command).map_err(|error| {
-        let program = invocation.argv.first().map_or("", String::as_str);
+        let program = prefix.first().or(invocation.argv.first()).map_or("", String::as_str);
         format!("cannot start `{program}`: {error}; install it, or put it on PATH")
     })?;
     Span::current().record("process.pid", process.child.id().map(i64::from));
@@ -106,6 +106,13 @@ async fn run_to_end(invocation: &Invocation, context: &Context) -> Result<Finish
         () = context.halted() => Ending::Halted,
     };
     let exit = process.stop(Duration::ZERO).await;
+    if !prefix.is_empty() && matches!(ending, Ending::ByItself) && !prefix::has_started(&folder) {
+        return Err(format!(
+            "the prefix `{}` did not start the runner; it must run its arguments, and leave the project writable at the same path. It said: {}",
+            prefix.join(" "),
+            read_tail(&console, LONGEST_PREFIX_OUTPUT).trim()
+        ));
+    }
     let written = stamps(root, &invocation.reports).into_iter().filter(|(path, stamp)| before.get(path) != Some(stamp));
     Ok(Finished {
         ending,
@@ -118,21 +125,22 @@ async fn run_to_end(invocation: &Invocation, context: &Context) -> Result<Finish
     })
 }
 
-fn command(invocation: &Invocation, context: &Context, console: &Path, folder: &Path) -> io::Result<Command> {
-    let (root, options) = (&context.shared.root, &context.options);
-    let mut words = options.wrapper.iter().chain(&invocation.argv);
-    let mut command = Command::new(words.next().map_or("", String::as_str));
+fn command(job: &Job, context: &Context, trace: &TraceContext, console: &Path, folder: &Path) -> io::Result<Command> {
+    let (root, options, invocation) = (&context.shared.root, &context.options, &job.invocation);
     let cwd: PathBuf = root.join(&invocation.cwd).components().collect();
-    command.args(words).current_dir(&cwd).env("PWD", &cwd).envs(&invocation.env).envs(&options.env);
-    for (name, first) in &invocation.prepend {
-        let rest = std::env::var(name).ok().filter(|rest| !rest.is_empty());
-        command.env(name, rest.map_or_else(|| first.clone(), |rest| format!("{first}:{rest}")));
-    }
+    let mut env = invocation.env.clone();
+    env.extend(options.env.clone());
+    env.extend(trace::variables(trace).map(|(name, value)| (name.to_string(), value.to_string())));
     if options.private_tmp {
         let tmp = folder.join("tmp");
         fs::create_dir(&tmp)?;
-        command.envs(["TMPDIR", "TMP", "TEMP"].map(|name| (name, &tmp)));
+        env.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name.into(), tmp.to_string_lossy().into())));
     }
+    let inside = Inside { argv: &invocation.argv, cwd: &cwd, env: &env, prepend: &invocation.prepend };
+    let mut command = match options.prefix_of(&job.adapter) {
+        [] => direct(&options.wrapper, &inside),
+        prefix => inside.command(&[&options.wrapper, prefix].concat(), root, folder)?.into(),
+    };
     // Some runners do not create their report's folder. If this fails, the report goes missing.
     for parent in
         invocation.reports.iter().map(|report| root.join(report)).filter_map(|path| Some(path.parent()?.to_owned()))
@@ -143,6 +151,17 @@ fn command(invocation: &Invocation, context: &Context, console: &Path, folder: &
     let output = File::options().create(true).append(true).open(console)?;
     command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
     Ok(command)
+}
+
+fn direct(wrapper: &[String], Inside { argv, cwd, env, prepend }: &Inside) -> Command {
+    let mut words = wrapper.iter().chain(*argv);
+    let mut command = Command::new(words.next().map_or("", String::as_str));
+    command.args(words).current_dir(cwd).env("PWD", cwd).envs(*env);
+    for (name, first) in *prepend {
+        let rest = std::env::var(name).ok().filter(|rest| !rest.is_empty());
+        command.env(name, rest.map_or_else(|| first.clone(), |rest| format!("{first}:{rest}")));
+    }
+    command
 }
 
 /// For each file in the report locations, a value that changes when it is written.

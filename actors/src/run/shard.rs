@@ -77,6 +77,7 @@ pub fn merge(plan: &Plan, records: &[(String, RunRecord)]) -> Result<RunRecord, 
         merged.steps.extend_from_slice(&record.steps);
         merged.problems.extend_from_slice(&record.problems);
         merged.runners.extend_from_slice(&record.runners);
+        merged.coverage.extend_from_slice(&record.coverage);
         merged.receipts.extend_from_slice(&record.receipts);
         merged.runtime_edges.extend_from_slice(&record.runtime_edges);
         merged.duration_ms = merged.duration_ms.max(record.duration_ms);

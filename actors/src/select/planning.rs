@@ -22,6 +22,7 @@ impl Merge<'_> {
             changed: query.changed.iter().cloned().collect(),
             fallbacks: self.fallbacks(),
             warnings: query.warnings.iter().chain(&self.accounts.warnings).cloned().collect(),
+            all: query.all,
             shadow: query.shadow,
             ..Plan::default()
         };

@@ -1,7 +1,6 @@
 //! Starts `go test` on the affected packages, with the names of the selected tests.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::process::{Command, Stdio};
 
 use anyhow::Result;
 use tamiz_actors::protocol::Invocation;
@@ -9,7 +8,7 @@ use tamiz_actors::protocol::Invocation;
 use super::Go;
 use super::facts::Facts;
 use super::steps::Kind;
-use crate::adapters::serve::{RunRequest, invocation, options, words};
+use crate::adapters::serve::{RunRequest, invocation, options, prefix, variable, words};
 use crate::formats::coverage;
 use crate::repo::{Repo, paths};
 
@@ -115,7 +114,7 @@ impl Go {
 
 /// Whether the user gives `go test` one of these flags.
 fn sets_any(request: &RunRequest, names: &[&str]) -> bool {
-    let standing = std::env::var("GOFLAGS").unwrap_or_default();
+    let standing = variable("GOFLAGS").unwrap_or_default();
     let flags = request.params.args.iter().map(String::as_str).chain(standing.split_whitespace());
     let mut given = flags.filter_map(|flag| flag.strip_prefix('-')?.split('=').next());
     given.any(|name| names.contains(&name.trim_start_matches('-').trim_start_matches("test.")))
@@ -128,9 +127,8 @@ fn matched_folders(
     build_flags: &[String],
     env: &BTreeMap<String, String>,
 ) -> Option<BTreeSet<String>> {
-    let mut list = Command::new("go");
-    list.args(["list", "-e", "-find", "-f", "{{.Dir}}"]).args(build_flags).arg("./...");
-    let output = list.envs(env).current_dir(repo.absolute(module)).stdin(Stdio::null()).output().ok()?;
+    let argv = [&words(["go", "list", "-e", "-find", "-f", "{{.Dir}}"]), build_flags, &words(["./..."])].concat();
+    let output = prefix::output(&argv, repo.absolute(module).as_ref(), env)?;
     let folders = String::from_utf8_lossy(&output.stdout);
     output.status.success().then(|| folders.lines().filter_map(|folder| repo.relative(folder)).collect())
 }

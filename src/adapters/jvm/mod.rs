@@ -193,7 +193,7 @@ impl Language for Jvm {
     }
 
     fn installed(_: &Repo, _: &str) -> String {
-        let java = std::env::var("JAVA_HOME").map_or_else(|_| "java".into(), |home| format!("{home}/bin/java"));
+        let java = super::serve::variable("JAVA_HOME").map_or_else(|| "java".into(), |home| format!("{home}/bin/java"));
         super::serve::version_of(&[&java, "-version"])
     }
 

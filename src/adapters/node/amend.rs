@@ -9,7 +9,7 @@ use super::scratch::write_module;
 use super::suite::Suite;
 use super::{catalog, recording};
 use crate::adapters::serve::tools::Needed;
-use crate::adapters::serve::{RunRequest, Scratch, version_of, words};
+use crate::adapters::serve::{RunRequest, Scratch, variable, version_of, words};
 use crate::formats::coverage;
 use crate::repo::Repo;
 
@@ -161,7 +161,7 @@ impl Suite {
             Runner::NodeTest => {
                 // Reporters and destinations pair up in order, and those of `NODE_OPTIONS` come first.
                 let own = command.wrappers.iter().find_map(|word| word.text.strip_prefix("NODE_OPTIONS="));
-                let options = own.map_or_else(|| std::env::var("NODE_OPTIONS").unwrap_or_default(), String::from);
+                let options = own.map_or_else(|| variable("NODE_OPTIONS").unwrap_or_default(), String::from);
                 let lacks_destination = options.contains("--test-reporter") && !options.contains("-destination");
                 flags.extend(lacks_destination.then(|| "--test-reporter-destination=stdout".into()));
                 flags.extend([format!("--test-reporter={helper}"), format!("--test-reporter-destination={events}")]);

@@ -196,7 +196,14 @@ impl Language for Python {
     }
 
     fn installed(repo: &Repo, folder: &str) -> String {
-        recording::installed(repo, folder)
+        // The files behind a prefix may not be the ones that are seen from here.
+        let find =
+            if super::serve::prefix::entered().is_some() { interpreter::ask_installed } else { recording::installed };
+        find(repo, folder)
+    }
+
+    fn installed_for_certain(repo: &Repo, folder: &str) -> String {
+        Self::installed(repo, folder) + &interpreter::ask_installed(repo, folder)
     }
 
     fn results(&self, _: &Repo, run: &Run) -> Ingested {

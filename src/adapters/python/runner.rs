@@ -1,7 +1,6 @@
 //! Starts a suite's runner in the project's own Python.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::process::{Command, Stdio};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
@@ -13,7 +12,7 @@ use super::interpreter::interpreter;
 use super::options::Options;
 use super::suites::{Runner, Suite};
 use super::{Python, catalog};
-use crate::adapters::serve::{Language, RunRequest, Scratch, is_on_path, words};
+use crate::adapters::serve::{Language, RunRequest, Scratch, is_on_path, prefix, variable, words};
 use crate::formats::coverage;
 use crate::repo::{Repo, paths};
 
@@ -61,14 +60,8 @@ impl Probes {
     fn has(&self, interpreter: &[String], cwd: &str, module: &str) -> bool {
         let probe = || {
             let find = "import importlib.util, sys; sys.exit(importlib.util.find_spec(sys.argv[1]) is None)";
-            let mut command = Command::new(&interpreter[0]);
-            command
-                .args(&interpreter[1..])
-                .args(["-c", find, module])
-                .current_dir(cwd)
-                .stdin(Stdio::null())
-                .output()
-                .is_ok_and(|output| output.status.success())
+            let argv = [interpreter, &words(["-c", find, module])].concat();
+            prefix::output(&argv, cwd.as_ref(), &BTreeMap::new()).is_some_and(|output| output.status.success())
         };
         *self
             .0
@@ -126,7 +119,7 @@ impl Python {
         if let Some(workers) = request.worker_limit().filter(|_| invocation.parallel) {
             // These only say what `auto` means, so a number that the project gives stands.
             let name = if uses_pytest { "PYTEST_XDIST_AUTO_NUM_WORKERS" } else { "DJANGO_TEST_PROCESSES" };
-            invocation.env.extend(std::env::var_os(name).is_none().then(|| (name.into(), workers.to_string())));
+            invocation.env.extend(variable(name).is_none().then(|| (name.into(), workers.to_string())));
         }
         if is_partial && params.cases.is_empty() && options.has_coverage_threshold(repo, &suite.folder) {
             warnings.push(format!(

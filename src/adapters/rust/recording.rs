@@ -57,7 +57,7 @@ fn llvm_tool(name: &str, variable: &str) -> Option<PathBuf> {
         Some(Path::new(libraries.trim()).with_file_name("bin").join(name))
             .filter(|path| path.is_absolute() && path.exists())
     };
-    std::env::var_os(variable).map(PathBuf::from).or_else(of_toolchain).or_else(|| find_on_path(name))
+    crate::adapters::serve::variable(variable).map(PathBuf::from).or_else(of_toolchain).or_else(|| find_on_path(name))
 }
 
 impl Rust {

@@ -9,7 +9,7 @@ use tamiz_actors::protocol::{Invocation, RunArgs};
 use super::discovery::{Kind, Target};
 use super::steps::Step;
 use super::{Rust, recording};
-use crate::adapters::serve::{RunRequest, Scratch, invocation, is_on_path, options, words};
+use crate::adapters::serve::{RunRequest, Scratch, invocation, is_on_path, options, variable, words};
 use crate::formats::coverage;
 use crate::repo::{Repo, paths};
 
@@ -206,8 +206,7 @@ impl Rust {
             argv.splice(..0, ["sh".into(), folder.write("covered.sh", COVERED)?, folder.path(coverage::REPORT)]);
         }
 
-        let target_folder =
-            std::env::var("CARGO_TARGET_DIR").ok().or(cargo_config.contains("target-dir").then(String::new));
+        let target_folder = variable("CARGO_TARGET_DIR").or(cargo_config.contains("target-dir").then(String::new));
         let lock = Some(format!("cargo {}", target_folder.as_deref().unwrap_or(workspace)));
         let mut invocation = Invocation { lock, reports, ..invocation(argv, workspace, tests) };
         if request.params.coverage {
@@ -218,7 +217,7 @@ impl Rust {
         invocation.env.insert("CARGO_TERM_VERBOSE".into(), "false".into());
         let unset = ["CARGO_BUILD_JOBS", "RUST_TEST_THREADS"]
             .into_iter()
-            .filter(|name| std::env::var_os(name).is_none() && !cargo_config.contains(name));
+            .filter(|name| variable(name).is_none() && !cargo_config.contains(name));
         invocation.env.extend(unset.filter_map(|name| Some((name.into(), request.worker_limit()?.to_string()))));
         let sets_threads = repo
             .read(&paths::child(workspace, ".config/nextest.toml"))
@@ -243,7 +242,7 @@ fn builds_plainly(cargo_config: &str) -> bool {
     let variables = ["RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_TARGET", "LLVM_PROFILE_FILE"];
     let sets =
         |key: &str| cargo_config.lines().any(|line| line.split('=').next().is_some_and(|it| it.trim().ends_with(key)));
-    !sets("target") && !sets("workspace-wrapper") && variables.iter().all(|name| std::env::var_os(name).is_none())
+    !sets("target") && !sets("workspace-wrapper") && variables.iter().all(|name| variable(name).is_none())
 }
 
 fn target_flags(targets: &[&Target], peers: &[&Target], is_whole: bool, for_all: &str) -> Vec<String> {

@@ -81,6 +81,11 @@ pub trait Language: Send + 'static {
 
     /// Text that differs if the tools or packages that run the tests of a folder do.
     fn installed(repo: &Repo, folder: &str) -> String;
+
+    /// The same for a pass that is reused, where it is worth starting a program to see behind a version manager.
+    fn installed_for_certain(repo: &Repo, folder: &str) -> String {
+        Self::installed(repo, folder)
+    }
 }
 
 #[derive(Default)]

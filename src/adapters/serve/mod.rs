@@ -8,6 +8,7 @@ pub mod measure;
 pub mod nesting;
 pub mod options;
 mod plain_host;
+pub mod prefix;
 mod programs;
 mod run;
 mod selection;
@@ -19,5 +20,5 @@ pub mod tools;
 
 pub use items::{step_item, suite_item, test_item, unclaimed_item};
 pub use language::{Change, Language, setting};
-pub use programs::{find_on_path, invocation, is_on_path, version_of, words};
+pub use programs::{answer_of, find_on_path, invocation, is_on_path, variable, version_of, words};
 pub use run::{Run, RunRequest, Scratch};

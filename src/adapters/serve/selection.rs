@@ -14,16 +14,18 @@ use crate::repo::Repo;
 
 pub fn answer<L: Language>(repo: &Repo, snapshot: &Snapshot, params: &StaticDepsParams) -> StaticDeps {
     let has_independent_cases = !params.recordings.is_empty() && L::has_independent_cases(repo);
-    let surroundings = Surroundings { installed: &|folder| environment::<L>(repo, [folder]), has_independent_cases };
+    let surroundings =
+        Surroundings { installed: &|folder| environment([L::installed(repo, folder)]), has_independent_cases };
     let mut deps = with_program::<L, _>(repo, snapshot, |program| select(program, params, &surroundings));
     deps.components.clone_from(&snapshot.components);
     let folders = snapshot.components.iter().map(String::as_str).filter(|folder| *folder != ".").chain([""]);
-    deps.environment = params.report_environment.then(|| environment::<L>(repo, folders));
+    deps.environment =
+        params.report_environment.then(|| environment(folders.map(|folder| L::installed_for_certain(repo, folder))));
     deps
 }
 
 pub fn record<L: Language>(repo: &Repo, snapshot: &Snapshot, observed: Observed) -> Option<Recording> {
-    let installed = |folder: &str| environment::<L>(repo, [folder]);
+    let installed = |folder: &str| environment([L::installed(repo, folder)]);
     with_program::<L, _>(repo, snapshot, |program| recordings::record(program.store, observed, &installed))
 }
 
@@ -34,9 +36,8 @@ fn with_program<L: Language, T>(repo: &Repo, snapshot: &Snapshot, act: impl FnOn
     result
 }
 
-/// A fingerprint of the tools and packages that run the tests of these folders.
-fn environment<'a, L: Language>(repo: &Repo, folders: impl IntoIterator<Item = &'a str>) -> String {
-    let texts: BTreeSet<_> =
-        folders.into_iter().map(|folder| *blake3::hash(L::installed(repo, folder).as_bytes()).as_bytes()).collect();
+/// A fingerprint of the tools and packages that run the tests of some folders.
+fn environment(installed: impl IntoIterator<Item = String>) -> String {
+    let texts: BTreeSet<_> = installed.into_iter().map(|text| *blake3::hash(text.as_bytes()).as_bytes()).collect();
     blake3::hash(&Vec::from_iter(texts).concat()).to_hex()[..20].into()
 }

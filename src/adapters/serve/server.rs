@@ -14,7 +14,7 @@ use tamiz_actors::protocol::{
 use tamiz_actors::{Adapter, AdapterResult};
 
 use super::snapshot::Snapshot;
-use super::{Change, Language, Run, RunRequest, Scratch, listing, measure, plain_host, selection};
+use super::{Change, Language, Run, RunRequest, Scratch, listing, measure, plain_host, prefix, selection};
 use crate::analysis::files::tools;
 use crate::formats::{console, coverage, reports};
 use crate::repo::{Repo, files, paths};
@@ -154,9 +154,13 @@ impl<L: Language> Adapter for Server<L> {
             None => self.loaded()?.1.tests(),
         };
         // This stays out of the snapshot, which outlives the environment.
-        if let Some(name) = L::OPTION_VARIABLES.iter().find(|name| std::env::var_os(name).is_some()) {
+        let set = L::OPTION_VARIABLES.iter().find(|name| std::env::var_os(name).is_some());
+        // Reading does not start the prefix to find out.
+        let unknown =
+            prefix::entered().and(L::OPTION_VARIABLES.first()).map(|name| format!("the prefix may set {name}"));
+        if let Some(doubt) = set.map(|name| format!("{name} is set")).or(unknown) {
             for suite in tests.iter_mut().filter(|test| test.role == Role::Suite) {
-                suite.doubt.get_or_insert_with(|| format!("{name} is set"));
+                suite.doubt.get_or_insert_with(|| doubt.clone());
             }
         }
         tests.retain(|test| self.context.roles || test.role == Role::Test);

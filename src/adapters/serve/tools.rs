@@ -1,9 +1,10 @@
 //! The outside programs that an adapter needs. Each language lists its own in one catalog.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use tamiz_actors::protocol::Signal;
+
+use super::prefix;
 
 #[derive(Clone, Copy)]
 pub struct Tool {
@@ -44,14 +45,9 @@ impl Tool {
 impl Needed {
     /// The first line with a digit that the probe prints. `None` if the tool is missing.
     pub fn version(&self, folder: &Path) -> Option<String> {
-        let mut words = self.launcher.iter().map(String::as_str).chain(self.tool.probe.iter().copied());
-        let output = Command::new(words.next()?)
-            .args(words)
-            .current_dir(folder)
-            .stdin(Stdio::null())
-            .output()
-            .ok()
-            .filter(|output| output.status.success())?;
+        let probe = self.tool.probe.iter().copied().map(String::from);
+        let argv = Vec::from_iter(self.launcher.iter().cloned().chain(probe));
+        let output = prefix::output(&argv, folder, &Default::default()).filter(|output| output.status.success())?;
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         let line =
             text.lines().find(|line| line.contains(|c: char| c.is_ascii_digit()) && !line.starts_with("Picked up"))?;

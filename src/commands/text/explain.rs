@@ -19,7 +19,7 @@ fn link_line(Link { file, line, kind, target, literal }: &Link) -> String {
 
 pub fn text(explanation: &Explanation, actual: &Plan, verbose: bool) -> String {
     let mut text = String::new();
-    for ExplainedTest { test, selected } in &explanation.tests {
+    for ExplainedTest { test, selected, shared_pass } in &explanation.tests {
         let id = clean(&test.id);
         let _ = match selected {
             true => writeln!(text, "{id} is selected:"),
@@ -28,6 +28,10 @@ pub fn text(explanation: &Explanation, actual: &Plan, verbose: bool) -> String {
         for reason in &test.reasons {
             let _ = writeln!(text, "  {}", reason_text(reason));
             text.extend(reason.links.iter().map(link_line));
+        }
+        if let Some(pass) = shared_pass {
+            let verdict = if pass.taken { "A shared pass is taken" } else { "No shared pass is taken" };
+            let _ = writeln!(text, "{verdict}: {}.", clean(pass.reason.trim_end_matches('.')));
         }
     }
     let own = |test: &&Selected| explanation.tests.iter().any(|named| named.test.id == test.id);

@@ -29,7 +29,7 @@ impl Git {
         Ok(read.chain(absent.into_iter().map(|path| (path, None))).map(|(path, blob)| (path.into(), blob)).collect())
     }
 
-    fn contents(&self, ids: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
+    pub(super) fn contents(&self, ids: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
         let requests: String = ids.iter().flat_map(|id| [id, "\n"]).collect();
         let mut command = self.command(&["cat-file", "--batch"]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;

@@ -7,6 +7,7 @@ mod lines;
 mod listing;
 mod sparse;
 mod variables;
+mod versions;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -18,6 +19,7 @@ pub use commits::Commit;
 pub use listing::Listing;
 pub use sparse::SparseFiles;
 pub use variables::{KEPT as VARIABLES, leave_hook};
+pub use versions::{UNKNOWN, Versions};
 
 /// It brought `--pathspec-from-file`, the newest option that tamiz uses.
 const OLDEST_VERSION: (u32, u32) = (2, 25);

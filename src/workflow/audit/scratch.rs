@@ -92,6 +92,7 @@ impl Scratch {
             .args(args)
             .current_dir(&self.root)
             .env("OTEL_SDK_DISABLED", "true")
+            .env("TAMIZ_SHARED_MODE", "off")
             .stdin(Stdio::null());
         let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));

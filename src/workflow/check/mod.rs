@@ -4,6 +4,7 @@ mod focus;
 mod judge;
 pub mod row;
 mod tasks;
+mod whole_run;
 
 use std::path::PathBuf;
 
@@ -22,6 +23,7 @@ use crate::report;
 pub use focus::Focus;
 use row::{Row, Verdict};
 use tasks::Check;
+pub use whole_run::{covered_adapters, hold_coverage};
 
 #[derive(Serialize)]
 pub struct CheckRecord {
@@ -41,7 +43,7 @@ pub fn check(
     output: &Option<PathBuf>,
     observer: &impl Observer,
 ) -> Result<CheckRecord> {
-    let (mut options, receipts) = options::resolve(overrides, &project.config)?;
+    let (mut options, receipts) = options::resolve(overrides, project)?;
     // A check keeps no history.
     options.record = false;
     let (mut query, listing) = query::gather(project, change, &[output])?;
@@ -69,6 +71,7 @@ pub fn check(
         Verdict::Missing => RunOutcome::Incomplete,
         Verdict::Pass | Verdict::Warn => RunOutcome::Passed,
     });
+    run.coverage.clear();
     (run.outcome, run.receipts) = (of_rows.fold(run.outcome, Ord::max), receipts);
     Ok(CheckRecord { run, focused: focus.is_narrow() || !change.files.is_empty(), signals })
 }

@@ -48,12 +48,7 @@ impl<'a> Check<'a> {
             bail!("no enabled signal applies to what --file or --package names; `tamiz doctor` lists the targets");
         }
         self.refuse_unsupported(&tasks, engine).await?;
-        let changed = self
-            .affected
-            .base
-            .as_ref()
-            .map(|base| self.project.git.changed_lines(base, &self.affected.changed, &adapters::by_products()))
-            .transpose()?;
+        let changed = self.changed_lines()?;
 
         // One run serves both the tests and the coverage.
         let mut plan = self.affected.clone();
@@ -88,6 +83,19 @@ impl<'a> Check<'a> {
         };
         let rows = tasks.iter().map(row).collect();
         Ok((record, rows))
+    }
+
+    /// The rows of coverage, for a run that has been made.
+    pub fn coverage_of(&self, record: &RunRecord) -> Result<Vec<Row>> {
+        let (tasks, changed) = (self.tasks(), self.changed_lines()?);
+        let of_coverage = tasks.iter().filter(|task| task.signal == Signal::Coverage);
+        Ok(of_coverage.map(|task| self.judge(task, Ok(Vec::new()), record, changed.as_ref())).collect())
+    }
+
+    fn changed_lines(&self) -> Result<Option<Lines>> {
+        let since =
+            |base: &String| self.project.git.changed_lines(base, &self.affected.changed, &adapters::by_products());
+        self.affected.base.as_ref().map(since).transpose()
     }
 
     fn tasks(&self) -> Vec<Task<'a>> {

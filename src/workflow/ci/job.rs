@@ -54,6 +54,25 @@ const BRANCHES: [&str; 16] = [
 const DEFAULT_BRANCHES: [&str; 4] =
     ["CI_DEFAULT_BRANCH", "CI_REPO_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH", "DRONE_REPO_BRANCH"];
 const COMMITS_BEFORE_PUSH: [&str; 3] = ["CI_COMMIT_BEFORE_SHA", "DRONE_COMMIT_BEFORE", "CODEBUILD_WEBHOOK_PREV_COMMIT"];
+/// Each has the number or the address of a pull request. For a push, some are `false`.
+const PULL_REQUESTS: [&str; 16] = [
+    "CI_MERGE_REQUEST_IID",
+    "CI_EXTERNAL_PULL_REQUEST_IID",
+    "BUILDKITE_PULL_REQUEST",
+    "CIRCLE_PULL_REQUEST",
+    "BITBUCKET_PR_ID",
+    "SYSTEM_PULLREQUEST_PULLREQUESTID",
+    "CHANGE_ID",
+    "ghprbPullId",
+    "TRAVIS_PULL_REQUEST",
+    "DRONE_PULL_REQUEST",
+    "CI_COMMIT_PULL_REQUEST",
+    "APPVEYOR_PULL_REQUEST_NUMBER",
+    "BITRISE_PULL_REQUEST",
+    "CIRRUS_PR",
+    "SEMAPHORE_GIT_PR_NUMBER",
+    "CF_PULL_REQUEST_NUMBER",
+];
 const LAST_GREEN_COMMITS: [&str; 2] = ["GIT_PREVIOUS_SUCCESSFUL_COMMIT", "CIRRUS_LAST_GREEN_CHANGE"];
 
 /// One way to find what a pull request is to be merged into.
@@ -73,6 +92,10 @@ pub struct Job {
     pub before_push: Option<String>,
     /// The commit of this job's last successful build.
     pub last_green: Option<String>,
+    /// What tells its pull request from the others.
+    pub pull_request: Option<String>,
+    /// The branch whose merge queue it builds an entry of.
+    pub queued_for: Option<String>,
 }
 
 impl Job {
@@ -82,7 +105,15 @@ impl Job {
         let targets = targets(&event);
         let travis_start = || Some(variable("TRAVIS_COMMIT_RANGE")?.split_once("..")?.0.to_owned());
         let before_push = first(&COMMITS_BEFORE_PUSH).or_else(travis_start).or_else(|| field(&event, "/before"));
+        let number = PULL_REQUESTS.into_iter().filter_map(variable).find(|number| number != "false");
+        let of_event = ["/pull_request/number", "/issue/number", "/workflow_run/id"].map(|it| event.pointer(it));
+        let train = variable("CI_MERGE_REQUEST_TARGET_BRANCH_NAME").filter(|_| is_train());
+        let queue = || variable("BUILDKITE_MERGE_QUEUE_BASE_BRANCH").or_else(|| field(&event, "/merge_group/base_ref"));
         Self {
+            pull_request: number
+                .or_else(|| of_event.into_iter().flatten().next().map(Value::to_string))
+                .or_else(|| first(&["GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"])),
+            queued_for: train.or_else(queue).map(short),
             branch: first(&BRANCHES).map(short),
             default_branch: first(&DEFAULT_BRANCHES).or_else(|| field(&event, "/repository/default_branch")),
             before_push: before_push.filter(|_| targets.is_empty()),
@@ -97,9 +128,8 @@ fn targets(event: &Value) -> Vec<Target> {
     let branch = first(&TARGET_BRANCHES).or_else(conditional).or_else(|| field(event, "/merge_group/base_ref"));
     let mut targets: Vec<_> = GITLAB_TARGET_COMMITS.into_iter().filter_map(variable).map(Target::Commit).collect();
     // In a queue, the commit is the entry ahead, which has not passed yet. The branch takes in that entry's change too.
-    let is_train = variable("CI_MERGE_REQUEST_EVENT_TYPE").as_deref() == Some("merge_train");
     if let Some(branch) = branch {
-        targets.insert(if is_train { 0 } else { targets.len() }, Target::Branch(short(branch)));
+        targets.insert(if is_train() { 0 } else { targets.len() }, Target::Branch(short(branch)));
     }
     // This event checks out the default branch, of which the pull request's commits say nothing.
     if variable("GITHUB_EVENT_NAME").as_deref() != Some("pull_request_target") {
@@ -109,6 +139,10 @@ fn targets(event: &Value) -> Vec<Target> {
         targets.extend(first(&TARGET_COMMITS).or_else(of_event).map(Target::Commit));
     }
     targets
+}
+
+fn is_train() -> bool {
+    variable("CI_MERGE_REQUEST_EVENT_TYPE").as_deref() == Some("merge_train")
 }
 
 fn first(names: &[&str]) -> Option<String> {

@@ -2,10 +2,12 @@
 
 pub mod github_workflows;
 mod job;
+mod scope;
 mod shard;
 
 use crate::repo::env::variable;
 pub use job::{Job, Target};
+pub use scope::scope;
 pub use shard::shard;
 
 /// Each is set by one engine.

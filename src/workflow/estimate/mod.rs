@@ -9,7 +9,7 @@ use super::observer::Observer;
 use super::project::Project;
 use super::query::{self, Change};
 use super::session::Session;
-use crate::repo::git::{Checkout, Commit, Git};
+use crate::repo::git::{Checkout, Commit};
 use crate::repo::{files, paths, state};
 use crate::report::estimate::{Estimate, Replayed};
 use crate::report::{clean, count};
@@ -32,7 +32,7 @@ pub fn estimate(project: Project, most: usize, observer: &impl Observer) -> Resu
     }
     let (home, checkout) = (project.root.clone(), Checkout::borrowing_from(&project.git)?);
     let (top_level, root) = (checkout.top_level.clone(), checkout.top_level.join(project.prefix()));
-    let copy = Project { git: Git::at(&root), cwd: root.clone(), root, top_level, config: project.config };
+    let copy = Project::unshared(project.config, root.clone(), top_level, root);
     let estimate = supervised(async |interrupt| replay(&copy, &checkout, &commits, interrupt, observer).await)?;
     let text = serde_json::to_vec(&estimate)?;
     if let Err(error) = state::create(&home).and_then(|folder| state::replace(&folder.join(state::ESTIMATE), &text)) {

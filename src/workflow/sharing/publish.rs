@@ -1,0 +1,111 @@
+//! Writes to the shared store what a run has shown.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use tamiz_actors::internal::RunRecord;
+use tamiz_actors::protocol::Outcome;
+
+use super::Sharing;
+use super::lookup::{Found, Verdict};
+use crate::repo::git::{Listing, UNKNOWN, Versions};
+use crate::repo::{env, paths};
+use crate::store::shared::entries::{Catalog, Passes, RecordingEntry, RunEntry, VerifiedEntry, now};
+use crate::store::shared::{Object, SharedStore};
+use crate::workflow::reuse::changed_meanwhile;
+use crate::workflow::setting;
+use crate::{adapters, store};
+
+impl Sharing<'_> {
+    /// A failed run is written too, so that the next does not take the commit before it to have passed.
+    #[tracing::instrument(name = "share", skip_all)]
+    pub fn publish(&self, record: &RunRecord, listing: &Listing, found: &Found) -> Result<()> {
+        if !self.store.writes || record.filtered {
+            return Ok(());
+        }
+        let (mut news, mut objects) = (verdict_on_commit(record), Vec::new());
+        let mut add = |object: Object| {
+            objects.push(object.clone());
+            object.name
+        };
+        let passes = self.passes(record, found, &mut news);
+        let has_results = !(passes.passed.is_empty() && passes.failed.is_empty());
+        if let Some(tree) = has_results.then(|| self.versions_throughout(listing)).flatten() {
+            let (tree, passes) = (add(Object::of(&tree)?), add(Object::of(&passes)?));
+            news.runs.push(RunEntry { time: now(), setting: self.setting.digest(), tree, passes });
+        }
+        // A recording holds the text of any source that is not committed, and the ids of cases may hold a secret.
+        let is_source = |path: &String| paths::is_code(path) || adapters::covering(path).is_some();
+        let is_committed = record.plan.edits.as_ref().is_some_and(|edits| !edits.keys().any(is_source));
+        let secrets = env::secrets();
+        for (adapter, recordings) in record.recordings.iter().filter(|_| is_committed) {
+            for recording in recordings.iter().filter(|recording| secrets.redact(&recording.data) == recording.data) {
+                news.recordings.push(RecordingEntry {
+                    time: now(),
+                    adapter: adapter.clone(),
+                    tools: self.setting.parts.get(&setting::tools_of(adapter)).cloned().unwrap_or_default(),
+                    tests: recording.tests.clone(),
+                    is_partial: recording.is_partial,
+                    object: add(Object::of(recording)?),
+                });
+            }
+        }
+        self.store.write(objects, news);
+        Ok(())
+    }
+
+    /// A test has passed only if every case ran and passed at the first try. Also notes the durations in `news`.
+    fn passes(&self, record: &RunRecord, found: &Found, news: &mut Catalog) -> Passes {
+        let mut passes = Passes { setting: self.setting.clone(), ..Passes::default() };
+        let partial = record.plan.selected.iter().filter(|test| !test.skipped_cases.is_empty());
+        let partial = BTreeSet::from_iter(partial.map(|test| (test.adapter.as_str(), test.id.as_str())));
+        for ((adapter, id), results) in record.by_test() {
+            let is_troubled = record.problems.iter().any(|it| it.adapter.as_ref().is_none_or(|name| name == adapter));
+            let worst = results.iter().map(|result| result.outcome).max().unwrap_or_default();
+            let is_whole = !is_troubled && !partial.contains(&(adapter, id)) && !results[0].cached;
+            let time = match found.0.get(&(adapter.into(), id.into())) {
+                Some(Verdict::Taken(time)) if results[0].cached => Some(*time),
+                _ => (is_whole && results.iter().all(|result| result.outcome == Outcome::Passed)).then(now),
+            };
+            if let Some(time) = time {
+                passes.passed.entry(adapter.into()).or_default().insert(id.into(), time);
+            } else if matches!(worst, Outcome::Failed | Outcome::Flaky) {
+                passes.failed.entry(adapter.into()).or_default().insert(id.into());
+            }
+            if is_whole && worst != Outcome::Missing {
+                let milliseconds = results.iter().fold(0, |sum: u64, result| sum.saturating_add(result.duration_ms));
+                news.durations.entry(adapter.into()).or_default().insert(id.into(), (milliseconds, now()));
+            }
+        }
+        passes
+    }
+
+    /// The versions, in which a file that changed during the run is unknown. What tests leave behind is no input.
+    fn versions_throughout(&self, listing: &Listing) -> Option<Versions> {
+        let (mut versions, prefix) = (self.versions.clone(), self.project.prefix());
+        for path in changed_meanwhile(self.project, listing.files.iter(), listing.began?)? {
+            let path = format!("{prefix}{path}");
+            if versions.contains_key(&path) || paths::is_code(&path) {
+                versions.insert(path, UNKNOWN.into());
+            }
+        }
+        Some(versions)
+    }
+}
+
+/// The shards have written their own passes, recordings and durations.
+pub fn publish_merged(store: &SharedStore, record: &RunRecord) {
+    if store.writes {
+        store.write(Vec::new(), verdict_on_commit(record));
+    }
+}
+
+fn verdict_on_commit(record: &RunRecord) -> Catalog {
+    let verified = store::verified_by(record).zip(record.plan.setting.clone());
+    let entry = |(commit, setting): (&str, String)| VerifiedEntry { time: now(), setting, commit: commit.into() };
+    Catalog {
+        verified: verified.into_iter().map(entry).collect(),
+        last_full_run: store::is_full_run(record).then(now),
+        ..Catalog::default()
+    }
+}
