@@ -2,8 +2,19 @@
 name: tests
 on:
   pull_request:
+  merge_group:
   push:
     branches: [main]
+
+permissions:
+  contents: read
+  id-token: write
+
+env:
+  TAMIZ_SHARED_URL: s3://bucket/tamiz
+  TAMIZ_SHARED_MODE: write
+  # The trust policy of the second role must admit only main and its queue, gh-readonly-queue/main/*.
+  JOB_ROLE: ${{ github.event_name == 'pull_request' && vars.UNTRUSTED_ROLE || vars.TRUSTED_ROLE }}
 
 jobs:
   plan:
@@ -14,11 +25,11 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0 # the merge base must be in the clone
-      - uses: actions/cache/restore@v4
+      - uses: aws-actions/configure-aws-credentials@v4
+        continue-on-error: true # a fork gets no role, and runs without the store
         with:
-          path: .tamiz
-          key: tamiz-${{ github.run_id }}
-          restore-keys: tamiz-
+          role-to-assume: ${{ env.JOB_ROLE }}
+          aws-region: eu-west-1
       - id: select
         run: |
           tamiz select --output "$RUNNER_TEMP/plan.json"
@@ -36,14 +47,22 @@ jobs:
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # earlier versions of files let more passes hold
+      - uses: aws-actions/configure-aws-credentials@v4
+        continue-on-error: true
+        with:
+          role-to-assume: ${{ env.JOB_ROLE }}
+          aws-region: eu-west-1
       - uses: actions/download-artifact@v4
         with:
           name: plan
           path: ${{ runner.temp }}
-      - run: tamiz run --plan "$RUNNER_TEMP/plan.json" --shard "$SHARD" --output "$RUNNER_TEMP/run-$INDEX.json"
+      # These variables are named so that they count as the job's, and passes hold from shard to shard.
+      - run: tamiz run --plan "$RUNNER_TEMP/plan.json" --shard "$JOB_SHARD" --output "$RUNNER_TEMP/run-$JOB_INDEX.json"
         env:
-          SHARD: ${{ matrix.shard }}
-          INDEX: ${{ strategy.job-index }}
+          JOB_SHARD: ${{ matrix.shard }}
+          JOB_INDEX: ${{ strategy.job-index }}
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
@@ -57,19 +76,13 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - uses: actions/cache/restore@v4
+      - uses: aws-actions/configure-aws-credentials@v4
+        continue-on-error: true
         with:
-          path: .tamiz
-          key: tamiz-${{ github.run_id }}
-          restore-keys: tamiz-
+          role-to-assume: ${{ env.JOB_ROLE }}
+          aws-region: eu-west-1
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
           path: ${{ runner.temp }}
       - run: tamiz merge --plan "$RUNNER_TEMP/plan.json" "$RUNNER_TEMP"/run-*.json --github --junit "$RUNNER_TEMP/junit.xml"
-      # Saved after a failure too, so that the failed tests run again.
-      - if: ${{ !cancelled() }}
-        uses: actions/cache/save@v4
-        with:
-          path: .tamiz
-          key: tamiz-${{ github.run_id }}-${{ github.run_attempt }}

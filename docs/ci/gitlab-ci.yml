@@ -1,41 +1,24 @@
 # Assumes an image with tamiz and the project's own toolchains.
-stages: [plan, test, merge]
-
-.history: &history
-  key: tamiz-$CI_COMMIT_REF_SLUG
-  fallback_keys: [tamiz-$CI_DEFAULT_BRANCH]
-  paths: [.tamiz]
-
-plan:
-  stage: plan
-  variables:
-    GIT_DEPTH: "0" # the merge base must be in the clone
-  cache:
-    <<: *history
-    policy: pull
-  script:
-    - git fetch origin "$CI_DEFAULT_BRANCH"
-    - tamiz select --output plan.json
-  artifacts:
-    paths: [plan.json]
+#
+# The shared store is a folder in GitLab's cache. That cache crosses from branch to branch under one key, but GitLab keeps
+# one for protected branches and one for the rest. So no merge request can write what the default branch reads, and
+# none can read it either. With a bucket in place of the folder, merge requests gain from the default branch too.
+stages: [test]
 
 test:
-  stage: test
-  parallel: 4
-  script:
-    - tamiz run --plan plan.json --shard auto --output "run-$CI_NODE_INDEX.json"
-  artifacts:
-    when: always
-    paths: [run-*.json]
-
-merge:
-  stage: merge
-  when: always
+  variables:
+    GIT_DEPTH: "0" # the merge base must be in the clone
+    TAMIZ_SHARED_URL: file://$CI_PROJECT_DIR/.tamiz/shared
+    TAMIZ_SHARED_MODE: write
   cache:
-    <<: *history
-    when: always # so that failed tests run again
+    key: tamiz
+    paths: [.tamiz/shared]
+    when: always # a failed run must be known too
   script:
-    - tamiz merge --plan plan.json run-*.json --junit junit.xml
+    - git fetch origin "$CI_DEFAULT_BRANCH"
+    - tamiz run --junit junit.xml
+  after_script:
+    - find .tamiz/shared -type f -mtime +36 -delete
   artifacts:
     when: always
     reports:

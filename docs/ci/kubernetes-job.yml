@@ -1,6 +1,6 @@
 # Runs four shards of a plan. The image holds tamiz, the toolchains and a checkout in /repo.
 #
-# Before, in a clone with full history and with .tamiz kept on the volume:
+# Before, in a clone with full history and the variables below. For a pull request, also set TAMIZ_SHARED_SCOPE in both.
 #   tamiz select --output /shared/plan.json
 # After, in the same clone:
 #   tamiz merge --plan /shared/plan.json /shared/run-*.json
@@ -20,6 +20,9 @@ spec:
         - name: tests
           image: project-under-test
           workingDir: /repo
+          env:
+            - { name: TAMIZ_SHARED_URL, value: "file:///shared/store" }
+            - { name: TAMIZ_SHARED_MODE, value: write }
           command: [sh, -c]
           args:
             - exec tamiz run --plan /shared/plan.json --shard auto/4 --output "/shared/run-$JOB_COMPLETION_INDEX.json"
