@@ -96,7 +96,11 @@ pub fn summary(record: &RunRecord, console: &Console) -> String {
         let _ = writeln!(text, "{} {}", console.out.paint(Style::Red, "PROBLEM"), clean(&problem.message));
     }
     if record.results.iter().any(|result| result.cached) {
-        text += "Test files that are still green passed before, and nothing that they depend on has changed; --no-reuse runs them.\n";
+        let place = if record.results.iter().any(|result| result.shared) { "in a shared run" } else { "before" };
+        let _ = writeln!(
+            text,
+            "Test files that are still green passed {place}, and nothing that they depend on has changed; --no-reuse runs them."
+        );
     }
     text.extend(shadow_line(record).map(|line| line + "\n"));
     for miss in record.shadow.iter().flat_map(|shadow| &shadow.misses) {

@@ -11,7 +11,7 @@ use super::project::Project;
 use super::query::{self, Change};
 use super::reuse::Reused;
 use super::session::{self, Session};
-use super::sharing::{self, Found, Sharing, Verdict};
+use super::sharing::{self, Finding, Found, Sharing};
 use crate::store::shared::SharedStore;
 use crate::store::shared::entries::now;
 
@@ -47,16 +47,16 @@ pub struct SharedPass {
 }
 
 impl SharedPass {
-    fn of(refusal: Option<String>, verdict: Option<&Verdict>, is_taken: bool) -> Self {
-        let reason = match (refusal, verdict) {
-            (None, Some(Verdict::Taken(time))) if is_taken => {
+    fn of(refusal: Option<String>, finding: Option<&Finding>, is_taken: bool) -> Self {
+        let reason = match (refusal, finding) {
+            (None, Some(Finding::Taken(time))) if is_taken => {
                 let time = UNIX_EPOCH + Duration::from_secs(now().min(*time));
                 let time = humantime::format_rfc3339_seconds(time);
                 return Self { taken: true, reason: format!("it passed at {time}, on all that it depends on now") };
             }
             (Some(refusal), _) => refusal,
-            (None, Some(Verdict::Taken(_))) => "it must show that a module which has changed since still loads".into(),
-            (None, Some(Verdict::Refused(reason))) => reason.clone(),
+            (None, Some(Finding::Taken(_))) => "it must show that a module which has changed since still loads".into(),
+            (None, Some(Finding::Refused(reason))) => reason.clone(),
             (None, None) => "the recent runs hold none in which all its cases ran and passed".into(),
         };
         Self { taken: false, reason }

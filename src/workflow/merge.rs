@@ -18,6 +18,8 @@ pub fn merge(project: &Project, plan: &Plan, paths: &[PathBuf], observer: &impl 
     let mut merged = internal::merge(plan, &records).map_err(|error| anyhow!(error))?;
     if !merged.coverage.is_empty() {
         check::hold_coverage(project, &mut merged, observer)?;
+    } else if plan.all && project.config.checks.coverage.is_some() {
+        observer.warning("no shard ran with --coverage, so [checks.coverage] is not judged");
     }
     project.shared.iter().for_each(|store| sharing::publish_merged(store, &merged));
     history::keep_parts(project, merged, &Vec::from_iter(records.iter().map(|(_, record)| record)))

@@ -14,7 +14,7 @@ use tamiz_actors::protocol::Outcome;
 use tamiz_actors::{Engine, Plan, Query};
 
 use super::project::Project;
-use super::reuse::{Reused, Tests, changed_meanwhile, settings_files};
+use super::reuse::{Reused, Tests, changed_meanwhile, unseen_files};
 use crate::repo::git::{Listing, UNKNOWN};
 use crate::repo::{files, state};
 
@@ -54,7 +54,7 @@ impl PassCache {
             .filter(|_| !query.all && !query.shadow && query.doubts.is_empty() && !query.changed.is_empty())?;
         let variables: BTreeMap<_, _> =
             std::env::vars_os().filter(|(name, _)| !SET_BY_THE_SHELL.iter().any(|set| name == set)).collect();
-        let unseen = settings_files(project).into_iter().map(|name| files::hash(root.join(name)).ok());
+        let unseen = unseen_files(project).into_iter().map(|name| (files::hash(root.join(&name)).ok(), name));
         let setting = format!("{:?}", (env!("CARGO_PKG_VERSION"), base, variables, options, Vec::from_iter(unseen)));
         let mut cache = Self {
             root: root.into(),
@@ -150,11 +150,14 @@ impl PassCache {
         since
     }
 
-    pub fn after_run(mut self, project: &Project, record: &RunRecord) {
+    pub fn after_run(mut self, project: &Project, record: &RunRecord, reused: &Reused) {
+        let hands_on = reused.are_confirmed_by(record);
         let meanwhile = changed_meanwhile(project, self.listed.iter().chain(self.now.files.keys()), self.began);
         let is_known = meanwhile.is_some();
         self.now.files.extend(meanwhile.into_iter().flatten().map(|path| (path, Some(UNKNOWN.into()))));
-        for ((adapter, test), results) in record.by_test() {
+        for ((adapter, test), results) in
+            record.by_test().into_iter().filter(|(_, results)| hands_on || !results[0].cached)
+        {
             let is_troubled = record.problems.iter().any(|problem| problem.adapter.as_deref() == Some(adapter));
             if is_known && !is_troubled && results.iter().all(|result| result.outcome <= Outcome::Passed) {
                 self.now.passed.entry(adapter.into()).or_default().insert(test.into());

@@ -115,7 +115,8 @@ pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) 
         add_history(project, level, &mut query)?;
     }
     if let Some(store) = &project.shared {
-        // Shards that select for themselves must choose alike, while the first to end already writes.
+        // Durations decide which test shows that a module loads. Were they to change between two shards that select
+        // for themselves, each could leave that to the other.
         if !change.is_shard {
             shared_history::add_durations(store, &mut query);
         }
@@ -319,6 +320,7 @@ fn add_history(project: &Project, level: Level, query: &mut Query) -> Result<()>
     }
     if let Some(store) = &project.shared {
         last_full_run = last_full_run.max(shared_history::last_full_run(store));
+        shared_history::add_failures(project, store, query)?;
         if level == Level::Recorded {
             shared_history::add_recordings(store, query);
         }

@@ -7,7 +7,8 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 use tamiz_actors::Plan;
-use tamiz_actors::protocol::LoadCheck;
+use tamiz_actors::internal::{RunOutcome, RunRecord};
+use tamiz_actors::protocol::{LoadCheck, Outcome};
 
 use super::project::Project;
 use crate::repo::files;
@@ -26,12 +27,24 @@ pub struct Reused {
 
 impl Reused {
     /// The tests of the plan that need not run.
-    pub fn settle(mut self, plan: &Plan) -> Tests {
-        for (adapter, checks) in self.load_checks {
-            let Some(passed) = self.passed.get_mut(&adapter) else { continue };
-            checks.iter().for_each(|check| keep_a_loader(plan, &adapter, check, passed));
+    pub fn settle(&self, plan: &Plan) -> Tests {
+        let mut passed = self.passed.clone();
+        for (adapter, checks) in &self.load_checks {
+            let Some(passed) = passed.get_mut(adapter) else { continue };
+            checks.iter().for_each(|check| keep_a_loader(plan, adapter, check, passed));
         }
-        self.passed
+        passed
+    }
+
+    /// Whether the passes may be handed on as passes of this tree. They hold for it only once its modules have loaded.
+    pub fn are_confirmed_by(&self, record: &RunRecord) -> bool {
+        let passed = record.results.iter().filter(|result| result.outcome == Outcome::Passed && !result.cached);
+        let loaded = BTreeSet::from_iter(passed.filter_map(|result| Some((&result.adapter, result.test.as_ref()?))));
+        let is_settled = |(adapter, checks): &(String, Vec<LoadCheck>)| {
+            checks.iter().all(|check| check.tests.iter().any(|test| loaded.contains(&(adapter, test))))
+        };
+        (record.outcome == RunOutcome::Passed && record.shard.is_none() && !record.partial)
+            || self.load_checks.iter().all(is_settled)
     }
 }
 
@@ -52,11 +65,14 @@ fn keep_a_loader(plan: &Plan, adapter: &str, check: &LoadCheck, passed: &mut BTr
     }
 }
 
-/// Settings that git may ignore, or that are taken for inert.
-pub fn settings_files(project: &Project) -> Vec<String> {
-    let usual = config::FILE_NAMES.into_iter().chain([".env", ".env.local", ".env.test"]);
-    let of_environments = project.config.environments().flat_map(|environment| environment.files.sources());
-    usual.chain(of_environments.map(|name| name.trim_start_matches('/'))).map(String::from).collect()
+/// Files that shape a run although git may ignore them, or selection takes them for inert.
+pub fn unseen_files(project: &Project) -> BTreeSet<String> {
+    let patterns = || project.config.environments().map(|environment| &environment.files);
+    let entries = project.root.read_dir().into_iter().flatten().flatten();
+    let in_root = entries.map(|entry| entry.file_name().to_string_lossy().into_owned());
+    let is_wanted = |name: &String| name.starts_with(".env") || patterns().any(|files| files.matches(name));
+    let named = patterns().flat_map(|files| files.sources()).map(|name| name.trim_start_matches('/'));
+    in_root.filter(is_wanted).chain(named.chain(config::FILE_NAMES).map(String::from)).collect()
 }
 
 /// The files that were written, made or removed since `listed` were listed. `None` if that cannot be told.
@@ -66,7 +82,7 @@ pub fn changed_meanwhile<'a>(
     began: SystemTime,
 ) -> Option<Vec<String>> {
     let root = &project.root;
-    let mut settings = settings_files(project).into_iter().map(|name| root.join(name));
+    let mut settings = unseen_files(project).into_iter().map(|name| root.join(name));
     if settings.any(|path| path.is_file() && files::changed_since(&path, began)) {
         return None;
     }

@@ -95,9 +95,8 @@ impl<'a> Run<'a> {
             level,
         } = self;
         let (is_saved, records) = (matches!(source, Source::Saved(..)), options.record);
-        let (mut lacking, mut found) = (BTreeSet::new(), Found::default());
+        let (mut lacking, mut reused, mut found) = (BTreeSet::new(), Reused::default(), Found::default());
         let mut record = session.run(observer, async |engine, interrupt| {
-            let mut reused = Reused::default();
             let plan = match source {
                 Source::Saved(plan, untracked) => {
                     interrupt.unless(saved_plan::check_untracked(&plan, untracked, project, engine)).await??;
@@ -152,9 +151,10 @@ impl<'a> Run<'a> {
             check::hold_coverage(project, &mut record, observer)?;
         }
         if let Some(cache) = pass_cache {
-            cache.after_run(project, &record);
+            cache.after_run(project, &record, &reused);
         }
-        let unshared = sharing.and_then(|sharing| sharing.publish(&record, &listing, &found).err());
+        let handed_on = if reused.are_confirmed_by(&record) { found } else { Found::default() };
+        let unshared = sharing.and_then(|sharing| sharing.publish(&record, &listing, &handed_on).err());
         unshared.iter().for_each(|error| observer.warning(&format!("this run was not shared: {error:#}")));
         // The shards of a saved plan are ingested by `merge`, on the machine that keeps the history.
         if is_saved && record.shard.is_some() {

@@ -10,7 +10,7 @@ use tamiz_actors::Query;
 
 use super::observer::Silent;
 use super::project::Project;
-use super::reuse::settings_files;
+use super::reuse::unseen_files;
 use super::session::Session;
 use crate::adapters;
 use crate::repo::files;
@@ -27,7 +27,7 @@ pub fn of(project: &Project) -> Result<&Setting> {
     let mut setting = variables(project)?;
     setting.parts.insert("the system".into(), digest(&system()));
     setting.parts.insert("the version of tamiz".into(), digest(env!("CARGO_PKG_VERSION")));
-    for name in settings_files(project) {
+    for name in unseen_files(project) {
         let text = files::read_text(project.root.join(&name)).ok();
         setting.parts.extend(text.map(|text| (name, digest(&text.replace("\r\n", "\n")))));
     }

@@ -30,6 +30,17 @@ pub fn last_full_run(store: &SharedStore) -> Option<SystemTime> {
     UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }
 
+/// A test that has failed is selected, and its earlier passes count for nothing, until it passes again.
+pub fn add_failures(project: &Project, store: &SharedStore, query: &mut Query) -> Result<()> {
+    for (_, catalog) in store.catalogs().filter(|(_, catalog)| !catalog.failing.is_empty()) {
+        for (adapter, failing) in catalog.failing.get(&setting::of(project)?.digest()).into_iter().flatten() {
+            let tests = query.history.tests.entry(adapter.clone()).or_default();
+            failing.keys().for_each(|id| tests.entry(id.clone()).or_default().failing = true);
+        }
+    }
+    Ok(())
+}
+
 /// A duration that was measured here counts first.
 pub fn add_durations(store: &SharedStore, query: &mut Query) {
     for (adapter, durations) in store.catalogs().flat_map(|(_, catalog)| &catalog.durations) {

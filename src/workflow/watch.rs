@@ -19,6 +19,7 @@ use super::options::{self, Overrides};
 use super::pass_cache::PassCache;
 use super::project::Project;
 use super::query::{self, Change};
+use super::reuse::Reused;
 use super::session::{self, Session, SharedListing};
 use crate::repo::git::Listing;
 use crate::repo::{files, paths};
@@ -122,9 +123,11 @@ impl<O: Observer> Watch<'_, O> {
             reuses.then(|| PassCache::before_run(&self.project, &query, &moment.listing, &shaped_by)).flatten();
         (query.wants_environments, query.lists_skipped) = (true, true);
         let plan = session::select_to_run(engine, interrupt, query.clone(), &options).await?;
+        let mut reused = Reused::default();
         if let Some(cache) = &mut pass_cache {
-            options.cached = interrupt.unless(cache.among(&plan, &query, engine)).await?.settle(&plan);
+            reused = interrupt.unless(cache.among(&plan, &query, engine)).await?;
         }
+        options.cached = reused.settle(&plan);
         options::pass_through(&self.overrides.passed_through, &plan, &mut options)?;
         self.observer.announce(&plan, None);
         let mut newer = None;
@@ -140,7 +143,7 @@ impl<O: Observer> Watch<'_, O> {
             self.observer.progress("Cancelled by a newer change.");
         } else {
             if let Some(cache) = pass_cache {
-                cache.after_run(&self.project, &record);
+                cache.after_run(&self.project, &record, &reused);
             }
             (self.on_finished)(&self.project, history::keep(&self.project, record)?);
         }

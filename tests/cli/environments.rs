@@ -35,6 +35,9 @@ fn a_prefix_may_clear_the_variables_print_and_bring_its_own_tools() {
     repo.commit();
     repo.write("env.lock", "3");
     repo.tamiz("run").exits(2).says("env.lock is digest");
+    repo.git("rm -q tamiz.lock");
+    write_program(&repo, "enter", "exit 0");
+    repo.tamiz("run").exits(3).says("the prefix `./enter` starts nothing");
 }
 
 #[test]

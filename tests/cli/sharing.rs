@@ -61,6 +61,14 @@ impl Store {
         ran(self.tamiz(&clone(repo), env, &format!("run --json {args}")).exits(0))
     }
 
+    fn text(&self) -> String {
+        let mut text = String::new();
+        for (_, bytes) in self.files() {
+            let _ = flate2::read::GzDecoder::new(&bytes[..]).read_to_string(&mut text);
+        }
+        text
+    }
+
     fn files(&self) -> Vec<(PathBuf, Vec<u8>)> {
         fn below(path: &Path) -> Vec<(PathBuf, Vec<u8>)> {
             match path.read_dir() {
@@ -118,10 +126,7 @@ fn a_variable_counts_unless_it_is_of_the_job_and_no_file_of_the_test_names_it() 
     let why = |other| store.tamiz(&repo, &[&first[..], &[other]].concat(), &format!("explain {NAME} --base HEAD~1"));
     why(("GITHUB_JOB", "other")).says("test_name.py names the variable GITHUB_JOB, which differs");
     why(("SHOP_MODE", "strict")).says("the shared runs differ in the variable SHOP_MODE.");
-    let mut stored = String::new();
-    for (_, bytes) in store.files() {
-        let _ = flate2::read::GzDecoder::new(&bytes[..]).read_to_string(&mut stored);
-    }
+    let stored = store.text();
     assert!(stored.contains(secret.0) && !stored.contains(secret.1) && !stored.contains("first-job"));
 }
 
@@ -134,7 +139,8 @@ fn a_pull_request_or_branch_serves_only_itself_and_a_merge_queue_serves_all() {
     assert_eq!(job(&pull("1")), [NAME, TAX]);
     assert_eq!(job(&pull("1")), NONE);
     assert_eq!(job(&pull("2")), [NAME, TAX]);
-    assert_eq!(job(&[("GITHUB_REF", "refs/heads/trusted")]), [NAME, TAX]);
+    assert_eq!(job(&[("GITHUB_REF", "refs/heads/origin/main")]), [NAME, TAX]);
+    assert_eq!(job(&[("BUILDKITE_BRANCH", "main"), ("BUILDKITE_TAG", "main")]), [NAME, TAX]);
     assert_eq!(job(&[("GITHUB_REF", "refs/heads/main"), ("TAMIZ_SHARED_MODE", "read")]), [NAME, TAX]);
     assert_eq!(job(&[("BUILDKITE_MERGE_QUEUE_BASE_BRANCH", "main")]), [NAME, TAX]);
     assert_eq!(job(&[("GITHUB_REF", "refs/heads/main")]), NONE);
@@ -220,4 +226,67 @@ fn a_bad_address_or_mode_is_an_error_that_names_the_mend() {
     let repo = Repo::new(&[]);
     repo.tamiz_with(&[("TAMIZ_SHARED_URL", "bucket/tamiz")], "select").exits(2).says("like s3://bucket/tamiz");
     repo.tamiz_with(&[("TAMIZ_SHARED_MODE", "rw")], "select").exits(2).says("read, write or off");
+}
+
+#[test]
+fn a_pass_is_not_handed_on_to_a_tree_that_failed_to_load() {
+    needs!(PYTEST);
+    let store = Store::new();
+    for env in [&[WRITE][..], &[("TAMIZ_SHARED_MODE", "off"), ("CI", "false")]] {
+        let repo = shop(&[]);
+        let run = |code| store.tamiz(&repo, env, "run --json --base HEAD~1").exits(code);
+        run(0);
+        repo.write("shop.py", &(repo.read("shop.py") + "\ndef unused(x: Nope):\n    pass\n"));
+        let loaders = ran(run(1));
+        assert_eq!(loaders.len(), 1);
+        std::fs::remove_file(repo.path(&loaders[0])).unwrap();
+        run(1);
+    }
+}
+
+#[test]
+fn a_failure_outweighs_earlier_passes_and_a_verified_commit_until_the_test_passes() {
+    needs!(PYTEST);
+    let outside = tempfile::tempdir().unwrap();
+    let outage = outside.path().join("outage");
+    let calls = format!("import os\n\ndef test_it():\n    assert not os.path.exists({outage:?})\n");
+    let (store, repo) = (Store::new(), shop(&[("test_service.py", &calls)]));
+    store.job(&repo, &[WRITE], "--all");
+    std::fs::write(&outage, "").unwrap();
+    store.tamiz(&clone(&repo), &[WRITE], "run --all").exits(1);
+    repo.commit();
+    assert_eq!(ran(store.tamiz(&clone(&repo), &[], "run --json").exits(1)), ["test_service.py"]);
+    std::fs::remove_file(outage).unwrap();
+    assert_eq!(store.job(&repo, &[WRITE], ""), ["test_service.py"]);
+    assert_eq!(store.job(&repo, &[], ""), NONE);
+}
+
+#[test]
+fn what_shapes_a_run_from_outside_its_code_counts() {
+    needs!(PYTEST);
+    let data = ("limits.conf", "limit = ${CI_JOB_NAME}\n");
+    let config = ("tamiz.toml", "[environment]\nprefix = 'sh enter.sh'\nfiles = ['*.local']\n");
+    let enter = ("enter.sh", "MODE=$CI_NODE_INDEX exec \"$@\"\n");
+    let (store, repo) = (Store::new(), shop(&[data, config, enter, (".gitignore", "*.local\n")]));
+    store.job(&repo, &[WRITE], "--base HEAD~1");
+    assert_eq!(store.job(&repo, &[("CI_JOB_ID", "2")], "--base HEAD~1"), NONE);
+    for name in ["CI_JOB_NAME", "CI_NODE_INDEX"] {
+        assert_eq!(store.job(&repo, &[(name, "2")], "--base HEAD~1"), [NAME, TAX], "{name}");
+    }
+    let (with_file, converted) = (clone(&repo), Repo::without_git());
+    with_file.write("tools.local", "");
+    converted.git(&format!("clone -q -c core.eol=crlf -c core.autocrlf=true {} .", repo.path("").display()));
+    converted.replace("enter.sh", "\r", "");
+    for machine in [with_file, converted] {
+        assert_eq!(ran(store.tamiz(&machine, &[], "run --json --base HEAD~1").exits(0)), [NAME, TAX]);
+    }
+}
+
+#[test]
+fn a_recording_whose_cases_are_named_after_a_variable_stays_on_its_machine() {
+    needs!(PYTEST);
+    let test = "import os, pytest\n\n@pytest.mark.parametrize('host', [os.environ['TARGET']])\ndef test_it(host):\n    assert host\n";
+    let (store, repo) = (Store::new(), shop(&[(TAX, test)]));
+    store.job(&repo, &[WRITE, ("TARGET", "inner-host")], "--all --record");
+    assert!(store.text().contains(TAX) && !store.text().contains("inner-host"));
 }

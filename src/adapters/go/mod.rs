@@ -141,6 +141,19 @@ impl Language for Go {
         super::serve::version_of(&["go", "version"])
     }
 
+    fn toolchain(_: &Repo, _: &str) -> String {
+        super::serve::version_of(&[
+            "go",
+            "env",
+            "GOVERSION",
+            "GOFLAGS",
+            "GOEXPERIMENT",
+            "GOOS",
+            "GOARCH",
+            "CGO_ENABLED",
+        ])
+    }
+
     fn results(&self, _: &Repo, run: &Run) -> Ingested {
         results::read(self, run)
     }

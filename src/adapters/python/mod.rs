@@ -202,7 +202,7 @@ impl Language for Python {
         find(repo, folder)
     }
 
-    fn installed_for_certain(repo: &Repo, folder: &str) -> String {
+    fn toolchain(repo: &Repo, folder: &str) -> String {
         Self::installed(repo, folder) + &interpreter::ask_installed(repo, folder)
     }
 

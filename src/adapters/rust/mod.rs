@@ -156,6 +156,10 @@ impl Language for Rust {
         super::serve::version_of(&["rustc", "--version"])
     }
 
+    fn toolchain(repo: &Repo, folder: &str) -> String {
+        Self::installed(repo, folder) + &runner::cargo_config(repo, folder)
+    }
+
     fn results(&self, repo: &Repo, run: &Run) -> Ingested {
         results::read(self, repo, run)
     }

@@ -276,7 +276,7 @@ fn doc_filters(workspace: &str, targets: &[&Target]) -> Option<Vec<String>> {
 }
 
 /// All the text of Cargo's configuration that applies in the folder.
-fn cargo_config(repo: &Repo, workspace: &str) -> String {
+pub(super) fn cargo_config(repo: &Repo, workspace: &str) -> String {
     let home = std::env::var_os("CARGO_HOME").map(Into::into).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
     let start = repo.root.join(workspace);
     let files = start

@@ -82,8 +82,9 @@ pub trait Language: Send + 'static {
     /// Text that differs if the tools or packages that run the tests of a folder do.
     fn installed(repo: &Repo, folder: &str) -> String;
 
-    /// The same for a pass that is reused, where it is worth starting a program to see behind a version manager.
-    fn installed_for_certain(repo: &Repo, folder: &str) -> String {
+    /// What must be the same for a pass to be reused. Beyond `installed`, it sees behind a version manager, and has the
+    /// options that the tools take from outside the repository.
+    fn toolchain(repo: &Repo, folder: &str) -> String {
         Self::installed(repo, folder)
     }
 }

@@ -37,3 +37,11 @@ pub fn output(argv: &[String], cwd: &Path, env: &BTreeMap<String, String>) -> Op
     let read = |name| files::read(folder.path().join(name)).ok();
     Some(Output { status, stdout: read("out")?, stderr: read("err")? })
 }
+
+pub fn check() -> anyhow::Result<()> {
+    let Some((prefix, _)) = entered() else { return Ok(()) };
+    let works = output(&["true".into()], Path::new("."), &BTreeMap::new()).is_some();
+    let words = shell_words::join(prefix);
+    anyhow::ensure!(works, "the prefix `{words}` starts nothing; try `{words} sh -c true` in the project's root");
+    Ok(())
+}

@@ -19,8 +19,7 @@ pub fn answer<L: Language>(repo: &Repo, snapshot: &Snapshot, params: &StaticDeps
     let mut deps = with_program::<L, _>(repo, snapshot, |program| select(program, params, &surroundings));
     deps.components.clone_from(&snapshot.components);
     let folders = snapshot.components.iter().map(String::as_str).filter(|folder| *folder != ".").chain([""]);
-    deps.environment =
-        params.report_environment.then(|| environment(folders.map(|folder| L::installed_for_certain(repo, folder))));
+    deps.environment = params.report_environment.then(|| environment(folders.map(|folder| L::toolchain(repo, folder))));
     deps
 }
 

@@ -233,7 +233,12 @@ impl<L: Language> Adapter for Server<L> {
             .as_ref()
             .map_or_else(|| plain_host::scratch(repo, name), |folder| Ok(PathBuf::from(folder)))?;
         let request = RunRequest { params, scratch };
-        let mut reply = language.run_args(repo, &request)?;
+        let reply = language.run_args(repo, &request);
+        if !reply.as_ref().is_ok_and(|reply| reply.invocations.iter().all(|it| it.unavailable.is_none())) {
+            // Every tool seems to be missing behind a prefix that does not work.
+            prefix::check()?;
+        }
+        let mut reply = reply?;
         if reply.invocations.is_empty() {
             return Err("none of the selected tests is known; select again".into());
         }

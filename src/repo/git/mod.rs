@@ -19,7 +19,7 @@ pub use commits::Commit;
 pub use listing::Listing;
 pub use sparse::SparseFiles;
 pub use variables::{KEPT as VARIABLES, leave_hook};
-pub use versions::{UNKNOWN, Versions};
+pub use versions::{UNKNOWN, Versions, blob_of};
 
 /// It brought `--pathspec-from-file`, the newest option that tamiz uses.
 const OLDEST_VERSION: (u32, u32) = (2, 25);

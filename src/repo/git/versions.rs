@@ -4,14 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::Result;
+use rayon::prelude::*;
 
 use super::{Git, MOST_PATHSPECS};
 
-/// For each path, its mode and the id of its blob.
+/// For each path, its mode, the id of its blob and its size on disk.
 pub type Versions = BTreeMap<String, String>;
 
 /// The version of a file whose content is not known. It differs even from itself.
 pub const UNKNOWN: &str = "unknown";
+
+/// The id of the blob, if the version is of a regular file.
+pub fn blob_of(version: &str) -> Option<&str> {
+    let id = version.strip_prefix("100")?.split(' ').nth(1)?;
+    (id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(id)
+}
 
 impl Git {
     /// Call it at the top level. `others` are the files of which the index knows nothing, or nothing true.
@@ -41,16 +48,24 @@ impl Git {
             versions
                 .extend(files.iter().zip(ids.lines()).map(|((path, mode), id)| (path.clone(), format!("{mode} {id}"))));
         }
+        // One blob can be checked out in several ways: with other line endings, or as the pointer to a large file.
+        // A submodule has the size 1 if it is checked out.
+        versions.par_iter_mut().filter(|(_, version)| *version != UNKNOWN).for_each(|(path, version)| {
+            let file = self.0.join(path);
+            let size = match file.symlink_metadata() {
+                Ok(meta) if meta.is_dir() => file.join(".git").exists().into(),
+                meta => meta.map_or(0, |meta| meta.len()),
+            };
+            *version += &format!(" {size}");
+        });
         Ok(versions)
     }
 
-    /// The content of each version, if it is of a regular file and this clone has it.
-    pub fn contents_of(&self, versions: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
-        let is_id = |id: &&str| id.len() >= 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let ids = versions.iter().map(|version| version.strip_prefix("100")?.split(' ').nth(1).filter(is_id));
+    /// The content of each blob that this clone has.
+    pub fn contents_of(&self, ids: &[Option<&str>]) -> Result<Vec<Option<Vec<u8>>>> {
         // A partial clone would ask its remote for each blob that it lacks.
         let is_partial = self.is_partial();
-        self.contents(&Vec::from_iter(ids.map(|id| id.filter(|_| !is_partial).unwrap_or(""))))
+        self.contents(&Vec::from_iter(ids.iter().map(|id| id.filter(|_| !is_partial).unwrap_or(""))))
     }
 
     /// The text files below this folder that hold one of the words. `None` if git cannot tell.

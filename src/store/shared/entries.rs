@@ -38,14 +38,12 @@ impl Setting {
     }
 }
 
-/// What one run found.
+/// The tests that have passed on one tree.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Passes {
     pub setting: Setting,
     /// When each test really ran, which is earlier if this run took its pass from another.
     pub passed: ByTest<u64>,
-    /// These revoke the passes of earlier runs.
-    pub failed: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// The state of a scope after one write. It names the objects that are still of use, the newest first.
@@ -57,6 +55,8 @@ pub struct Catalog {
     pub verified: Vec<VerifiedEntry>,
     /// The milliseconds that each test took, and when that was.
     pub durations: ByTest<(u64, u64)>,
+    /// By the digest of a setting, when each test failed that has not passed since. A write names those that have with 0.
+    pub failing: BTreeMap<String, ByTest<u64>>,
     pub last_full_run: Option<u64>,
 }
 
@@ -103,6 +103,14 @@ impl Catalog {
             self.durations.entry(adapter).or_default().extend(durations);
         }
         self.durations.values_mut().for_each(|tests| tests.retain(|_, (_, time)| is_fresh(*time)));
+        for (setting, adapters) in news.failing {
+            let known = self.failing.entry(setting).or_default();
+            adapters.into_iter().for_each(|(adapter, tests)| known.entry(adapter).or_default().extend(tests));
+        }
+        self.failing.retain(|_, adapters| {
+            adapters.values_mut().for_each(|tests| tests.retain(|_, time| is_fresh(*time)));
+            adapters.values().any(|tests| !tests.is_empty())
+        });
         self.last_full_run = self.last_full_run.max(news.last_full_run);
     }
 

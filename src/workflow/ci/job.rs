@@ -55,7 +55,8 @@ const DEFAULT_BRANCHES: [&str; 4] =
     ["CI_DEFAULT_BRANCH", "CI_REPO_DEFAULT_BRANCH", "BUILDKITE_PIPELINE_DEFAULT_BRANCH", "DRONE_REPO_BRANCH"];
 const COMMITS_BEFORE_PUSH: [&str; 3] = ["CI_COMMIT_BEFORE_SHA", "DRONE_COMMIT_BEFORE", "CODEBUILD_WEBHOOK_PREV_COMMIT"];
 /// Each has the number or the address of a pull request. For a push, some are `false`.
-const PULL_REQUESTS: [&str; 16] = [
+const PULL_REQUESTS: [&str; 17] = [
+    "_PR_NUMBER",
     "CI_MERGE_REQUEST_IID",
     "CI_EXTERNAL_PULL_REQUEST_IID",
     "BUILDKITE_PULL_REQUEST",
@@ -73,6 +74,8 @@ const PULL_REQUESTS: [&str; 16] = [
     "SEMAPHORE_GIT_PR_NUMBER",
     "CF_PULL_REQUEST_NUMBER",
 ];
+const TAGS: [&str; 7] =
+    ["CI_COMMIT_TAG", "BUILDKITE_TAG", "CIRCLE_TAG", "TRAVIS_TAG", "DRONE_TAG", "BITBUCKET_TAG", "TAG_NAME"];
 const LAST_GREEN_COMMITS: [&str; 2] = ["GIT_PREVIOUS_SUCCESSFUL_COMMIT", "CIRRUS_LAST_GREEN_CHANGE"];
 
 /// One way to find what a pull request is to be merged into.
@@ -86,6 +89,7 @@ pub enum Target {
 pub struct Job {
     /// The best first. Empty unless the job builds a pull request or an entry of a merge queue.
     pub targets: Vec<Target>,
+    /// For a tag, its full name.
     pub branch: Option<String>,
     pub default_branch: Option<String>,
     /// Where the branch stood before the push that started the job.
@@ -114,7 +118,7 @@ impl Job {
                 .or_else(|| of_event.into_iter().flatten().next().map(Value::to_string))
                 .or_else(|| first(&["GITHUB_HEAD_REF", "CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"])),
             queued_for: train.or_else(queue).map(short),
-            branch: first(&BRANCHES).map(short),
+            branch: first(&TAGS).map(|tag| format!("refs/tags/{tag}")).or_else(branch),
             default_branch: first(&DEFAULT_BRANCHES).or_else(|| field(&event, "/repository/default_branch")),
             before_push: before_push.filter(|_| targets.is_empty()),
             last_green: first(&LAST_GREEN_COMMITS),
@@ -141,6 +145,17 @@ fn targets(event: &Value) -> Vec<Target> {
     targets
 }
 
+/// A branch may itself be named `origin/main`, so a start is cut only where the engine has added it.
+fn branch() -> Option<String> {
+    let (name, value) = BRANCHES.into_iter().find_map(|name| Some((name, variable(name)?)))?;
+    let start = match name {
+        "GITHUB_REF" | "BUILD_SOURCEBRANCH" | "CODEBUILD_WEBHOOK_HEAD_REF" => "refs/heads/",
+        "GIT_BRANCH" => "origin/",
+        _ => "",
+    };
+    Some(value.strip_prefix(start).unwrap_or(&value).into())
+}
+
 fn is_train() -> bool {
     variable("CI_MERGE_REQUEST_EVENT_TYPE").as_deref() == Some("merge_train")
 }
@@ -154,5 +169,5 @@ fn field(event: &Value, pointer: &str) -> Option<String> {
 }
 
 fn short(branch: String) -> String {
-    branch.trim_start_matches("refs/heads/").into()
+    branch.strip_prefix("refs/heads/").unwrap_or(&branch).into()
 }

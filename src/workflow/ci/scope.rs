@@ -26,9 +26,10 @@ pub fn scope(git: &Git) -> String {
     if job.targets.is_empty() && job.branch.is_none() && !is_engine() {
         return TRUSTED.into();
     }
-    match job.branch.as_deref().map(|branch| branch.trim_start_matches("origin/").into()).or_else(|| git.branch()) {
+    match job.branch.clone().or_else(|| git.branch()) {
         Some(branch) if job.targets.is_empty() && is_default(&branch) => TRUSTED.into(),
-        branch => untrusted(&branch.unwrap_or_default()),
+        // Jobs that have no name must not find one another's entries.
+        branch => untrusted(&branch.or_else(|| git.commit("HEAD")).unwrap_or_default()),
     }
 }
 

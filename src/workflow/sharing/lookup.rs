@@ -1,15 +1,15 @@
 //! Finds the shared passes that hold for this tree, and why the others do not.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
 use tamiz_actors::internal::RunRecord;
 use tamiz_actors::{Engine, Plan, Query, Selected};
 
-use super::Sharing;
+use super::{Sharing, key};
 use crate::config::Level;
-use crate::repo::git::{Listing, UNKNOWN, Versions};
+use crate::repo::git::{Listing, UNKNOWN, Versions, blob_of};
 use crate::repo::paths;
 use crate::report::plan::{fallback_text, reason_text};
 use crate::store::shared::entries::{Passes, RunEntry, is_fresh};
@@ -23,7 +23,7 @@ const MOST_TREES: usize = 4;
 const MOST_DIFFERENCES_NAMED: usize = 5;
 
 #[derive(Clone)]
-pub enum Verdict {
+pub enum Finding {
     /// With the time at which the test ran.
     Taken(u64),
     Refused(String),
@@ -31,13 +31,13 @@ pub enum Verdict {
 
 /// By adapter and id. A test of which the store has no pass is left out.
 #[derive(Default)]
-pub struct Found(pub BTreeMap<(String, String), Verdict>);
+pub struct Found(pub BTreeMap<(String, String), Finding>);
 
 impl Found {
     /// Marks the results that were taken from the store.
     pub fn mark(&self, record: &mut RunRecord) {
         for result in record.results.iter_mut().chain(&mut record.steps).filter(|result| result.cached) {
-            result.shared = matches!(self.0.get(&(result.adapter.clone(), result.id.clone())), Some(Verdict::Taken(_)));
+            result.shared = matches!(self.0.get(&(result.adapter.clone(), result.id.clone())), Some(Finding::Taken(_)));
         }
     }
 }
@@ -48,21 +48,10 @@ struct Group {
     runs: Vec<Passes>,
 }
 
-/// For each test that must run again, why.
-type Objections = BTreeMap<(String, String), String>;
-
-fn key(test: &Selected) -> (String, String) {
-    (test.adapter.clone(), test.id.clone())
-}
-
 impl Group {
     fn passed_at(&self, test: &Selected) -> Option<u64> {
         let times = self.runs.iter().filter_map(|run| run.passed.get(&test.adapter)?.get(&test.id));
         times.copied().filter(|time| is_fresh(*time)).max()
-    }
-
-    fn has_failed(&self, test: &Selected) -> bool {
-        self.runs.iter().any(|run| run.failed.get(&test.adapter).is_some_and(|ids| ids.contains(&test.id)))
     }
 }
 
@@ -84,9 +73,6 @@ impl Sharing<'_> {
         }
         let own_tree = Object::of(&self.versions)?.name;
         for group in self.groups(&own_tree) {
-            for test in open.extract_if(.., |test| group.has_failed(test)) {
-                found.0.entry(key(test)).or_insert_with(|| Verdict::Refused("it has failed in a shared run".into()));
-            }
             let candidates = Vec::from_iter(open.iter().filter_map(|test| Some((*test, group.passed_at(test)?))));
             if candidates.is_empty() {
                 continue;
@@ -97,21 +83,21 @@ impl Sharing<'_> {
             };
             let Some(then) = then else { continue };
             let since = self.select_since(&then, listing, level, engine).await?;
-            let mut objections = self.objections_of_variables(&group, &candidates, engine).await?;
+            let mut objections = self.readers_of_variables(&group.runs, plan, listing, engine).await?;
             objections.extend(since.work().map(|test| (key(test), objection(&since, test))));
             let before = open.len();
             for (test, time) in candidates {
                 let is_unlisted =
                     since.unlisted().next().map(|name| format!("the tests of {name} could not be listed"));
                 match objections.remove(&key(test)).or(is_unlisted) {
-                    Some(objection) => _ = found.0.entry(key(test)).or_insert(Verdict::Refused(objection)),
+                    Some(objection) => _ = found.0.entry(key(test)).or_insert(Finding::Refused(objection)),
                     None => {
-                        found.0.insert(key(test), Verdict::Taken(time));
+                        found.0.insert(key(test), Finding::Taken(time));
                         reused.passed.entry(test.adapter.clone()).or_default().insert(test.id.clone());
                     }
                 }
             }
-            open.retain(|test| !matches!(found.0.get(&key(test)), Some(Verdict::Taken(_))));
+            open.retain(|test| !matches!(found.0.get(&key(test)), Some(Finding::Taken(_))));
             if open.len() < before {
                 reused.load_checks.extend(since.load_checks);
             }
@@ -181,51 +167,19 @@ impl Sharing<'_> {
         let is_new =
             |path: &&String| !then.contains_key(&from_top(path)) && self.versions.contains_key(&from_top(path));
         let (new, old): (Vec<_>, Vec<_>) = query.changed.iter().partition(is_new);
-        let versions = Vec::from_iter(old.iter().map(|path| then.get(&from_top(path)).map_or(UNKNOWN, String::as_str)));
-        for (at, (path, content)) in old.into_iter().zip(self.project.git.contents_of(&versions)?).enumerate() {
+        // Where the blob is the same, git has checked it out in another way, and its text would hide that.
+        let earlier = |path: &&String| {
+            let [then, now] = [then, &self.versions].map(|versions| blob_of(versions.get(&from_top(path))?));
+            then.filter(|_| then != now)
+        };
+        let blobs = Vec::from_iter(old.iter().map(earlier));
+        for (at, (path, content)) in old.into_iter().zip(self.project.git.contents_of(&blobs)?).enumerate() {
             let copy = folder.join(at.to_string());
             content.map(|content| std::fs::write(&copy, content)).transpose()?;
             query.before.insert(path.clone(), Some(copy.to_string_lossy().into()));
         }
         query.before.extend(new.into_iter().map(|path| (path.clone(), None)));
         Ok(())
-    }
-
-    /// A variable of the job that differs counts as a change to each file that names it.
-    async fn objections_of_variables(
-        &self,
-        group: &Group,
-        candidates: &[(&Selected, u64)],
-        engine: &Engine,
-    ) -> Result<Objections> {
-        let names =
-            group.runs.iter().flat_map(|run| differing(&run.setting.job_variables, &self.setting.job_variables));
-        let names = Vec::from_iter(BTreeSet::from_iter(names));
-        let naming = if names.is_empty() { Some(Vec::new()) } else { self.project.git.files_naming(&names) };
-        let Some(mut files) = naming else {
-            let objection = "git cannot tell which files name the variables that differ";
-            return Ok(candidates.iter().map(|(test, _)| (key(test), objection.into())).collect());
-        };
-        let mut rules = self.project.config.selection_rules()?;
-        files.retain(|path| !rules.is_inert(path) && !rules.default_rules.iter().any(|rule| rule.when.matches(path)));
-        if files.is_empty() {
-            return Ok(Objections::new());
-        }
-        // A file that no test is known to use, such as a release script, is to widen nothing.
-        rules.harmless.extend(files.iter().cloned());
-        let mut query = Query::changed(files);
-        query.rules = rules;
-        let readers = engine.select(query).await?;
-        let objection = |test: &Selected| {
-            let path = test.reasons.iter().find_map(|reason| reason.path.as_deref());
-            let text = path.and_then(|path| crate::repo::files::read_text(self.project.root.join(path)).ok());
-            let name = names.iter().filter(|name| text.as_ref().is_some_and(|text| text.contains(**name)));
-            match (path, name.max_by_key(|name| name.len())) {
-                (Some(path), Some(name)) => format!("{path} names the variable {name}, which differs"),
-                _ => "it may read a variable that differs".into(),
-            }
-        };
-        Ok(readers.work().map(|test| (key(test), objection(test))).collect())
     }
 }
 

@@ -5,11 +5,12 @@
 
 mod lookup;
 mod publish;
+mod variables;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
-use tamiz_actors::Plan;
+use tamiz_actors::{Plan, Selected};
 
 use super::project::Project;
 use super::{query, saved_plan, setting};
@@ -17,7 +18,7 @@ use crate::adapters;
 use crate::repo::git::{Git, Listing, Versions};
 use crate::store::shared::SharedStore;
 use crate::store::shared::entries::Setting;
-pub use lookup::{Found, Verdict};
+pub use lookup::{Finding, Found};
 pub use publish::publish_merged;
 
 /// The inputs of a run, as they are before it starts.
@@ -61,4 +62,8 @@ pub fn refusal(project: &Project, plan: &Plan) -> Option<String> {
     let is_for_all = plan.shadow || plan.all;
     let request = || query::request_for_all(project, plan.base.as_ref(), plan.head.as_ref(), false);
     is_for_all.then(|| "every test was asked for".into()).or_else(request)
+}
+
+fn key(test: &Selected) -> (String, String) {
+    (test.adapter.clone(), test.id.clone())
 }

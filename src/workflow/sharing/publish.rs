@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use tamiz_actors::internal::RunRecord;
-use tamiz_actors::protocol::Outcome;
+use tamiz_actors::internal::{RunRecord, TestResult};
+use tamiz_actors::protocol::{Outcome, Recording};
 
 use super::Sharing;
-use super::lookup::{Found, Verdict};
+use super::lookup::{Finding, Found};
 use crate::repo::git::{Listing, UNKNOWN, Versions};
 use crate::repo::{env, paths};
 use crate::store::shared::entries::{Catalog, Passes, RecordingEntry, RunEntry, VerifiedEntry, now};
@@ -16,8 +16,11 @@ use crate::workflow::reuse::changed_meanwhile;
 use crate::workflow::setting;
 use crate::{adapters, store};
 
+/// Shorter values, such as `true` or `linux`, occur in ids by chance.
+const SHORTEST_VALUE: usize = 8;
+
 impl Sharing<'_> {
-    /// A failed run is written too, so that the next does not take the commit before it to have passed.
+    /// Writes the passes, failures, durations and recordings. `found` has the passes that were taken and may be handed on.
     #[tracing::instrument(name = "share", skip_all)]
     pub fn publish(&self, record: &RunRecord, listing: &Listing, found: &Found) -> Result<()> {
         if !self.store.writes || record.filtered {
@@ -29,17 +32,19 @@ impl Sharing<'_> {
             object.name
         };
         let passes = self.passes(record, found, &mut news);
-        let has_results = !(passes.passed.is_empty() && passes.failed.is_empty());
-        if let Some(tree) = has_results.then(|| self.versions_throughout(listing)).flatten() {
+        if let Some(tree) = (!passes.passed.is_empty()).then(|| self.versions_throughout(listing)).flatten() {
             let (tree, passes) = (add(Object::of(&tree)?), add(Object::of(&passes)?));
             news.runs.push(RunEntry { time: now(), setting: self.setting.digest(), tree, passes });
         }
-        // A recording holds the text of any source that is not committed, and the ids of cases may hold a secret.
+        // A recording holds the text of any source that is not committed, and the ids of cases.
         let is_source = |path: &String| paths::is_code(path) || adapters::covering(path).is_some();
         let is_committed = record.plan.edits.as_ref().is_some_and(|edits| !edits.keys().any(is_source));
-        let secrets = env::secrets();
+        let (secrets, telling) = (env::secrets(), self.tests_that_tell_values(record));
+        let is_discreet = |recording: &&Recording| {
+            secrets.redact(&recording.data) == recording.data && !recording.tests.iter().any(|id| telling.contains(id))
+        };
         for (adapter, recordings) in record.recordings.iter().filter(|_| is_committed) {
-            for recording in recordings.iter().filter(|recording| secrets.redact(&recording.data) == recording.data) {
+            for recording in recordings.iter().filter(is_discreet) {
                 news.recordings.push(RecordingEntry {
                     time: now(),
                     adapter: adapter.clone(),
@@ -54,23 +59,30 @@ impl Sharing<'_> {
         Ok(())
     }
 
-    /// A test has passed only if every case ran and passed at the first try. Also notes the durations in `news`.
+    /// A test has passed only if every case ran and passed at the first try. Also notes failures and durations in `news`.
     fn passes(&self, record: &RunRecord, found: &Found, news: &mut Catalog) -> Passes {
         let mut passes = Passes { setting: self.setting.clone(), ..Passes::default() };
         let partial = record.plan.selected.iter().filter(|test| !test.skipped_cases.is_empty());
         let partial = BTreeSet::from_iter(partial.map(|test| (test.adapter.as_str(), test.id.as_str())));
+        let of_runners =
+            record.problems.iter().filter_map(|problem| Some((problem.adapter.as_deref()?, &problem.tests)));
+        let cut_off =
+            BTreeSet::from_iter(of_runners.flat_map(|(adapter, ids)| ids.iter().map(move |id| (adapter, &id[..]))));
+        let failing = news.failing.entry(self.setting.digest()).or_default();
         for ((adapter, id), results) in record.by_test() {
             let is_troubled = record.problems.iter().any(|it| it.adapter.as_ref().is_none_or(|name| name == adapter));
             let worst = results.iter().map(|result| result.outcome).max().unwrap_or_default();
             let is_whole = !is_troubled && !partial.contains(&(adapter, id)) && !results[0].cached;
             let time = match found.0.get(&(adapter.into(), id.into())) {
-                Some(Verdict::Taken(time)) if results[0].cached => Some(*time),
+                Some(Finding::Taken(time)) if results[0].cached => Some(*time),
                 _ => (is_whole && results.iter().all(|result| result.outcome == Outcome::Passed)).then(now),
             };
             if let Some(time) = time {
                 passes.passed.entry(adapter.into()).or_default().insert(id.into(), time);
-            } else if matches!(worst, Outcome::Failed | Outcome::Flaky) {
-                passes.failed.entry(adapter.into()).or_default().insert(id.into());
+            }
+            let has_failed = results.iter().any(|result| result.fails_the_run()) || cut_off.contains(&(adapter, id));
+            if has_failed || (is_whole && worst != Outcome::Missing) {
+                failing.entry(adapter.into()).or_default().insert(id.into(), if has_failed { now() } else { 0 });
             }
             if is_whole && worst != Outcome::Missing {
                 let milliseconds = results.iter().fold(0, |sum: u64, result| sum.saturating_add(result.duration_ms));
@@ -78,6 +90,18 @@ impl Sharing<'_> {
             }
         }
         passes
+    }
+
+    /// The tests with a case that is named after the value of a variable.
+    fn tests_that_tell_values<'r>(&self, record: &'r RunRecord) -> BTreeSet<&'r String> {
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
+        let own = variables
+            .filter(|(name, value)| value.len() >= SHORTEST_VALUE && !self.setting.job_variables.contains_key(name));
+        let values = Vec::from_iter(own.map(|(_, value)| value));
+        let tells =
+            |result: &&TestResult| values.iter().any(|value| result.id.contains(value) && !result.file.contains(value));
+        record.results.iter().filter(tells).filter_map(|result| result.test.as_ref()).collect()
     }
 
     /// The versions, in which a file that changed during the run is unknown. What tests leave behind is no input.
