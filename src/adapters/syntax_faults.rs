@@ -10,9 +10,18 @@ pub fn all(source: &Source, raise: &str) -> Vec<Fault> {
         let (text, range) = (source.text(node), node.byte_range());
         match node.kind() {
             "method_declaration" | "function_declaration" => {
-                let body = children(node).pop().filter(|body| source.text(*body).starts_with('{'));
-                let start = body.map(|body| body.start_byte() + 1);
-                faults.extend(start.map(|start| Fault::new(FaultKind::Raise, start..start, raise)));
+                let Some(body) = children(node).pop() else { continue };
+                let (text, start) = (source.text(body), body.start_byte() + 1);
+                if text.starts_with('{') {
+                    faults.push(Fault::new(FaultKind::Raise, start..start, raise));
+                } else if let Some(value) = text.strip_prefix('=') {
+                    // In Kotlin a body may be one expression.
+                    faults.push(Fault::new(
+                        FaultKind::Raise,
+                        start..body.end_byte(),
+                        format!(" run {{{raise}{value} }}"),
+                    ));
+                }
             }
             "if_statement" | "if_expression" if let Some(condition) = node.child_by_field_name("condition") => {
                 let flipped = format!("(!({}))", source.text(condition));

@@ -239,3 +239,16 @@ fn faults(path: &str, text: &str) -> Vec<Fault> {
 fn is_test_set(set: &str) -> bool {
     set.to_lowercase().contains("test") || matches!(set, "it" | "e2e" | "integration" | "functional" | "acceptance")
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_kotlin_function_that_is_one_expression_gets_a_fault() {
+        let text = "fun twice(n: Int) = n + n\n";
+        let seeded = Vec::from_iter(super::faults("A.kt", text).iter().map(|fault| fault.applied_to(text)));
+        assert_eq!(
+            seeded,
+            ["fun twice(n: Int) = run { if (\"\".isEmpty()) throw IllegalStateException(\"seeded\"); n + n }\n"]
+        );
+    }
+}

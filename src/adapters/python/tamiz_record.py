@@ -33,8 +33,18 @@ PROBES = (
 )
 # These run nothing, and read only the files that they are given.
 PLAIN_TOOLS = ("cat", "less", "more", "head", "tail", "wc", "echo", "true", "false", "sleep", "stty", "tput")
-# These read source files to run them, or to show a line of them; those below do so for their callers.
-SOURCE_READERS = ("importlib", "_frozen_importlib", "_pytest", "traceback", "warnings", "inspect", "coverage")
+# These read source files to run them, to show a line of them, or to find values for random examples.
+SOURCE_READERS = (
+    "importlib",
+    "_frozen_importlib",
+    "_pytest",
+    "traceback",
+    "warnings",
+    "inspect",
+    "coverage",
+    "hypothesis",
+)
+# These read for their callers.
 GO_BETWEENS = ("linecache", "tokenize", "pathlib")
 # As the path of a finding: something happened that could not be followed, or a docstring may have been read.
 BLIND, DOCSTRING = "", "\0"
