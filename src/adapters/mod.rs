@@ -50,6 +50,8 @@ pub struct BuiltIn {
     selects_names: bool,
     /// Whether it has a recorder.
     pub records: bool,
+    /// Whether it can leave single cases of a test out.
+    pub skips_cases: bool,
     pub lockfiles: &'static [&'static str],
     /// The tools that the package in a folder needs.
     pub catalog: fn(&Repo, &str) -> Vec<Needed>,

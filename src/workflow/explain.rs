@@ -49,15 +49,21 @@ pub struct SharedPass {
 impl SharedPass {
     fn of(refusal: Option<String>, finding: Option<&Finding>, is_taken: bool) -> Self {
         let reason = match (refusal, finding) {
-            (None, Some(Finding::Taken(time))) if is_taken => {
-                let time = UNIX_EPOCH + Duration::from_secs(now().min(*time));
+            (None, Some(Finding::Taken(pass))) if !pass.only_cases.is_empty() => {
+                format!(
+                    "the cases that were skipped must be tried again, without the {} that passed",
+                    pass.only_cases.len()
+                )
+            }
+            (None, Some(Finding::Taken(pass))) if is_taken => {
+                let time = UNIX_EPOCH + Duration::from_secs(now().min(pass.time));
                 let time = humantime::format_rfc3339_seconds(time);
                 return Self { taken: true, reason: format!("it passed at {time}, on all that it depends on now") };
             }
             (Some(refusal), _) => refusal,
             (None, Some(Finding::Taken(_))) => "it must show that a module which has changed since still loads".into(),
             (None, Some(Finding::Refused(reason))) => reason.clone(),
-            (None, None) => "the recent runs hold none in which all its cases ran and passed".into(),
+            (None, None) => "the recent runs hold none in which it ran whole and passed".into(),
         };
         Self { taken: false, reason }
     }

@@ -19,6 +19,7 @@ use super::sharing::{self, Found, Sharing};
 use super::{advice, check, ci, saved_plan, sparse};
 use crate::config::Level;
 use crate::repo::git::Listing;
+use crate::report::clean;
 use crate::{adapters, telemetry};
 
 /// A run for which the change has been read, and nothing has been started.
@@ -97,7 +98,7 @@ impl<'a> Run<'a> {
         let (is_saved, records) = (matches!(source, Source::Saved(..)), options.record);
         let (mut lacking, mut reused, mut found) = (BTreeSet::new(), Reused::default(), Found::default());
         let mut record = session.run(observer, async |engine, interrupt| {
-            let plan = match source {
+            let mut plan = match source {
                 Source::Saved(plan, untracked) => {
                     interrupt.unless(saved_plan::check_untracked(&plan, untracked, project, engine)).await??;
                     lacking = sparse::needed(&plan, &listing, &project.config.selection_rules()?);
@@ -125,6 +126,17 @@ impl<'a> Run<'a> {
             let may_take = || overrides.allows_reuse() && sharing::refusal(project, &plan).is_none();
             if let Some(sharing) = sharing.as_ref().filter(|_| may_take()) {
                 found = interrupt.unless(sharing.look_up(&plan, &listing, level, engine, &mut reused)).await??;
+                // On a laptop the setting nearly always differs, and nobody needs to hear it.
+                if ci::is_ci() && !plan.is_empty() {
+                    sharing
+                        .other_setting()?
+                        .iter()
+                        .for_each(|cause| observer.progress(&format!("No shared pass is taken: {}.", clean(cause))));
+                }
+            }
+            // A saved plan stays as it is, or `merge` would not know it.
+            if !is_saved {
+                found.skip_cases(&mut plan);
             }
             options.cached = reused.settle(&plan);
             options::pass_through(&overrides.passed_through, &plan, &mut options)?;
@@ -138,7 +150,6 @@ impl<'a> Run<'a> {
             record.problems.push(Problem { adapter: None, outcome, message, output, tests });
             record.outcome = record.outcome.max(outcome);
         }
-        // A saved plan stays as it is, or `merge` would not know it.
         if record.plan.verifies && !is_saved {
             record.plan.verifies = is_unedited(project, &record.plan);
         }

@@ -158,7 +158,14 @@ fn only_a_whole_pass_at_the_first_try_on_files_that_stood_still_is_shared() {
     store.job(&repo, &[WRITE], "--all -- -k rate");
     assert!(store.files().is_empty());
     store.job(&repo, &[WRITE], "--all --retries 1");
-    assert_eq!(store.job(&repo, &[], "--retries 1"), ["test_edits.py", "test_flaky.py", "test_skips.py"]);
+    for _ in 0..2 {
+        let done = store.tamiz(&clone(&repo), &[WRITE], "run --json --retries 1 --files .").exits(0);
+        assert!(
+            done.stdout.contains("\"id\": \"test_skips.py::test_later")
+                && !done.stdout.contains("\"id\": \"test_skips.py::test_ok")
+        );
+        assert_eq!(ran(done), ["test_edits.py", "test_flaky.py", "test_skips.py"]);
+    }
 }
 
 #[test]

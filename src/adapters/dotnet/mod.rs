@@ -44,6 +44,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     signals: &[Signal::Complexity],
     selects_names: false,
     records: false,
+    skips_cases: false,
     lockfiles: &["packages.lock.json"],
     catalog: catalog::of,
     start: server::start::<Dotnet>,

@@ -55,6 +55,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     signals: &[Signal::Coverage, Signal::Complexity],
     selects_names: false,
     records: true,
+    skips_cases: false,
     lockfiles: &["go.sum", "go.work.sum"],
     catalog: catalog::of,
     start: server::start::<Go>,

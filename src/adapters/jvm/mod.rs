@@ -65,6 +65,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     signals: &[Signal::Coverage, Signal::Complexity],
     selects_names: false,
     records: true,
+    skips_cases: false,
     lockfiles: &["gradle.lockfile", "libs.versions.toml"],
     catalog: catalog::of,
     start: server::start::<Jvm>,

@@ -60,6 +60,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     signals: &[Signal::Coverage, Signal::Complexity, Signal::Deps],
     selects_names: false,
     records: true,
+    skips_cases: false,
     lockfiles: &["package-lock.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"],
     catalog: catalog::of,
     start: server::start::<Node>,

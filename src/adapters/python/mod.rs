@@ -75,6 +75,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     signals: &[Signal::Coverage, Signal::Complexity, Signal::Deps, Signal::Mutation],
     selects_names: true,
     records: true,
+    skips_cases: true,
     lockfiles: &["uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "requirements.txt"],
     catalog: catalog::of,
     start: server::start::<Python>,

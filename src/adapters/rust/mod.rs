@@ -62,6 +62,7 @@ pub const ADAPTER: BuiltIn = BuiltIn {
     signals: &[Signal::Coverage, Signal::Complexity, Signal::Mutation],
     selects_names: false,
     records: true,
+    skips_cases: false,
     lockfiles: &["Cargo.lock"],
     catalog: catalog::of,
     start: server::start::<Rust>,

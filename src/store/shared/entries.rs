@@ -42,8 +42,16 @@ impl Setting {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Passes {
     pub setting: Setting,
-    /// When each test really ran, which is earlier if this run took its pass from another.
-    pub passed: ByTest<u64>,
+    pub passed: ByTest<Pass>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Pass {
+    /// When the test really ran, which is earlier if this run took its pass from another.
+    pub time: u64,
+    /// If any case was skipped, the ones that passed. Another machine may not skip the rest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only_cases: Vec<String>,
 }
 
 /// The state of a scope after one write. It names the objects that are still of use, the newest first.

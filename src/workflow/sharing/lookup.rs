@@ -1,6 +1,6 @@
 //! Finds the shared passes that hold for this tree, and why the others do not.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
@@ -12,7 +12,7 @@ use crate::config::Level;
 use crate::repo::git::{Listing, UNKNOWN, Versions, blob_of};
 use crate::repo::paths;
 use crate::report::plan::{fallback_text, reason_text};
-use crate::store::shared::entries::{Passes, RunEntry, is_fresh};
+use crate::store::shared::entries::{Pass, Passes, RunEntry, is_fresh};
 use crate::store::shared::{Address, Object};
 use crate::workflow::edits::differing;
 use crate::workflow::reuse::Reused;
@@ -24,8 +24,7 @@ const MOST_DIFFERENCES_NAMED: usize = 5;
 
 #[derive(Clone)]
 pub enum Finding {
-    /// With the time at which the test ran.
-    Taken(u64),
+    Taken(Pass),
     Refused(String),
 }
 
@@ -34,6 +33,16 @@ pub enum Finding {
 pub struct Found(pub BTreeMap<(String, String), Finding>);
 
 impl Found {
+    /// Leaves out the cases that have passed, in the tests that must run for those that were skipped.
+    pub fn skip_cases(&self, plan: &mut Plan) {
+        for test in &mut plan.selected {
+            if let Some(Finding::Taken(pass)) = self.0.get(&key(test)) {
+                let cases = test.skipped_cases.drain(..).chain(pass.only_cases.iter().cloned());
+                test.skipped_cases = Vec::from_iter(BTreeSet::from_iter(cases));
+            }
+        }
+    }
+
     /// Marks the results that were taken from the store.
     pub fn mark(&self, record: &mut RunRecord) {
         for result in record.results.iter_mut().chain(&mut record.steps).filter(|result| result.cached) {
@@ -49,9 +58,10 @@ struct Group {
 }
 
 impl Group {
-    fn passed_at(&self, test: &Selected) -> Option<u64> {
-        let times = self.runs.iter().filter_map(|run| run.passed.get(&test.adapter)?.get(&test.id));
-        times.copied().filter(|time| is_fresh(*time)).max()
+    /// A whole one if there is any, and of those the newest.
+    fn pass_of(&self, test: &Selected) -> Option<&Pass> {
+        let passes = self.runs.iter().filter_map(|run| run.passed.get(&test.adapter)?.get(&test.id));
+        passes.filter(|pass| is_fresh(pass.time)).max_by_key(|pass| (pass.only_cases.is_empty(), pass.time))
     }
 }
 
@@ -73,7 +83,7 @@ impl Sharing<'_> {
         }
         let own_tree = Object::of(&self.versions)?.name;
         for group in self.groups(&own_tree) {
-            let candidates = Vec::from_iter(open.iter().filter_map(|test| Some((*test, group.passed_at(test)?))));
+            let candidates = Vec::from_iter(open.iter().filter_map(|test| Some((*test, group.pass_of(test)?))));
             if candidates.is_empty() {
                 continue;
             }
@@ -86,14 +96,15 @@ impl Sharing<'_> {
             let mut objections = self.readers_of_variables(&group.runs, plan, listing, engine).await?;
             objections.extend(since.work().map(|test| (key(test), objection(&since, test))));
             let before = open.len();
-            for (test, time) in candidates {
+            for (test, pass) in candidates {
                 let is_unlisted =
                     since.unlisted().next().map(|name| format!("the tests of {name} could not be listed"));
                 match objections.remove(&key(test)).or(is_unlisted) {
                     Some(objection) => _ = found.0.entry(key(test)).or_insert(Finding::Refused(objection)),
                     None => {
-                        found.0.insert(key(test), Finding::Taken(time));
-                        reused.passed.entry(test.adapter.clone()).or_default().insert(test.id.clone());
+                        found.0.insert(key(test), Finding::Taken(pass.clone()));
+                        let whole = pass.only_cases.is_empty().then(|| test.id.clone());
+                        reused.passed.entry(test.adapter.clone()).or_default().extend(whole);
                     }
                 }
             }

@@ -10,7 +10,7 @@ use super::Sharing;
 use super::lookup::{Finding, Found};
 use crate::repo::git::{Listing, UNKNOWN, Versions};
 use crate::repo::{env, paths};
-use crate::store::shared::entries::{Catalog, Passes, RecordingEntry, RunEntry, VerifiedEntry, now};
+use crate::store::shared::entries::{Catalog, Pass, Passes, RecordingEntry, RunEntry, VerifiedEntry, now};
 use crate::store::shared::{Object, SharedStore};
 use crate::workflow::reuse::changed_meanwhile;
 use crate::workflow::setting;
@@ -32,7 +32,9 @@ impl Sharing<'_> {
             object.name
         };
         let passes = self.passes(record, found, &mut news);
-        if let Some(tree) = (!passes.passed.is_empty()).then(|| self.versions_throughout(listing)).flatten() {
+        if let Some(tree) =
+            passes.passed.values().any(|tests| !tests.is_empty()).then(|| self.versions_throughout(listing)).flatten()
+        {
             let (tree, passes) = (add(Object::of(&tree)?), add(Object::of(&passes)?));
             news.runs.push(RunEntry { time: now(), setting: self.setting.digest(), tree, passes });
         }
@@ -41,7 +43,8 @@ impl Sharing<'_> {
         let is_committed = record.plan.edits.as_ref().is_some_and(|edits| !edits.keys().any(is_source));
         let (secrets, telling) = (env::secrets(), self.tests_that_tell_values(record));
         let is_discreet = |recording: &&Recording| {
-            secrets.redact(&recording.data) == recording.data && !recording.tests.iter().any(|id| telling.contains(id))
+            secrets.redact(&recording.data) == recording.data
+                && !recording.tests.iter().any(|id| telling.contains(&id[..]))
         };
         for (adapter, recordings) in record.recordings.iter().filter(|_| is_committed) {
             for recording in recordings.iter().filter(is_discreet) {
@@ -59,7 +62,7 @@ impl Sharing<'_> {
         Ok(())
     }
 
-    /// A test has passed only if every case ran and passed at the first try. Also notes failures and durations in `news`.
+    /// A pass needs every case to have ended well at the first try. Also notes failures and durations in `news`.
     fn passes(&self, record: &RunRecord, found: &Found, news: &mut Catalog) -> Passes {
         let mut passes = Passes { setting: self.setting.clone(), ..Passes::default() };
         let partial = record.plan.selected.iter().filter(|test| !test.skipped_cases.is_empty());
@@ -69,17 +72,21 @@ impl Sharing<'_> {
         let cut_off =
             BTreeSet::from_iter(of_runners.flat_map(|(adapter, ids)| ids.iter().map(move |id| (adapter, &id[..]))));
         let failing = news.failing.entry(self.setting.digest()).or_default();
+        let telling = self.tests_that_tell_values(record);
         for ((adapter, id), results) in record.by_test() {
             let is_troubled = record.problems.iter().any(|it| it.adapter.as_ref().is_none_or(|name| name == adapter));
             let worst = results.iter().map(|result| result.outcome).max().unwrap_or_default();
             let is_whole = !is_troubled && !partial.contains(&(adapter, id)) && !results[0].cached;
-            let time = match found.0.get(&(adapter.into(), id.into())) {
-                Some(Finding::Taken(time)) if results[0].cached => Some(*time),
-                _ => (is_whole && results.iter().all(|result| result.outcome == Outcome::Passed)).then(now),
+            let passed = Vec::from_iter(results.iter().filter(|result| result.outcome == Outcome::Passed));
+            let pass = match found.0.get(&(adapter.into(), id.into())) {
+                _ if worst > Outcome::Passed || is_troubled && !results[0].cached => None,
+                Some(Finding::Taken(pass)) if !is_whole => Some(pass.clone()),
+                _ if !is_whole || passed.is_empty() => None,
+                _ if passed.len() == results.len() => Some(Pass { time: now(), only_cases: Vec::new() }),
+                _ => (adapters::find(adapter).is_some_and(|it| it.skips_cases) && !telling.contains(id))
+                    .then(|| Pass { time: now(), only_cases: passed.iter().map(|result| result.id.clone()).collect() }),
             };
-            if let Some(time) = time {
-                passes.passed.entry(adapter.into()).or_default().insert(id.into(), time);
-            }
+            passes.passed.entry(adapter.into()).or_default().extend(pass.map(|pass| (id.into(), pass)));
             let has_failed = results.iter().any(|result| result.fails_the_run()) || cut_off.contains(&(adapter, id));
             if has_failed || (is_whole && worst != Outcome::Missing) {
                 failing.entry(adapter.into()).or_default().insert(id.into(), if has_failed { now() } else { 0 });
@@ -93,15 +100,17 @@ impl Sharing<'_> {
     }
 
     /// The tests with a case that is named after the value of a variable.
-    fn tests_that_tell_values<'r>(&self, record: &'r RunRecord) -> BTreeSet<&'r String> {
+    fn tests_that_tell_values<'r>(&self, record: &'r RunRecord) -> BTreeSet<&'r str> {
         let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
         let variables = std::env::vars_os().map(|(name, value)| (text(name), text(value)));
         let own = variables
             .filter(|(name, value)| value.len() >= SHORTEST_VALUE && !self.setting.job_variables.contains_key(name));
         let values = Vec::from_iter(own.map(|(_, value)| value));
-        let tells =
-            |result: &&TestResult| values.iter().any(|value| result.id.contains(value) && !result.file.contains(value));
-        record.results.iter().filter(tells).filter_map(|result| result.test.as_ref()).collect()
+        let secrets = env::secrets();
+        let tells = |TestResult { id, file, .. }: &&TestResult| {
+            secrets.redact(id) != *id || values.iter().any(|value| id.contains(value) && !file.contains(value))
+        };
+        record.results.iter().filter(tells).filter_map(|result| result.test.as_deref()).collect()
     }
 
     /// The versions, in which a file that changed during the run is unknown. What tests leave behind is no input.
