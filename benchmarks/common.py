@@ -23,7 +23,8 @@ def commit(repo: Path, files: dict[str, str]) -> None:
     for name, text in files.items():
         (repo / name).parent.mkdir(parents=True, exist_ok=True)
         (repo / name).write_text(text)
-    git(repo, "init", "-q", "-b", "main")
+    if not (repo / ".git").exists():
+        git(repo, "init", "-q", "-b", "main")
     git(repo, "add", "-A")
     git(repo, "commit", "-qm", "Start")
 

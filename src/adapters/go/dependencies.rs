@@ -58,9 +58,18 @@ pub fn link(go: &Go, repo: &Repo, change: &Change, graph: &mut Graph) {
         graph.test(run, file);
         graph.import_file(run, Import::Test, file);
         graph.import(run, Import::Context, context);
+        if go.sources.get(file).is_some_and(|facts| facts.tests_read_source) {
+            link_module_text(go, file, run, graph);
+        }
     }
     link_steps(go, change, &packages, graph);
     link_other_files(go, repo, change, &packages, graph);
+}
+
+/// Makes `reader` depend on the text of every source in the module of `file`.
+fn link_module_text(go: &Go, file: &str, reader: Node, graph: &mut Graph) {
+    let module = go.module_of(file);
+    go.sources.keys().filter(|other| go.module_of(other) == module).for_each(|other| graph.reads_only(reader, other));
 }
 
 /// Returns the imports between the packages' folders, less those of tests.
@@ -140,11 +149,7 @@ fn link_literals(go: &Go, repo: &Repo, packages: &Packages, imports: &Imports, g
             None => graph.mentions(source, file, &facts.literals),
         }
         if facts.reads_source && file.ends_with("_test.go") {
-            let module = go.module_of(file);
-            go.sources
-                .keys()
-                .filter(|other| go.module_of(other) == module)
-                .for_each(|other| graph.reads_only(source, other));
+            link_module_text(go, file, source, graph);
         }
         let user = if facts.is_ignored { source } else { packages[folder].part_of(file) };
         for pattern in facts.embeds.iter().filter_map(|pattern| paths::glob(pattern.trim_start_matches("all:"))) {

@@ -23,8 +23,9 @@ pub struct Facts {
     /// It finds methods by reflection, or by a template in a file.
     pub looks_up_methods: bool,
     pub reads_files: bool,
-    /// It may parse or search Go files.
+    /// It may parse or search Go files: anywhere, or only within its tests, which no other file calls.
     pub reads_source: bool,
+    pub tests_read_source: bool,
     pub has_test_main: bool,
     /// Its `TestMain` does more once the tests have run.
     pub has_teardown: bool,
@@ -75,7 +76,10 @@ pub fn of(path: &str, text: &str) -> Facts {
                 facts.reads_files |= matches!(source.field(node, "field"), "ReadFile" | "ReadAll");
             }
             "interpreted_string_literal" if matches!(source.text(node), r#"".go""# | r#""*.go""#) => {
-                facts.reads_source = true
+                let top = source.root().child_with_descendant(node);
+                let is_in_test =
+                    top.is_some_and(|top| facts.tests.iter().any(|test| test == source.field(top, "name")));
+                *if is_in_test { &mut facts.tests_read_source } else { &mut facts.reads_source } = true;
             }
             kind if kind.ends_with("string_literal") && source.text(node).contains("{{") => {
                 let names = source.text(node).split('.').skip(1).filter_map(|rest| words(rest).next());

@@ -169,7 +169,7 @@ impl SharedStore {
         receiver.recv_timeout(self.timeout).unwrap_or_else(too_slow).inspect_err(give_up).ok()
     }
 
-    fn warn(&self, message: &str) {
+    pub fn warn(&self, message: &str) {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).insert(env::secrets().redact(message));
     }
 }

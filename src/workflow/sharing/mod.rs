@@ -45,7 +45,9 @@ impl<'a> Sharing<'a> {
         let untracked =
             if prefix.is_empty() { listing.untracked.clone() } else { top.untracked(&adapters::by_products())? };
         let hidden = listing.hidden_edits.iter().map(|path| format!("{prefix}{path}"));
-        let versions = top.versions(untracked.into_iter().filter(is_input).chain(hidden))?;
+        let versions = top.versions(untracked.into_iter().filter(is_input).chain(hidden));
+        let give_up = |error: &anyhow::Error| store.warn(&format!("this run takes and shares no passes: {error:#}"));
+        let Ok(versions) = versions.inspect_err(give_up) else { return Ok(None) };
         Ok(Some(Self { project, store, setting: setting::of(project)?, versions }))
     }
 
