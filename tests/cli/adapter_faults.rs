@@ -3,6 +3,8 @@
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
+use std::sync::LazyLock;
+
 use serde_json::Value;
 
 use crate::support::{Done, FAULTY_ADAPTER, Repo, TAMIZ, column, outcomes, survivors, wait_until};
@@ -27,11 +29,19 @@ const MEASURED: &str = "import resource, subprocess, sys; code = subprocess.call
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss; \
     print(peak // (1024 if sys.platform == \"darwin\" else 1), file=sys.stderr); sys.exit(code)";
 
-fn plan_under(repo: &Repo) -> Value {
+/// The command that was run, and its peak memory in KiB.
+fn select_measured(repo: &Repo) -> (Done, u64) {
     repo.write("src/a.foo", "edited");
     let done = Done::of(&mut repo.command("python3", &format!("-c '{MEASURED}' '{TAMIZ}' select --json"))).exits(0);
-    let peak_kib: u64 = done.stderr.lines().last().unwrap().parse().unwrap();
-    assert!(peak_kib < 100 << 10, "{peak_kib} KiB");
+    let peak = done.stderr.lines().last().unwrap().parse().unwrap();
+    (done, peak)
+}
+
+fn plan_under(repo: &Repo) -> Value {
+    // Most of a debug build's memory is its own code, so a fault is held against a healthy adapter.
+    static HEALTHY: LazyLock<u64> = LazyLock::new(|| select_measured(&Repo::toy("healthy", "")).1);
+    let (done, peak) = select_measured(repo);
+    assert!(peak < *HEALTHY + (48 << 10), "{peak} KiB, against {} KiB", *HEALTHY);
     assert_eq!(survivors(&repo.path("target/state/pids")), [0; 0]);
     done.json()
 }

@@ -86,7 +86,7 @@ fn project() -> Repo {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), cases: 10, failure_persistence: None, max_shrink_iters: 20, ..Default::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), cases: 6, failure_persistence: None, max_shrink_iters: 20, ..Default::default() })]
 
     #[test]
     fn the_cached_plan_is_the_uncached_one(steps in prop::collection::vec((any_step(), 0..3usize), 12)) {

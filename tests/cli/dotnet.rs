@@ -79,7 +79,8 @@ fn the_real_dotnet_test_runs_the_selected_class_retries_a_case_and_reports_a_com
     repo.git("checkout .");
     std::fs::remove_dir_all(repo.path(".tamiz")).unwrap();
     assert_eq!(selected_by(&repo, "Shop/Label.cs", "ToUpper", "ToLower", ""), ["Shop.Tests/LabelTests.cs"]);
-    repo.write("Shop/Unused.cs", "class Unused { int size = \"none\"; }");
+    repo.write("Shop/Untested.cs", "class Untested { Helper helper; int size = \"none\"; }");
+    repo.write("Shop/Helper.cs", "class Helper { Untested owner; }");
     assert!(repo.selected("").is_empty());
     repo.tamiz_with(&VARIABLES, "run").exits(1).says("CS0029");
 }

@@ -256,9 +256,10 @@ fn a_go_panic_or_build_error_is_a_failure_with_its_words() {
     needs!("go version");
     let repo = Repo::new(&[]);
     let value = add_go(&repo);
+    repo.write("go/value/idle_test.go", "package p\n\nimport \"testing\"\n\nfunc TestIdle(t *testing.T) {}\n");
     repo.commit();
     repo.write(&value, "package p\n\nconst Value = undefined\n");
-    repo.tamiz("run").exits(1).says("undefined: undefined");
+    repo.tamiz("run --json").exits(1).says("undefined: undefined").says(r#""file": "go/value/idle_test.go""#);
     repo.write(&value, "package p\n\nconst Value = 41\n\nfunc init() { panic(\"at start\") }\n");
     repo.tamiz("run").exits(1).says("panic: at start");
 }

@@ -183,6 +183,7 @@ fn attribute(job: &Job, ingested: Ingested, context: &Context, report: &mut Repo
             .and_then(|node| planned.get(node))
             .map(|test| test.file.as_str())
             .or(named_file)
+            .or_else(|| node.filter(|node| context.shared.root.join(node).is_file()))
             .unwrap_or_default()
             .to_owned();
         report.results.push(TestResult {
