@@ -5,7 +5,8 @@ import os
 import statistics
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +43,20 @@ def seconds(repo: Path, command: Sequence[str], repeats: int = 1, check: bool = 
         subprocess.run(command, cwd=repo, check=check, capture_output=True)
         times.append(time.perf_counter() - started)
     return statistics.median(times)
+
+
+@contextmanager
+def seeded(repo: Path, fault: dict[str, Any]) -> Iterator[None]:
+    """Puts in one entry of a file in `faults`, and takes it out again."""
+    path = repo / fault["file"]
+    original = path.read_bytes()
+    lines = original.splitlines(keepends=True)
+    lines.insert(fault["insert_before_line"] - 1, fault["text"].encode() + b"\n")
+    path.write_bytes(b"".join(lines))
+    try:
+        yield
+    finally:
+        path.write_bytes(original)
 
 
 def peak_mib(repo: Path, command: Sequence[str]) -> int:

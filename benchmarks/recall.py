@@ -1,7 +1,8 @@
 """Recall and share for seeded faults in a real project, beside other selectors: recall.py faults/NAME.json CHECKOUT.
 
 CHECKOUT is a clean git checkout of the source that the file names, whose tests can run. It gets no changes: the work is
-done in a copy beside it. Peers that are not installed are left out. Exits 1 if tamiz skips a failing test.
+done in a copy beside it, after any `prepare` script of the file.
+Peers that are not installed are left out. Exits 1 if tamiz skips a failing test.
 """
 
 import json
@@ -13,7 +14,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from common import TAMIZ, seconds, tamiz
+from common import TAMIZ, seeded, tamiz
 
 # From the changed file, some text that names each selected test file.
 Selector = Callable[[str], str]
@@ -53,9 +54,7 @@ def by_testaruda(repo: Path) -> Selector:
 
 def selectors(repo: Path) -> Iterator[tuple[str, Selector]]:
     yield from ((f"tamiz, by {level}", by_tamiz(repo, level)) for level in ("file", "name"))
-    plain = seconds(repo, [TAMIZ, "run", "--all"], repeats=3, check=False)
-    recording = seconds(repo, [TAMIZ, "run", "--all", "--record"], repeats=3, check=False)
-    print(f"recording takes {recording / plain:.2f} times a plain run")
+    output(repo, TAMIZ, "run", "--all", "--record")
     yield "tamiz, recorded", by_tamiz(repo, "recorded")
     if (repo / "package.json").exists() and shutil.which("vitest"):
         yield "vitest related", lambda file: output(repo, "vitest", "related", file, "--run", "--reporter=json")
@@ -72,16 +71,13 @@ if __name__ == "__main__":
     print(f"ideal: {truth['ideal_share']:.1%} of test files")
     with tempfile.TemporaryDirectory(dir=checkout.parent) as folder:
         repo = shutil.copytree(checkout, Path(folder, "copy"), symlinks=True, ignore=shutil.ignore_patterns(".tamiz"))
+        prepare, variables = ["sh", "-ec", truth.get("prepare", "")], os.environ | {"TAMIZ": TAMIZ}
+        subprocess.run(prepare, cwd=repo, env=variables, check=True, capture_output=True)
         for name, select in selectors(repo):
             safe, share = 0, 0.0
             for fault in faults:
-                path = repo / fault["file"]
-                original = path.read_bytes()
-                lines = original.splitlines(keepends=True)
-                lines.insert(fault["insert_before_line"] - 1, fault["text"].encode() + b"\n")
-                path.write_bytes(b"".join(lines))
-                named = select(fault["file"])
-                path.write_bytes(original)
+                with seeded(repo, fault):
+                    named = select(fault["file"])
                 selected = {test for test in tests if test in named}
                 safe += set(fault["failing_test_files"]) <= selected
                 share += len(selected) / len(tests) / len(faults)

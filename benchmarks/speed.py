@@ -1,13 +1,15 @@
 """`tamiz select` beside `git status` and other selectors, as ratios from one run.
 
 speed.py [FILES...] generates a repository of each size for each language (default: 5000 50000 250000).
-speed.py --real CHECKOUT FILE also measures a clean checkout, with an edit to the first function of FILE.
+speed.py --real CHECKOUT FILE measures a clean checkout, with an edit to the first function of FILE.
+speed.py --commits CHECKOUT measures each of the last 25 commits there, with the cache that the one before left.
 Peers that are not on PATH are left out. Exits 1 if a selection is not exact.
 """
 
 import argparse
 import json
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -71,12 +73,43 @@ def measure(name: str, repo: Path, source: str, expected: set[str] | None, with_
         )
 
 
+def measure_commits(checkout: Path) -> None:
+    select, times = [TAMIZ, "select", "--base", "HEAD~1"], []
+    with tempfile.TemporaryDirectory() as folder:
+        repo, saved = Path(folder, "clone"), Path(folder, "saved")
+        git(checkout, "clone", "-q", "--shared", ".", str(repo))
+        first, *commits = git(repo, "rev-list", "--first-parent", "--reverse", "-26", "HEAD").split()
+        git(repo, "checkout", "-q", first)
+        seconds(repo, SELECT)
+        time.sleep(1)  # git does not trust the timestamps of files that were just written
+        for commit in commits:
+            git(repo, "checkout", "-q", commit)
+            status, tries = seconds(repo, ["git", "status"], repeats=5), []
+            (repo / ".tamiz").rename(saved)
+            for _ in range(3):
+                shutil.rmtree(repo / ".tamiz", ignore_errors=True)
+                shutil.copytree(saved, repo / ".tamiz")
+                tries.append(seconds(repo, select))
+            shutil.rmtree(saved)
+            times.append((status, statistics.median(tries)))
+        size = len(git(repo, "ls-files").splitlines())
+    ratios = sorted(warm / status for status, warm in times)
+    status, warm = (statistics.median(column) for column in zip(*times, strict=True))
+    print(f"{checkout.name}, {size} files, {len(times)} commits: git status {status:.3f} s")
+    print(
+        f"  median {warm:.3f} s, {statistics.median(ratios):.1f} times git status; the slowest {ratios[-1]:.0f} times"
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sizes", nargs="*", default=["5000", "50000", "250000"])
+    parser.add_argument("sizes", nargs="*")
     parser.add_argument("--languages", nargs="*", default=["python", "node"])
     parser.add_argument("--real", nargs=2, action="append", default=[], metavar=("CHECKOUT", "FILE"))
+    parser.add_argument("--commits", type=Path, action="append", default=[], metavar="CHECKOUT")
     args = parser.parse_args()
+    if not (args.sizes or args.real or args.commits):
+        args.sizes = ["5000", "50000", "250000"]
     for size, language in ((size, language) for size in args.sizes for language in args.languages):
         with tempfile.TemporaryDirectory() as folder:
             generate = [sys.executable, str(PROJECT / "benchmarks/make_monorepo.py"), folder]
@@ -88,3 +121,5 @@ if __name__ == "__main__":
             measure(Path(checkout).name, Path(checkout), source, None, with_peers=source.endswith(".py"))
         finally:
             git(Path(checkout), "checkout", "--", source)
+    for checkout in args.commits:
+        measure_commits(checkout.resolve())
