@@ -1,4 +1,5 @@
-//! Derives the version of the parse caches from the code that fills them, so that it cannot be forgotten.
+//! Derives the version of the parse caches from the code that fills them, so that it cannot be forgotten. Also
+//! says whether the target has a tracer.
 
 use std::hash::{Hash, Hasher};
 use std::path::Path;
@@ -13,6 +14,12 @@ fn main() -> io::Result<()> {
         hash(Path::new(input), &mut hasher)?;
     }
     println!("cargo::rustc-env=TAMIZ_CACHE_VERSION={:016x}", Hasher::finish(&hasher));
+    // The tracer knows the system calls of these two processors.
+    let is = |name: &str, values: &[&str]| std::env::var(name).is_ok_and(|value| values.contains(&value.as_str()));
+    println!("cargo::rustc-check-cfg=cfg(has_tracer)");
+    if is("CARGO_CFG_TARGET_OS", &["linux"]) && is("CARGO_CFG_TARGET_ARCH", &["x86_64", "aarch64"]) {
+        println!("cargo::rustc-cfg=has_tracer");
+    }
     Ok(())
 }
 

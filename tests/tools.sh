@@ -17,7 +17,10 @@ once() {
 }
 
 install_python() {
-    python3 -m venv "$tools/$1"
+    # Debian's own Python is built with optimisations that make pytest start a third sooner.
+    local python=/usr/bin/python3.11
+    "$python" -c 'import ensurepip' 2>/dev/null || python=python3
+    "$python" -m venv --clear "$tools/$1"
     "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/tests/runners/$1/requirements.txt"
 }
 
@@ -47,11 +50,18 @@ python_tools() {
     runner_set python
 }
 
-install_chromium() {
+install_debian() {
     local as_root=(env DEBIAN_FRONTEND=noninteractive)
     [[ $EUID == 0 ]] || as_root=(sudo "${as_root[@]}")
     "${as_root[@]}" apt-get update -qq
-    "${as_root[@]}" apt-get install --yes -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null
+    "${as_root[@]}" apt-get install --yes -qq --no-install-recommends "$@" >/dev/null
+}
+
+# termverify needs a newer Python than the other runners.
+install_termverify() {
+    rm -rf "$tools/termverify"
+    micromamba create --yes --quiet --prefix "$tools/termverify" --channel conda-forge python=3.12 pip
+    "$tools/termverify/bin/pip" install --quiet --disable-pip-version-check --root-user-action=ignore "$@"
 }
 
 node_tools() {
@@ -64,12 +74,15 @@ node_tools() {
 system_tools() {
     local conda=(gradle=9.3.1 cargo-nextest=0.9.132 dotnet-sdk=10.0.401 cargo-llvm-cov=0.8.5 llvm-tools=22.1.2 actionlint=1.7.12 shellcheck
         seaweedfs=4.18 bubblewrap)
+    local terminal=(termverify==0.1.1 mypy==1.18.2)
     if command -v micromamba >/dev/null; then
         once conda "${conda[*]}" install_conda "${conda[@]}"
+        once termverify "${terminal[*]}" install_termverify "${terminal[@]}"
     fi
-    # It goes outside .tools, so only a CI machine gets it unasked.
-    if [[ ${CI:-} == true ]] && ! command -v chromium >/dev/null; then
-        install_chromium
+    # These go outside .tools, so only a CI machine gets them unasked.
+    local debian=(chromium fonts-dejavu-core ruby ruby-minitest cmake ninja-build libgtest-dev)
+    if [[ ${CI:-} == true ]] && ! dpkg --status "${debian[@]}" >/dev/null 2>&1; then
+        install_debian "${debian[@]}"
     fi
 }
 

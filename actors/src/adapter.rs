@@ -1,7 +1,9 @@
 //! The adapter's side of the protocol.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::protocol::{
@@ -68,25 +70,37 @@ pub fn serve(adapter: &mut dyn Adapter, input: impl BufRead, mut output: impl Wr
 }
 
 pub(crate) fn respond(adapter: &mut dyn Adapter, line: &str) -> String {
-    dispatch(adapter, line).unwrap_or_else(|error| json!({"ok": false, "error": format!("{error:#}")})).to_string()
+    dispatch(adapter, line).unwrap_or_else(|error| json!({"ok": false, "error": format!("{error:#}")}).to_string())
 }
 
-fn dispatch(adapter: &mut dyn Adapter, line: &str) -> AdapterResult<Value> {
+fn dispatch(adapter: &mut dyn Adapter, line: &str) -> AdapterResult<String> {
     let mut request: serde_json::Map<String, Value> = serde_json::from_str(line)?;
     if request.get("params").is_none_or(Value::is_null) {
         request.insert("params".into(), json!({}));
     }
-    let mut reply = match serde_json::from_value(Value::Object(request))? {
-        Request::Handshake(params) => json!({"result": adapter.handshake(params)?}),
-        Request::Discover {} => json!({"result": adapter.discover()?}),
-        Request::StaticDeps(params) => json!(adapter.static_deps(params)?),
-        Request::Fingerprint { files } => json!({"fingerprints": adapter.fingerprint(files)?}),
-        Request::RunArgs(params) => json!({"result": adapter.run_args(params)?}),
-        Request::Ingest(params) => json!({"result": adapter.ingest(params)?}),
-        Request::List(params) => json!({"result": adapter.list(params)?}),
-        Request::Measure(params) => json!({"result": adapter.measure(params)?}),
-        Request::Shutdown {} => return Err("unknown command: shutdown; close the input instead".into()),
-    };
-    reply["ok"] = true.into();
-    Ok(reply)
+    match serde_json::from_value(Value::Object(request))? {
+        Request::Handshake(params) => as_result(adapter.handshake(params)?),
+        Request::Discover {} => as_result(adapter.discover()?),
+        Request::StaticDeps(params) => success(adapter.static_deps(params)?),
+        Request::Fingerprint { files } => success(json!({"fingerprints": adapter.fingerprint(files)?})),
+        Request::RunArgs(params) => as_result(adapter.run_args(params)?),
+        Request::Ingest(params) => as_result(adapter.ingest(params)?),
+        Request::List(params) => as_result(adapter.list(params)?),
+        Request::Measure(params) => as_result(adapter.measure(params)?),
+        Request::Shutdown {} => Err("unknown command: shutdown; close the input instead".into()),
+    }
+}
+
+fn as_result(result: impl Serialize) -> AdapterResult<String> {
+    success(BTreeMap::from([("result", result)]))
+}
+
+fn success(fields: impl Serialize) -> AdapterResult<String> {
+    #[derive(Serialize)]
+    struct Reply<T> {
+        #[serde(flatten)]
+        fields: T,
+        ok: bool,
+    }
+    Ok(serde_json::to_string(&Reply { fields, ok: true })?)
 }

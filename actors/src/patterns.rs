@@ -38,6 +38,9 @@ impl Patterns {
 
     /// Whether the last matching pattern is a positive one, if any matches.
     pub fn verdict(&self, path: &str) -> Option<bool> {
+        if self.sources.is_empty() {
+            return None;
+        }
         let last = self.globs.matches(path).into_iter().max()?;
         Some(!self.sources[last / 2].starts_with('!'))
     }

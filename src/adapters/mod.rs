@@ -1,5 +1,6 @@
 //! The built-in adapters. Each language describes itself with a `BuiltIn`, and `registry` lists them.
 
+mod cmake;
 mod dotnet;
 mod go;
 mod imports;
@@ -11,8 +12,10 @@ mod python;
 mod registry;
 mod rust;
 mod serve;
+mod suites;
 mod syntax;
 mod syntax_faults;
+pub mod tracer;
 mod unknown;
 
 use tamiz_actors::Adapter;
@@ -20,11 +23,13 @@ use tamiz_actors::protocol::{Signal, Signals};
 
 use crate::repo::{Repo, paths};
 pub use registry::{
-    BUILT_IN, by_products, covering, find, has_manifest, is_needed_manifest, names, serve, toolchain_variables,
+    BUILT_IN, WITH_PACKAGES, by_products, covering, find, has_manifest, is_needed_manifest, names, serve,
+    toolchain_variables,
 };
 pub use serve::faults::{Fault, FaultKind};
 pub use serve::prefix::enter;
 pub use serve::tools::Needed;
+pub use suites::{Declaration, proposals};
 pub use unknown::unknown_tests;
 
 /// Variables in which runners and their plugins look for a seed.

@@ -95,17 +95,28 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 }
 
 pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
-    node.named_children(&mut node.walk()).collect()
+    // Most nodes are leaves, and a cursor is costly to make.
+    if node.named_child_count() == 0 { Vec::new() } else { node.named_children(&mut node.walk()).collect() }
 }
 
 /// The node and all below it, in the order of the text.
 pub fn descendants(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    let mut pending = vec![node];
-    std::iter::from_fn(move || {
-        let next = pending.pop()?;
-        pending.extend(children(next).into_iter().rev());
-        Some(next)
-    })
+    let mut cursor = node.walk();
+    let next = move |_: &Node| {
+        let mut descends = true;
+        loop {
+            if !(descends && cursor.goto_first_child()) {
+                while !cursor.goto_next_sibling() {
+                    cursor.goto_parent().then_some(())?;
+                }
+            }
+            if cursor.node().is_named() {
+                return Some(cursor.node());
+            }
+            descends = false;
+        }
+    };
+    std::iter::successors(Some(node), next)
 }
 
 /// The last name of something like `a.b.C<D>`.

@@ -19,14 +19,14 @@ pub fn unknown_tests(files: &[String], suites: &[Suite], exclude: &Patterns) -> 
         let named: Vec<_> = folders.iter().take(5).map(|folder| paths::or_dot(folder)).collect();
         let more = if folders.len() > named.len() { " and more" } else { "" };
         format!(
-            "no adapter knows the .{extension} tests in {}{more}, so they are not run; add an adapter, or `exclude` them, in tamiz.toml",
+            "no adapter knows the .{extension} tests in {}{more}, so they are not run; declare them under [suites], or `exclude` them, in tamiz.toml",
             named.join(", ")
         )
     };
     by_extension.into_iter().map(describe).collect()
 }
 
-fn looks_like_test(path: &str) -> bool {
+pub(super) fn looks_like_test(path: &str) -> bool {
     let stem = paths::name(path).rsplit_once('.').map_or("", |(stem, _)| stem);
     match paths::extension(path) {
         "bats" => true,

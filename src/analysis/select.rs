@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use tamiz_actors::internal::Patterns;
-use tamiz_actors::protocol::{StaticDeps, StaticDepsParams};
+use tamiz_actors::protocol::{Edge, StaticDeps, StaticDepsParams};
 
 use super::chain::DependencyChain;
 use super::files::Node;
@@ -14,13 +14,24 @@ use super::recordings::{Change, EvidenceChecker, Surroundings};
 use super::sources::Sources;
 use super::symbols::compare::{Difference, compare_all};
 use super::symbols::effects::Effects;
-use super::symbols::propagate::Propagator;
+use super::symbols::propagate::{Linked, Propagator};
 use super::symbols::resolve::Program;
 
 /// A host needs only a few tests to choose the cheapest from.
 const MOST_LOADERS: usize = 50;
 
-pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surroundings) -> StaticDeps {
+pub struct Selection {
+    pub deps: StaticDeps,
+    /// The tests whose traces show that the change cannot get to them through another language.
+    pub proven: BTreeSet<String>,
+}
+
+pub fn select(
+    program: Program,
+    linked: &mut Linked,
+    params: &StaticDepsParams,
+    surroundings: &Surroundings,
+) -> Selection {
     let (store, graph, effects) = (program.store, program.graph(), Effects::new(program));
     let comparable = params.changed_files.iter().filter(|path| params.by_name && (store.syntax.reads)(path));
     let before = store.repo.earlier_texts(comparable.map(String::as_str));
@@ -30,7 +41,7 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
         sources.by_name = false;
     }
     let (evidence, mut propagator) =
-        (EvidenceChecker::new(&effects, &params.recordings, surroundings), Propagator::new(&effects));
+        (EvidenceChecker::new(&effects, params, surroundings), Propagator::new(&effects, linked));
     let discounted = [&params.exclude, &params.quarantine].map(|globs| Patterns::new(globs).unwrap_or_default());
     let counts = |test: &str| !discounted.iter().any(|patterns| patterns.matches_test(test, test));
     let by_name = propagator.changes(&differences, evidence.is_empty(), counts);
@@ -46,6 +57,7 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
         finish(walk, &sources, &mut propagator)
     };
     let mut edges: BTreeMap<_, _> = by_name.tests.iter().map(|(id, chain)| (id.clone(), chain.to_test(id))).collect();
+    let mut proven = BTreeSet::new();
     let mut deps;
     if evidence.is_empty() {
         deps = by_file(&Vec::from_iter(&params.changed_files), &params.affected, &by_name.files);
@@ -59,6 +71,12 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
         let naming: HashSet<_> = by_code.edges.iter().map(|edge| edge.from.clone()).collect();
         by_code.edges.into_iter().for_each(|edge| _ = edges.entry(edge.from.clone()).or_insert(edge));
         deps.reached.extend(by_code.reached);
+        // These are judged even if they have no edge yet, since another adapter may go on to give them one.
+        proven = evidence.tests_that_trace(&others);
+        let guesses = deps.edges.extract_if(.., |edge| proven.contains(&edge.from));
+        guesses
+            .chain(proven.iter().map(|id| Edge::new(id, "")))
+            .for_each(|it| _ = edges.entry(it.from.clone()).or_insert(it));
         let (paths, unproven) = (&params.changed_files, &by_name.unproven);
         let mut readers = |paths: &[&String]| {
             by_file(paths, &[], &BTreeMap::new()).edges.into_iter().map(|it| (it.from, it.to)).collect()
@@ -66,6 +84,8 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
         let data = &evidence.compare_data(&edges, &mut readers);
         let change = Change { paths, before: &before, differences: &differences, unproven, naming: &naming, data };
         deps.warnings.extend(evidence.amend(&mut edges, &change, &mut propagator));
+        proven.retain(|id| !edges.contains_key(id));
+        edges.retain(|_, edge| !edge.to.is_empty());
     }
     deps.edges.extend(edges.into_values());
 
@@ -79,12 +99,17 @@ pub fn select(program: Program, params: &StaticDepsParams, surroundings: &Surrou
         check.tests.truncate(MOST_LOADERS);
         deps.load_checks.push(check);
     }
-    StaticDeps { candidates: selected.into_iter().collect(), unreached: by_name.unreached, ..deps }
+    let deps = StaticDeps { candidates: selected.into_iter().collect(), unreached: by_name.unreached, ..deps };
+    Selection { deps, proven }
 }
 
 /// Whether each test that imports a changed file also depends on the very text of one. Names could then spare none, and
 /// the symbol graph need not be made.
-fn is_read_by_every_importer(graph: &FileGraph, sources: &Sources, differences: &BTreeMap<Node, Difference>) -> bool {
+fn is_read_by_every_importer<'a>(
+    graph: &'a FileGraph,
+    sources: &Sources<'a>,
+    differences: &BTreeMap<Node, Difference>,
+) -> bool {
     let params = StaticDepsParams { most_causes: Some(1), ..Default::default() };
     let mut walk = Walk::new(graph, &params, sources);
     differences.keys().filter_map(|file| graph.path(*file)).for_each(|path| walk.start_at_text(path));
@@ -96,7 +121,7 @@ fn is_read_by_every_importer(graph: &FileGraph, sources: &Sources, differences: 
 }
 
 /// Takes turns between the two graphs: a path leads to the definitions that hold it, and those to further files.
-fn finish(mut walk: Walk, sources: &Sources, propagator: &mut Propagator) -> StaticDeps {
+fn finish<'a>(mut walk: Walk<'a, '_>, sources: &Sources<'a>, propagator: &mut Propagator) -> StaticDeps {
     loop {
         let mut holders = BTreeMap::new();
         for (literal, chain) in walk.run() {

@@ -1,18 +1,17 @@
 //! Looks up the literals that a change gets to: where they stand, and which definitions hold them.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use ruff_source_file::LineIndex;
 use tamiz_actors::internal::Patterns;
 use tamiz_actors::protocol::{Link, StaticDepsParams};
 
-use super::files::literals::{HERE, Literals, UNKNOWN};
+use super::files::literals::{self, HERE, Place, Places, UNKNOWN};
 use super::files::walk::Code;
 use super::files::{Import, Label, Literal, Node};
 use super::symbols::effects::Effects;
 use super::symbols::graph::{Part, Symbol};
+use crate::repo::memo::Memo;
 use crate::repo::paths;
 
 pub struct Sources<'a> {
@@ -22,42 +21,36 @@ pub struct Sources<'a> {
     pub by_name: bool,
     /// The files that name, and the files that are named.
     ignored: Vec<(Patterns, Patterns)>,
-    parsed: RefCell<HashMap<Node, Rc<Parsed>>>,
-}
-
-struct Parsed {
-    text: String,
-    lines: LineIndex,
-    literals: Literals,
+    literals: Memo<Node, Rc<Places>>,
+    holders: Memo<Literal<'a>, Option<Vec<Symbol>>>,
+    lines: Memo<Literal<'a>, u32>,
 }
 
 impl<'a> Sources<'a> {
     pub fn new(effects: &'a Effects<'a>, params: &'a StaticDepsParams) -> Self {
         let ignored =
             params.ignore_edges.iter().filter_map(|it| Patterns::new(&it.from).ok().zip(Patterns::new(&it.to).ok()));
-        Self { effects, params, by_name: params.by_name, ignored: ignored.collect(), parsed: RefCell::default() }
+        let (literals, holders, lines) = Default::default();
+        Self { effects, params, by_name: params.by_name, ignored: ignored.collect(), literals, holders, lines }
     }
 
     fn path(&self, file: Node) -> &str {
         self.effects.program.graph().path(file).unwrap_or_default()
     }
 
-    fn parsed(&self, file: Node) -> Rc<Parsed> {
-        let (store, path) = (self.effects.program.store, self.path(file));
-        let parse = || {
-            let text = store.repo.read_unnoted(path).unwrap_or_default();
-            let literals =
-                if (store.syntax.reads)(path) { (store.syntax.literals)(path, &text) } else { Literals::default() };
-            Rc::new(Parsed { lines: LineIndex::from_source_text(&text), text, literals })
-        };
-        Rc::clone(self.parsed.borrow_mut().entry(file).or_insert_with(parse))
+    fn places(&self, literal: Literal) -> Vec<Place> {
+        let all = self.literals.get(&literal.file, || self.effects.program.store.literals(literal.file).into());
+        all.iter().filter(|(text, _)| literal.stems_from(text)).flat_map(|(_, places)| places).copied().collect()
     }
 
     /// `None` if the literal may be used as soon as its file is imported.
-    pub fn holders(&self, literal: Literal) -> Option<Vec<Symbol>> {
-        let (file, summary) = (literal.file, self.effects.program.summary(literal.file)?);
-        let (mut holders, parsed) = (Vec::new(), self.parsed(file));
-        for offset in parsed.literals.offsets(|text| literal.stems_from(text)) {
+    pub fn holders(&self, literal: Literal<'a>) -> Option<Vec<Symbol>> {
+        self.holders.get(&literal, || self.find_holders(literal))
+    }
+
+    fn find_holders(&self, literal: Literal) -> Option<Vec<Symbol>> {
+        let (file, summary, mut holders) = (literal.file, self.effects.program.summary(literal.file)?, Vec::new());
+        for Place { offset, .. } in self.places(literal) {
             let statement = summary.statements.iter().find(|statement| statement.bytes.contains(&offset))?;
             let steps = summary.steps.get(statement.steps.start as usize..statement.steps.end as usize)?;
             if statement.definitions.is_empty() || steps.iter().any(|step| self.effects.has_effect(file, step)) {
@@ -68,23 +61,19 @@ impl<'a> Sources<'a> {
         Some(holders).filter(|holders| !holders.is_empty())
     }
 
-    fn line_of(&self, literal: Literal) -> u32 {
-        let Parsed { text, lines, literals } = &*self.parsed(literal.file);
-        let offsets = literals.offsets(|text| literal.stems_from(text)).into_iter();
-        // In a file that no parser places literals in, the longest piece that is spelled out will do.
-        let piece = || {
-            literal
-                .text
-                .trim_start_matches(HERE)
-                .split(UNKNOWN)
-                .map(|piece| piece.trim_matches('/'))
-                .max_by_key(|piece| piece.len())
-        };
-        let offset = offsets.filter(|offset| (*offset as usize) < text.len()).min();
-        let after = |marks: &[char]| text.match_indices(piece()?).find(|(at, _)| text[..*at].ends_with(marks));
-        let found = || after(&['"', '\'']).or_else(|| after(&['/'])).map(|(at, _)| at).or_else(|| text.find(piece()?));
-        let offset = offset.or_else(|| found()?.try_into().ok());
-        offset.map_or(0, |offset| lines.line_index(offset.into()).get() as u32)
+    fn line_of(&self, literal: Literal<'a>) -> u32 {
+        let placed = || self.places(literal).iter().filter_map(|place| place.line).min();
+        self.lines.get(&literal, || placed().or_else(|| self.search(literal)).unwrap_or(0))
+    }
+
+    /// In a file that no parser places literals in, the line of the longest piece that is spelled out will do.
+    fn search(&self, literal: Literal) -> Option<u32> {
+        let text = self.effects.program.store.repo.read_unnoted(self.path(literal.file))?;
+        let pieces = literal.text.trim_start_matches(HERE).split(UNKNOWN).map(|piece| piece.trim_matches('/'));
+        let piece = pieces.max_by_key(|piece| piece.len())?;
+        let after = |marks: &[char]| text.match_indices(piece).find(|(at, _)| text[..*at].ends_with(marks));
+        let offset = after(&['"', '\'']).or_else(|| after(&['/'])).map(|(at, _)| at).or_else(|| text.find(piece))?;
+        Some(LineIndex::from_source_text(&text).line_index(offset.try_into().ok()?).get() as u32)
     }
 
     fn import(&self, user: Node, target: &str) -> Option<Link> {
@@ -101,12 +90,12 @@ impl<'a> Sources<'a> {
     }
 }
 
-impl Code for Sources<'_> {
+impl<'a> Code<'a> for Sources<'a> {
     fn is_ignored(&self, literal: Literal, target: &str) -> bool {
         self.ignored.iter().any(|(from, to)| from.matches(self.path(literal.file)) && to.matches(target))
     }
 
-    fn is_held(&self, user: Node, literal: Literal, cause: &str) -> bool {
+    fn is_held(&self, user: Node, literal: Literal<'a>, cause: &str) -> bool {
         let graph = self.effects.program.graph();
         // A test runs whole, so there is nothing to gain in a file that nothing else imports.
         let is_shared = || graph.importers(user).any(|run| !graph.imported(run, Import::Test).any(|test| test == user));
@@ -120,15 +109,14 @@ impl Code for Sources<'_> {
         self.by_name && user == literal.file && is_shared() && !is_harness() && self.holders(literal).is_some()
     }
 
-    fn link(&self, user: Node, literal: Option<Literal>, target: &str) -> Option<Link> {
+    fn link(&self, user: Node, literal: Option<Literal<'a>>, target: &str) -> Option<Link> {
         let Some(literal) = literal else { return self.params.report_imports.then(|| self.import(user, target))? };
         Some(Link {
             file: self.path(literal.file).into(),
             line: self.line_of(literal),
             kind: if literal.is_program { "starts" } else { "names" }.into(),
             target: target.into(),
-            // A folded path spells the file's own name as three dots.
-            literal: Some(literal.text.replace("/.../..", "").replace(HERE, ".").replace(char::is_control, "*")),
+            literal: Some(literals::readable(literal.text)),
         })
     }
 }

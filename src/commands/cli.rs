@@ -117,6 +117,9 @@ pub enum Command {
     #[command(hide = true, after_help = "Example:\n  tamiz adapter python")]
     Adapter {
         name: String,
+        /// The declaration of the suite that it is to serve
+        #[arg(long, hide = true)]
+        suite: Option<String>,
         /// Words that enter the environment of its runners
         #[arg(last = true)]
         prefix: Vec<String>,
@@ -133,6 +136,22 @@ pub enum Command {
     /// Run a command with no network but loopback
     #[command(hide = true)]
     Isolate {
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
+    /// Run a command, and note the files that it uses
+    #[command(hide = true)]
+    TraceFiles {
+        #[arg(long)]
+        root: PathBuf,
+        #[arg(long)]
+        git: Vec<PathBuf>,
+        #[arg(long)]
+        output: Option<PathBuf>,
+        #[arg(long)]
+        inbox: Option<PathBuf>,
+        #[arg(long)]
+        report: Vec<PathBuf>,
         #[arg(last = true)]
         command: Vec<OsString>,
     },

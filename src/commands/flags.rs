@@ -1,8 +1,8 @@
 //! Turns the flags that several commands share into what the workflows take.
 
 use super::cli::{ChangeArgs, RunArgs};
+use crate::workflow::change::Change;
 use crate::workflow::options::Overrides;
-use crate::workflow::query::Change;
 
 pub fn change(args: &ChangeArgs) -> Change {
     Change {

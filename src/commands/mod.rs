@@ -25,7 +25,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::Parser;
 
-use crate::adapters;
+use crate::adapters::{self, tracer};
 use crate::repo::git;
 use crate::report::{Console, Settings};
 use crate::telemetry::{Telemetry, logs};
@@ -47,12 +47,20 @@ enum Status {
 /// Runs the command that the process's arguments name. It changes the environment, so call it before starting a thread.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    // The tracer forks, and ends as its command does.
+    if let Command::TraceFiles { root, git, output, inbox, report, command } = cli.command {
+        let ended = tracer::trace(tracer::Request { root, git_folders: git, output, inbox, reports: report, command });
+        return ExitCode::from(ended.unwrap_or_else(|error| {
+            console(&cli.global).error(&format!("{error:#}"));
+            Status::BadInput as u8
+        }));
+    }
     // SAFETY: No thread has been started yet.
     unsafe { git::leave_hook(cli.global.directory.as_deref().unwrap_or(".".as_ref())) };
     let console = console(&cli.global);
     let keeps_timeline = matches!(cli.command, Command::Run(_) | Command::Watch(_));
-    let (telemetry, warning) = Telemetry::start(cli.global.log_format == Format::Json, keeps_timeline);
-    warning.iter().for_each(|warning| console.warning(warning));
+    let (telemetry, warnings) = Telemetry::start(cli.global.log_format == Format::Json, keeps_timeline);
+    warnings.iter().for_each(|warning| console.warning(warning));
     let status = dispatch(cli, &console).unwrap_or_else(|error| {
         console.error(&format!("{error:#}"));
         if error.is::<Interrupted>() { Status::Incomplete } else { Status::BadInput }
@@ -101,7 +109,10 @@ fn execute(command: Command, console: &Console) -> Result<Status> {
         Command::Store(command) => history::transfer(&command, console),
         Command::CheckAdapter(args) => authoring::check_adapter(&args, console),
         Command::Schema { name } => authoring::schema(&name, console),
-        Command::Adapter { name, prefix } => adapters::serve(&name, &prefix).map(|()| Status::Success),
+        Command::Adapter { name, suite, prefix } => {
+            adapters::serve(&name, suite.as_deref(), &prefix).map(|()| Status::Success)
+        }
         Command::Isolate { command } => repeatable::network::isolate(&command).map(|()| Status::Success),
+        Command::TraceFiles { .. } => anyhow::bail!("the tracer must start before anything else"),
     }
 }

@@ -7,9 +7,9 @@ use super::stale::StaleOutputs;
 use super::trace::traced;
 use super::{Status, flags, outputs};
 use crate::report::{self, Console};
+use crate::workflow::change::Change;
 use crate::workflow::documents::read_plan;
 use crate::workflow::project::Project;
-use crate::workflow::query::Change;
 use crate::workflow::run::Run;
 use crate::workflow::{environment, merge, saved_plan};
 

@@ -10,9 +10,9 @@ use super::stale::StaleOutputs;
 use super::trace::traced;
 use super::{Status, flags};
 use crate::report::{self, Console};
+use crate::workflow::change::Change;
 use crate::workflow::documents::{read_plan, write_file};
 use crate::workflow::project::Project;
-use crate::workflow::query::Change;
 use crate::workflow::select::Selection;
 
 pub fn select(args: &SelectArgs, console: &Console) -> Result<Status> {

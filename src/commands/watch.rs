@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::cli::{Outputs, WatchArgs};
 use super::{Status, outputs};
 use crate::report::Console;
+use crate::workflow::change::Change;
 use crate::workflow::options::Overrides;
-use crate::workflow::query::Change;
 use crate::workflow::watch;
 
 pub fn watch(args: &WatchArgs, console: &Console) -> Result<Status> {

@@ -3,6 +3,7 @@
 pub mod checks;
 pub mod repeatable;
 pub mod shared;
+pub mod suites;
 mod testaruda;
 
 use std::collections::BTreeMap;
@@ -36,6 +37,7 @@ pub struct Config {
     pub run: RunConfig,
     pub repeatable: Repeatable,
     pub adapters: BTreeMap<String, AdapterConfig>,
+    pub suites: BTreeMap<String, suites::SuiteConfig>,
     pub checks: Checks,
     pub shared: shared::Shared,
     pub environment: Environment,
@@ -93,6 +95,7 @@ pub struct AdapterConfig {
     pub build_tool: Option<BuildTool>,
     pub all_packages: Option<bool>,
     pub independent_cases: Option<bool>,
+    pub build_folders: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -158,16 +161,26 @@ impl Config {
     }
 
     fn parse(text: &str, built_in: &BuiltInAdapters) -> Result<Self> {
-        let config: Self = toml::from_str(text)?;
-        #[derive(Deserialize)]
+        let mut config: Self = toml::from_str(text)?;
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
         struct Names {
-            #[serde(default)]
             adapters: BTreeMap<toml::Spanned<String>, toml::Value>,
+            suites: BTreeMap<toml::Spanned<String>, toml::Value>,
         }
-        for name in toml::from_str::<Names>(text)?.adapters.into_keys() {
+        let (names, lines) = (toml::from_str::<Names>(text)?, LineIndex::from_source_text(text));
+        for (name, suite) in names.suites.into_keys().zip(config.suites.values_mut()) {
+            let (line, name) = (lines.line_index(name.span().start.try_into()?), name.into_inner());
+            suite.validate(&name).with_context(|| format!("line {line}: in [suites.{name}]"))?;
+            let is_external = config.adapters.get(&name).is_some_and(|adapter| adapter.command.is_some());
+            suite.adapter =
+                if is_external || built_in.names.contains(&&*name) { format!("{name}-suite") } else { name };
+        }
+        for name in names.adapters.into_keys() {
             let adapter = &config.adapters[name.get_ref()];
-            let line = LineIndex::from_source_text(text).line_index(name.span().start.try_into()?);
-            if adapter.command.is_none() && !built_in.names.contains(&name.get_ref().as_str()) {
+            let line = lines.line_index(name.span().start.try_into()?);
+            let is_served = built_in.names.contains(&name.get_ref().as_str()) || config.suite(name.get_ref()).is_some();
+            if adapter.command.is_none() && !is_served {
                 return Err(anyhow!(
                     "line {line}: adapter `{name}` needs a `command`, since it is none of the built-in ones: {}",
                     built_in.names.join(", ")
@@ -177,6 +190,7 @@ impl Config {
                 ("build_tool", "jvm", adapter.build_tool.is_some()),
                 ("all_packages", "rust", adapter.all_packages.is_some()),
                 ("independent_cases", "python", adapter.independent_cases.is_some()),
+                ("build_folders", "cmake", adapter.build_folders.is_some()),
             ] {
                 ensure!(
                     !is_set || name.get_ref() == owner,
@@ -186,6 +200,11 @@ impl Config {
         }
         config.checks.validate()?;
         Ok(config)
+    }
+
+    /// The suite that an adapter serves, with its key.
+    pub fn suite(&self, adapter: &str) -> Option<(&String, &suites::SuiteConfig)> {
+        self.suites.iter().find(|(_, suite)| suite.adapter == adapter)
     }
 
     /// The words that go before an adapter's runners.

@@ -1,9 +1,10 @@
 //! Facts about files, extracted in parallel and cached by version.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -68,7 +69,7 @@ impl<F: Serialize + DeserializeOwned + Send> Index<F> {
     #[tracing::instrument(name = "facts", skip_all, fields(index = self.name))]
     fn read_facts<'a>(&self, repo: &Repo, paths: impl Iterator<Item = &'a str>, read: Reader) -> BTreeMap<String, F> {
         let stored = cache::read(&repo.root, self.name).unwrap_or_default();
-        let cached: HashMap<&str, (u64, &[u8])> = postcard::from_bytes(&stored).unwrap_or_default();
+        let cached: FxHashMap<&str, (u64, &[u8])> = postcard::from_bytes(&stored).unwrap_or_default();
         let refresh = |path: &'a str| {
             let Some(version) = repo.version(path) else {
                 // What is made without the file must not outlive its absence.
@@ -108,7 +109,7 @@ impl<F: Serialize + DeserializeOwned + Send> Index<F> {
         // Rewriting a large cache costs more than reading a few files again.
         let outdated =
             fresh.iter().filter(|(.., bytes)| bytes.is_some()).count() + cached.len().saturating_sub(fresh.len());
-        if outdated > fresh.len() / 200 {
+        if outdated > fresh.len() / 2000 {
             cache::write(&repo.root, self.name, &encoded);
         }
         fresh.into_iter().map(|(path, _, facts, _)| (path.to_owned(), facts)).collect()

@@ -2,9 +2,12 @@
 
 pub mod cache;
 pub mod env;
+pub mod file_cache;
 pub mod files;
 pub mod git;
 pub mod index;
+pub mod list;
+pub mod memo;
 pub mod paths;
 pub mod state;
 
@@ -20,6 +23,7 @@ use tamiz_actors::protocol::HandshakeParams;
 
 use files::{Encoding, decode_text};
 use git::{Git, SparseFiles};
+use list::FileList;
 
 #[derive(Clone, Default)]
 pub struct Repo {
@@ -31,8 +35,7 @@ pub struct Repo {
     base: Option<String>,
     /// Copies of files that stand in for the base; none if the file was absent.
     before: Arc<BTreeMap<String, Option<String>>>,
-    /// Sorted.
-    files: Arc<Vec<String>>,
+    files: Arc<FileList>,
     listed: Arc<Listed>,
 }
 
@@ -62,7 +65,7 @@ pub struct Inputs {
 /// The files that exist, and what has been read of them.
 #[derive(Default)]
 struct Listed {
-    files: Arc<Vec<String>>,
+    files: Arc<FileList>,
     digest: u64,
     /// For each file, a number that changes with its content: from git's blob id, or else computed when needed.
     versions: Vec<OnceLock<Option<u64>>>,
@@ -88,18 +91,17 @@ impl Repo {
                 .map(|path| path + "\0")
                 .collect(),
         };
-        let mut files: Vec<String> =
+        let files: Vec<String> =
             listing.split_terminator('\0').filter(|path| !path.is_empty()).map(String::from).collect();
         let given = context
             .versions
             .as_ref()
             .and_then(|path| std::fs::read(path).ok())
             .filter(|bytes| bytes.len() == files.len() * 8 && files.is_sorted());
-        files.sort();
         let given = given.unwrap_or_else(|| vec![0; files.len() * 8]);
         let version =
             |bytes: &[u8; 8]| if *bytes == [0; 8] { OnceLock::new() } else { Some(u64::from_be_bytes(*bytes)).into() };
-        let files = Arc::new(files);
+        let files = Arc::new(FileList::new(files));
         let listed = Listed {
             files: Arc::clone(&files),
             digest: cache::digest(listing.as_bytes()),
@@ -121,7 +123,7 @@ impl Repo {
     }
 
     fn place(&self, path: &str) -> Option<usize> {
-        self.listed.files.binary_search_by(|file| file.as_str().cmp(path)).ok()
+        self.listed.files.place(path)
     }
 
     fn hash(&self, path: &str) -> Option<u64> {
@@ -197,9 +199,8 @@ impl Repo {
         self.noted().facts.insert(index.into(), placed);
     }
 
-    /// `files` are sorted.
     pub fn at(root: &Path, files: &[String]) -> Self {
-        Self { root: root.into(), files: Arc::new(files.into()), ..Self::default() }
+        Self { root: root.into(), files: Arc::new(FileList::new(files.into())), ..Self::default() }
     }
 
     #[cfg(test)]
@@ -208,12 +209,9 @@ impl Repo {
     }
 
     pub fn with_files<'a>(&self, more: impl Iterator<Item = &'a str>) -> Self {
-        let mut repo = self.clone();
-        for file in more {
-            Arc::make_mut(&mut repo.files).push(file.into());
-        }
-        if repo.files.len() > self.files.len() {
-            Arc::make_mut(&mut repo.files).sort();
+        let (mut repo, more) = (self.clone(), Vec::from_iter(more.map(String::from)));
+        if !more.is_empty() {
+            repo.files = FileList::new([&self.files[..], &more].concat()).into();
         }
         repo
     }
@@ -227,12 +225,17 @@ impl Repo {
         Self { base: commit, before: Arc::default(), ..self.clone() }
     }
 
+    /// The files that differ from the base. There are none if there is no base.
+    pub fn changed_files(&self) -> Vec<String> {
+        let git = Git::at(&self.root);
+        let changed = |base: &String| Some([git.changed_here_since(base).ok()?, git.untracked(&[]).ok()?].concat());
+        self.base.as_ref().and_then(changed).unwrap_or_default()
+    }
+
     /// The files that stand in the folder itself.
     pub fn children<'a>(&'a self, folder: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-        let (prefix, mut next) = (
-            paths::child(folder, ""),
-            self.files.partition_point(|file| file.as_str() < paths::child(folder, "").as_str()),
-        );
+        let prefix = paths::child(folder, "");
+        let mut next = self.files.partition_point(|file| *file < prefix);
         std::iter::from_fn(move || {
             loop {
                 let file = self.files.get(next).filter(|file| file.starts_with(&prefix))?;
@@ -250,7 +253,7 @@ impl Repo {
     }
 
     pub fn has(&self, path: &str) -> bool {
-        self.files.binary_search_by(|file| file.as_str().cmp(path)).is_ok()
+        self.files.place(path).is_some()
     }
 
     pub fn has_in(&self, folder: &str, name: &str) -> bool {
@@ -264,11 +267,12 @@ impl Repo {
 
     pub fn starting_with(&self, prefix: String) -> impl Iterator<Item = &str> {
         let start = self.files.partition_point(|file| *file < prefix);
-        self.files[start..].iter().map(String::as_str).take_while(move |file| file.starts_with(&prefix))
+        let rest = &self.files[start..];
+        rest[..rest.partition_point(|file| file.starts_with(&prefix))].iter().map(String::as_str)
     }
 
     pub fn is_folder(&self, folder: &str) -> bool {
-        self.below(folder).next().is_some()
+        self.files.has_folder(folder)
     }
 
     /// The files that match a glob relative to the root.

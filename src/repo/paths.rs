@@ -1,5 +1,11 @@
 //! Paths relative to the root, with `/`. The root itself is the empty string.
 
+use std::sync::{Arc, LazyLock};
+
+use globset::{GlobBuilder, GlobMatcher};
+
+use super::memo::Memo;
+
 const FIXTURE_FOLDERS: [&str; 11] = [
     "fixtures",
     "fixture",
@@ -14,13 +20,32 @@ const FIXTURE_FOLDERS: [&str; 11] = [
     "site-packages",
 ];
 const TEST_FOLDERS: [&str; 4] = ["test", "tests", "__tests__", "testing"];
+const VENDORED_FOLDERS: [&str; 10] = [
+    "vendor",
+    "vendored",
+    "third_party",
+    "third-party",
+    "thirdparty",
+    "3rdparty",
+    "external",
+    "extern",
+    "deps",
+    "googletest",
+];
+/// Among the files that a recording depends on, it stands for all. No path is spelled so.
+pub const ANY_FILE: &str = "/";
+
+/// On texts as short as names, this takes a fraction of the time of `rsplit_once`.
+fn split_at_last(text: &str, mark: u8) -> Option<(&str, &str)> {
+    text.bytes().rposition(|byte| byte == mark).map(|at| (&text[..at], &text[at + 1..]))
+}
 
 pub fn parent(path: &str) -> &str {
-    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+    split_at_last(path, b'/').map_or("", |(folder, _)| folder)
 }
 
 pub fn name(path: &str) -> &str {
-    path.rsplit_once('/').map_or(path, |(_, name)| name)
+    split_at_last(path, b'/').map_or(path, |(_, name)| name)
 }
 
 /// The name up to its first dot.
@@ -29,7 +54,7 @@ pub fn stem(path: &str) -> &str {
 }
 
 pub fn extension(path: &str) -> &str {
-    name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+    split_at_last(name(path), b'.').map_or("", |(_, extension)| extension)
 }
 
 pub fn or_dot(folder: &str) -> &str {
@@ -37,7 +62,7 @@ pub fn or_dot(folder: &str) -> &str {
 }
 
 pub fn child(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.into() } else { format!("{folder}/{name}") }
+    if folder.is_empty() { name.into() } else { [folder, "/", name].concat() }
 }
 
 /// Resolves `.` and `..`. `None` if the result would lie outside the root.
@@ -55,8 +80,11 @@ pub fn join(folder: &str, relative: &str) -> Option<String> {
 
 /// `path` as seen from `folder`, if it is that folder or lies in it.
 pub fn within<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
+    if folder.is_empty() {
+        return Some(path);
+    }
     match path.strip_prefix(folder)? {
-        rest if folder.is_empty() || rest.is_empty() => Some(rest),
+        "" => Some(""),
         rest => rest.strip_prefix('/'),
     }
 }
@@ -88,6 +116,11 @@ pub fn is_fixture(path: &str) -> bool {
     })
 }
 
+/// Whether it lies in a copy of another project.
+pub fn is_vendored(path: &str) -> bool {
+    parent(path).split('/').any(|part| VENDORED_FOLDERS.iter().any(|name| name.eq_ignore_ascii_case(part)))
+}
+
 /// Tests' helpers, and the settings and scripts of a build.
 pub fn is_scaffolding(path: &str) -> bool {
     is_among_tests(path)
@@ -97,7 +130,12 @@ pub fn is_scaffolding(path: &str) -> bool {
 }
 
 pub fn is_among_tests(path: &str) -> bool {
-    parent(path).split('/').any(|part| TEST_FOLDERS.contains(&part))
+    is_test_folder(parent(path))
+}
+
+/// Whether it is a folder of tests, or lies in one.
+pub fn is_test_folder(folder: &str) -> bool {
+    folder.contains("test") && folder.split('/').any(|part| TEST_FOLDERS.contains(&part))
 }
 
 /// The folder of examples, documentation or benchmarks that holds the file, directly in `package`.
@@ -187,15 +225,21 @@ pub fn is_code(path: &str) -> bool {
 /// Whether the file has one of the names. A `*` in one stands for any text.
 pub fn has_name(names: &[impl AsRef<str>], path: &str) -> bool {
     let own = name(path);
-    names.iter().map(AsRef::as_ref).any(|name| {
-        name.split_once('*').map_or(own == name, |(start, end)| own.starts_with(start) && own.ends_with(end))
+    // Comparing the last letters first spares most of the rest.
+    let may_fit = |name: &&str| name.ends_with('*') || name.as_bytes().last() == own.as_bytes().last();
+    names.iter().map(AsRef::as_ref).filter(may_fit).any(|name| {
+        let around = split_at_last(name, b'*');
+        around.map_or(own == name, |(start, end)| own.starts_with(start) && own.ends_with(end))
     })
 }
 
 /// Compiles a glob in which `*` stays within one name. A bad one gives `None`.
-pub fn glob(pattern: &str) -> Option<globset::GlobMatcher> {
-    let glob = globset::GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();
-    Some(glob.ok()?.compile_matcher())
+pub fn glob(pattern: &str) -> Option<Arc<GlobMatcher>> {
+    static COMPILED: LazyLock<Memo<String, Option<Arc<GlobMatcher>>>> = LazyLock::new(Memo::default);
+    COMPILED.get(pattern, || {
+        let glob = GlobBuilder::new(pattern).literal_separator(true).empty_alternates(true).build();
+        Some(glob.ok()?.compile_matcher().into())
+    })
 }
 
 #[cfg(test)]

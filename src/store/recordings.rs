@@ -8,6 +8,7 @@ use tamiz_actors::internal::RunRecord;
 use tamiz_actors::protocol::Recording;
 
 use super::{Store, integer};
+use crate::repo::paths::ANY_FILE;
 
 /// A test's recordings go back to its last whole one. Beyond this many, the oldest partial ones go.
 const MOST_PARTIAL: i64 = 8;
@@ -51,7 +52,8 @@ impl Store {
              GROUP BY id ORDER BY recorded_at DESC, id",
         )?;
         let mut recordings: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        let mut rows = statement.query([serde_json::to_string(changed)?])?;
+        let paths = Vec::from_iter(changed.iter().map(String::as_str).chain(changed.first().map(|_| ANY_FILE)));
+        let mut rows = statement.query([serde_json::to_string(&paths)?])?;
         while let Some(row) = rows.next()? {
             let tests = serde_json::from_str(&row.get::<_, String>(1)?)?;
             recordings.entry(row.get(0)?).or_default().push(Recording {

@@ -9,20 +9,9 @@ use opentelemetry_http::{Bytes, HttpClient, HttpError, Request, Response};
 use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 
 use super::root::public_url;
-use crate::repo::env;
+use super::signal::Signal;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// `TRACES` or `METRICS`, as the variables spell it.
-#[derive(Clone, Copy)]
-pub struct Signal(pub &'static str);
-
-impl Signal {
-    pub fn setting(self, name: &str) -> Option<String> {
-        env::variable(&format!("OTEL_EXPORTER_OTLP_{}_{name}", self.0))
-            .or_else(|| env::variable(&format!("OTEL_EXPORTER_OTLP_{name}")))
-    }
-}
 
 #[derive(Debug, Default)]
 pub struct Health {

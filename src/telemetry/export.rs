@@ -1,13 +1,14 @@
 //! Sends spans and metrics by OTLP. The SDK's own batching drops what overflows its queue, and
 //! cannot tell waiting for the collector from its own work, so the spans are queued here.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use opentelemetry::trace::Status;
 use opentelemetry::{Context, KeyValue, Value};
 use opentelemetry_otlp::{MetricExporter, Protocol, RetryPolicy, SpanExporter, WithExportConfig, WithHttpConfig};
@@ -17,7 +18,8 @@ use opentelemetry_sdk::metrics::SdkMeterProvider;
 use opentelemetry_sdk::trace::{Span, SpanData, SpanExporter as _, SpanProcessor};
 use tamiz_actors::internal::Secrets;
 
-use super::collector::{Collector, Health, Signal};
+use super::collector::{Collector, Health};
+use super::signal::Signal;
 use crate::repo::env;
 
 /// How long the end of a command may wait for the collector.
@@ -43,10 +45,11 @@ struct Progress {
 }
 
 impl Export {
-    /// `None` unless an endpoint is set.
-    pub fn from_environment() -> Result<Option<Self>> {
+    /// `None` unless the variables ask for something that can be sent. Adds a warning for what cannot.
+    pub fn from_environment(warnings: &mut BTreeSet<String>) -> Result<Option<Self>> {
         let (traces, metrics) = (Signal("TRACES"), Signal("METRICS"));
-        let (sends_traces, sends_metrics) = (is_wanted(traces)?, is_wanted(metrics)?);
+        let (sends_traces, sends_metrics) =
+            (traces.is_sent(&env::variable, warnings), metrics.is_sent(&env::variable, warnings));
         if !sends_traces && !sends_metrics {
             return Ok(None);
         }
@@ -137,21 +140,6 @@ impl Progress {
         self.has_lost.fetch_or(send().is_err(), Ordering::SeqCst);
         self.batches.fetch_sub(1, Ordering::SeqCst);
     }
-}
-
-fn is_wanted(signal: Signal) -> Result<bool> {
-    let is = |name: &str, value: &str| env::variable(name).is_some_and(|text| text.trim().eq_ignore_ascii_case(value));
-    let is_off = is("OTEL_SDK_DISABLED", "true") || is(&format!("OTEL_{}_EXPORTER", signal.0), "none");
-    let Some(endpoint) = signal.setting("ENDPOINT").filter(|_| !is_off) else { return Ok(false) };
-    // The exporter would fall back to localhost.
-    let is_http = |uri: ureq::http::Uri| matches!(uri.scheme_str(), Some("http" | "https"));
-    if !endpoint.parse().is_ok_and(is_http) {
-        bail!("the OTLP endpoint is not a URL; write it like http://localhost:4318");
-    }
-    if signal.setting("PROTOCOL").is_some_and(|protocol| protocol == "grpc") {
-        bail!("tamiz sends OTLP over HTTP, not gRPC; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and the HTTP port");
-    }
-    Ok(true)
 }
 
 fn resource() -> Resource {

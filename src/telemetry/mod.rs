@@ -7,8 +7,10 @@ mod export;
 pub mod logs;
 pub mod metrics;
 mod root;
+mod signal;
 pub mod timeline;
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use opentelemetry::trace::TracerProvider;
@@ -31,12 +33,12 @@ static TRACER: OnceLock<SdkTracer> = OnceLock::new();
 pub struct Telemetry(Option<Export>);
 
 impl Telemetry {
-    /// Also returns a warning if nothing can be sent although that was asked for.
-    pub fn start(json_logs: bool, keeps_timeline: bool) -> (Self, Option<String>) {
-        let mut warning = None;
+    /// Also returns warnings about what was asked for and cannot be sent.
+    pub fn start(json_logs: bool, keeps_timeline: bool) -> (Self, BTreeSet<String>) {
+        let mut warnings = BTreeSet::new();
         let mut provider = SdkTracerProvider::builder();
-        let export = Export::from_environment().unwrap_or_else(|error| {
-            warning = Some(format!("telemetry is off: {error:#}"));
+        let export = Export::from_environment(&mut warnings).unwrap_or_else(|error| {
+            warnings.insert(format!("telemetry is off: {error:#}"));
             None
         });
         let spans = export.as_ref().and_then(Export::span_processor);
@@ -64,7 +66,7 @@ impl Telemetry {
             let timeline = keeps_timeline.then_some(timeline::Keeper);
             let _ = tracing_subscriber::registry().with(own).with(otel).with(timeline).with(steps).try_init();
         }
-        (Self(export), warning)
+        (Self(export), warnings)
     }
 
     /// Sends what is left, within the time that a collector may cost. Returns a warning if some was lost.

@@ -1,11 +1,11 @@
 //! Suggests recorded runs, once, where they would save much.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use tamiz_actors::ReasonKind;
 use tamiz_actors::internal::RunRecord;
 
+use super::project::Project;
 use crate::adapters;
 use crate::repo::state;
 
@@ -14,13 +14,14 @@ const MARKER: &str = "knows-recording";
 const LEAST_MS: u64 = 10_000;
 
 /// Advises recording if reading the code selected most tests, and they took long.
-pub fn on_recording(root: &Path, record: &RunRecord, has_recorded: bool) -> Option<String> {
+pub fn on_recording(project: &Project, record: &RunRecord, has_recorded: bool) -> Option<String> {
+    let root = &project.root;
     let marker = state::folder(root).join(MARKER);
     if marker.exists() {
         return None;
     }
     let by_reading = record.plan.selected.iter().filter(|test| {
-        adapters::find(&test.adapter).is_some_and(|adapter| adapter.records)
+        (project.config.suite(&test.adapter).is_some() || adapters::find(&test.adapter).is_some_and(|it| it.records))
             && test.reasons.iter().all(|reason| reason.kind == ReasonKind::Static)
     });
     let tests: BTreeSet<_> = by_reading.map(|test| (test.adapter.as_str(), test.id.as_str())).collect();

@@ -3,11 +3,12 @@
 use anyhow::Result;
 use tamiz_actors::Plan;
 
+use super::change::Change;
 use super::environment::Environment;
 use super::observer::Observer;
 use super::options::{self, Overrides};
 use super::project::Project;
-use super::query::{self, Change};
+use super::query;
 use super::session::{self, Session};
 
 /// Returns the tools, and a plan of every test.

@@ -6,9 +6,10 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use tamiz_actors::{Fallback, Plan, Query, ReasonKind, Selected};
 
+use super::change::Change;
 use super::observer::Observer;
 use super::project::Project;
-use super::query::{self, Change};
+use super::query;
 use super::reuse::Reused;
 use super::session::{self, Session};
 use super::sharing::{self, Finding, Found, Sharing};

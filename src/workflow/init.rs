@@ -9,7 +9,10 @@ use serde_json::json;
 use super::documents::write_file;
 use super::environment::Environment;
 use super::project::Project;
+use crate::repo::Repo;
 use crate::{adapters, config};
+
+const SUITES: &str = "# Tests that have no adapter. Check that each command is the one that you use.\n";
 
 /// Returns the path of the file.
 pub fn init(project: &Project) -> Result<PathBuf> {
@@ -25,13 +28,15 @@ pub fn init(project: &Project) -> Result<PathBuf> {
         ))
         .to_string()
     };
+    let suites = adapters::proposals(&Repo::at(&project.root, &project.git.listing(&adapters::by_products())?.files));
     let text = include_str!("../config/template.toml")
         .replace(
             "{found}",
             &if found.is_empty() { "none".into() } else { Vec::from_iter(found.iter().cloned()).join(", ") },
         )
         .replace("{coverage}", &supporting("coverage"))
-        .replace("{deps}", &supporting("deps"));
+        .replace("{deps}", &supporting("deps"))
+        .replace("{suites}", &if suites.is_empty() { suites } else { format!("{SUITES}{suites}") });
     let path = project.root.join(config::FILE_NAMES[0]);
     write_file(&path, &text)?;
     Ok(path)

@@ -3,6 +3,7 @@
 mod advice;
 pub mod audit;
 mod base;
+pub mod change;
 pub mod check;
 pub mod check_adapter;
 mod ci;

@@ -74,7 +74,9 @@ pub fn resolve(overrides: &Overrides, project: &Project) -> Result<(RunOptions, 
         options.runners.insert(name.clone(), settings);
     }
     for pair in &overrides.runner_args {
-        let is_known = |(name, _): &(&str, &str)| config.adapters.contains_key(*name) || adapters::find(name).is_some();
+        let is_known = |(name, _): &(&str, &str)| {
+            config.adapters.contains_key(*name) || config.suite(name).is_some() || adapters::find(name).is_some()
+        };
         let (name, arg) = pair
             .split_once('=')
             .filter(is_known)

@@ -1,5 +1,6 @@
 //! The project that a command works on: its root, its configuration and its adapters.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -9,7 +10,7 @@ use tamiz_actors::internal::{Patterns, Suite};
 use tamiz_actors::{AdapterSpec, Subprocess};
 
 use super::ci;
-use crate::adapters::{self, BuiltIn};
+use crate::adapters::{self, BuiltIn, Declaration};
 use crate::config::shared::Mode;
 use crate::config::{self, AdapterConfig, BuiltInAdapters, Config};
 use crate::repo::git::{self, Git};
@@ -46,7 +47,7 @@ impl Project {
             .to_owned();
         let built_in = BuiltInAdapters {
             names: adapters::BUILT_IN.iter().map(|built_in| built_in.name).collect(),
-            files: adapters::BUILT_IN.iter().flat_map(|built_in| built_in.files).copied().collect(),
+            files: adapters::WITH_PACKAGES.iter().flat_map(|built_in| built_in.files).copied().collect(),
             covering: adapters::covering,
         };
         let mut config = Config::load(&root, &built_in)?;
@@ -74,53 +75,68 @@ impl Project {
         inside.iter().map(|part| format!("{}/", part.to_string_lossy())).collect()
     }
 
-    /// The configured adapters, and the built-in ones that `is_needed` picks.
+    /// The configured adapters and suites, and the built-in adapters that `is_needed` picks.
     pub fn adapters(&self, is_needed: impl Fn(&BuiltIn) -> bool) -> Result<Vec<(Suite, AdapterSpec)>> {
-        let external =
-            self.config.adapters.iter().filter(|(_, config)| config.command.is_some()).map(|(name, _)| name.as_str());
-        let mut names: Vec<_> = adapters::BUILT_IN
-            .iter()
-            .filter(|built_in| is_needed(built_in))
-            .map(|built_in| built_in.name)
-            .chain(external)
-            .collect();
-        names.sort_unstable();
-        names.dedup();
-        let configured =
-            names.into_iter().map(|name| (name, self.config.adapters.get(name).cloned().unwrap_or_default()));
+        let external = self.config.adapters.iter().filter(|(_, config)| config.command.is_some());
+        // Whoever has written an adapter for C does not want its tests run a second time.
+        let answers_for_c = |files: &Patterns| {
+            !files.matches("file.unknown") && ["file.c", "file.cc", "file.cpp"].iter().any(|path| files.matches(path))
+        };
+        let has_own_c = external.clone().any(|(_, config)| config.files.as_ref().is_some_and(answers_for_c));
+        let built_in = adapters::BUILT_IN.iter().filter(|it| is_needed(it) && !(has_own_c && it.name == "cmake"));
+        let declared = self.config.suites.values().map(|suite| suite.adapter.as_str());
+        let names = built_in.map(|built_in| built_in.name).chain(external.map(|(name, _)| name.as_str()));
+        let with_config = |name| (name, self.config.adapters.get(name).cloned().unwrap_or_default());
+        let configured = BTreeSet::from_iter(names.chain(declared)).into_iter().map(with_config);
         configured
             .filter(|(_, config)| config.enabled != Some(false))
-            .map(|(name, config)| adapter(name, config, self.config.prefix(name)))
+            .map(|(name, config)| self.adapter(name, config))
             .collect()
     }
-}
 
-fn adapter(name: &str, config: AdapterConfig, prefix: &[String]) -> Result<(Suite, AdapterSpec)> {
-    let usual_files = adapters::find(name).map_or(&["**"][..], |built_in| built_in.files);
-    let suite = Suite {
-        name: name.into(),
-        files: config
-            .files
-            .map_or_else(|| Patterns::new(usual_files.iter().copied()), Ok)
-            .map_err(|error| anyhow!(error))?,
-        direct_imports_only: config.direct_imports_only,
-        has_fallback_command: config.fallback_command.is_some(),
-        built_in: config.command.is_none(),
-    };
-    let process = match config.command {
-        Some(words) => subprocess(words.0),
-        None => subprocess([&[own_executable()?, "adapter".into(), name.into(), "--".into()], prefix].concat())
-            // A prefix may need any variable.
-            .allow_env((!prefix.is_empty()).then_some("*"))
-            .max_line(BUILT_IN_MAX_LINE)
-            .allow_env(["GIT_*", "TAMIZ_LOG"])
-            .allow_env(git::VARIABLES),
-    };
-    let mut spec = AdapterSpec::from_suite(suite.clone(), process.allow_env(config.pass_env).into());
-    if let Some(timeout) = config.timeout.map(|span| span.0).or(suite.built_in.then_some(BUILT_IN_TIMEOUT)) {
-        spec = spec.timeout(timeout);
+    fn adapter(&self, name: &str, config: AdapterConfig) -> Result<(Suite, AdapterSpec)> {
+        let (declaration, prefix) = (self.declaration(name, &config), self.config.prefix(name));
+        let usual_files = adapters::find(name).map_or(&["**"][..], |built_in| built_in.files);
+        let files = config.files.or(declaration.as_ref().map(|declaration| declaration.tests.clone()));
+        let suite = Suite {
+            name: name.into(),
+            files: files.map_or_else(|| Patterns::new(usual_files.iter().copied()), Ok).map_err(|it| anyhow!(it))?,
+            direct_imports_only: config.direct_imports_only,
+            has_fallback_command: config.fallback_command.is_some(),
+            built_in: config.command.is_none(),
+            is_declared: declaration.is_some(),
+        };
+        let mut own = vec![own_executable()?, "adapter".into(), name.into()];
+        own.extend(declaration.map(|it| serde_json::to_string(&it)).transpose()?.map(|json| format!("--suite={json}")));
+        let process = match config.command {
+            Some(words) => subprocess(words.0),
+            None => subprocess([&own, &["--".into()][..], prefix].concat())
+                // A prefix may need any variable.
+                .allow_env((!prefix.is_empty()).then_some("*"))
+                .max_line(BUILT_IN_MAX_LINE)
+                .allow_env(["GIT_*", "TAMIZ_LOG"])
+                .allow_env(git::VARIABLES),
+        };
+        let mut spec = AdapterSpec::from_suite(suite.clone(), process.allow_env(config.pass_env).into());
+        if let Some(timeout) = config.timeout.map(|span| span.0).or(suite.built_in.then_some(BUILT_IN_TIMEOUT)) {
+            spec = spec.timeout(timeout);
+        }
+        Ok((suite, spec))
     }
-    Ok((suite, spec))
+
+    fn declaration(&self, adapter: &str, config: &AdapterConfig) -> Option<Declaration> {
+        let (key, suite) = self.config.suite(adapter)?;
+        Some(Declaration {
+            key: key.clone(),
+            tests: suite.tests.clone(),
+            command: suite.command.0.clone(),
+            folder: suite.folder.0.clone(),
+            inputs: suite.inputs.clone(),
+            junit: suite.junit.clone().map(|glob| glob.0),
+            args: config.args.clone(),
+            has_build_command: config.build_command.is_some(),
+        })
+    }
 }
 
 /// Any adapter may be written in any language, so each gets the variables that locate toolchains.

@@ -5,61 +5,37 @@ use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use tamiz_actors::Query;
 
-use super::base::{self, Base};
+use super::change::{Change, Tracked, tracked_change};
 use super::project::Project;
 use super::{ci, edits, shared_history, sparse};
 use crate::adapters;
 use crate::config::{self, Level};
-use crate::repo::git::{Git, Listing};
-use crate::repo::{env, files, paths};
+use crate::repo::git::{Git, Listing, joined};
+use crate::repo::{files, paths};
 use crate::store::{self, Store};
-
-const ASKS_FOR_ALL: &str = "[tamiz all]";
-
-/// Which change to select for, and how.
-#[derive(Default)]
-pub struct Change {
-    pub base: Option<String>,
-    pub head: Option<String>,
-    /// With a base, these limit the change; without one, they are taken as changed.
-    pub files: Vec<String>,
-    /// If there are any, only the tests under these paths are wanted.
-    pub only: Vec<String>,
-    pub all: bool,
-    pub shadow: bool,
-    pub level: Option<Level>,
-    /// Where to record the exchanges with the adapters.
-    pub transcript: Option<PathBuf>,
-    /// It is an earlier commit, on which neither today's variables nor today's history bear.
-    pub is_past: bool,
-    /// Other machines select for it too, and each runs a part.
-    pub is_shard: bool,
-}
 
 /// `outputs` are files that this command writes, and so are no part of the change.
 #[tracing::instrument(name = "changes", skip_all, fields(otel.name = "detect changes"))]
 pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) -> Result<(Query, Listing)> {
     let mut query = Query::default();
-    query.rules = project.config.selection_rules()?;
     query.warnings.clone_from(&project.config.warnings);
     (query.all, query.shadow) = (change.all, change.shadow);
-    let (listing, tracked, restaged) = std::thread::scope(|scope| {
+    let (listing, rules, tracked) = std::thread::scope(|scope| {
         let listing = scope.spawn(|| project.git.listing(&adapters::by_products()));
+        let rules = scope.spawn(|| project.config.selection_rules());
         let tracked = tracked_change(project, change, &mut query);
-        // A file that is the same as in the base both here and in the index is the same as in the index.
-        let restaged =
-            query.base.as_ref().map_or_else(|| project.git.unstaged(), |base| project.git.staged_since(base));
-        (listing.join(), tracked, restaged)
+        (joined(listing), joined(rules), tracked)
     });
-    let mut listing = listing.map_err(|_| anyhow!("listing the files failed"))??;
-    let (Tracked { changed: mut tracked, mut edited, is_base_verified }, prefix) = (tracked?, project.prefix());
+    query.rules = rules??;
+    let (mut listing, prefix) = (listing??, project.prefix());
+    let Tracked { changed: mut tracked, mut edited, unstaged, is_base_verified, asks_for_all } = tracked?;
     for paths in tracked.iter_mut().chain([&mut edited]) {
         paths.extend(listing.hidden_edits.iter().map(|path| format!("{prefix}{path}")));
     }
-    listing.forget_versions(tracked.iter().flatten().chain(&restaged?).filter_map(|path| path.strip_prefix(&prefix)));
+    listing.forget_versions(unstaged.iter().chain(&edited).filter_map(|path| path.strip_prefix(&prefix)));
     let is_written = is_written(&[outputs, &[&change.transcript]].concat());
     listing.untracked.retain(|path| !is_written(&project.root.join(path)));
     let is_commit = edited.is_empty() && listing.untracked.iter().all(|path| query.rules.is_inert(path));
@@ -109,7 +85,7 @@ pub fn gather(project: &Project, change: &Change, outputs: &[&Option<PathBuf>]) 
     }
     listing.remove(&query.absent);
     add_doubts(&listing, &mut query);
-    query.doubts.extend(request_for_all(project, query.base.as_ref(), query.head.as_ref(), change.is_past));
+    query.doubts.extend(asks_for_all);
     query.doubts.extend(other_prefix(project, &query));
     if !change.is_past {
         add_history(project, level, &mut query)?;
@@ -145,40 +121,6 @@ pub fn since_state(project: &Project, listing: &Listing, differing: Vec<String>,
     Ok(query)
 }
 
-/// What git says of the tracked files. Paths are relative to the top level.
-struct Tracked {
-    /// Those that differ from the base; `None` if nothing is compared.
-    changed: Option<Vec<String>>,
-    /// Those that differ from HEAD.
-    edited: Vec<String>,
-    is_base_verified: bool,
-}
-
-fn tracked_change(project: &Project, change: &Change, query: &mut Query) -> Result<Tracked> {
-    let git = &project.git;
-    query.head = git.commit("HEAD");
-    if let Some(head) = &change.head
-        && git.commit(head).is_none_or(|commit| Some(commit) != query.head)
-    {
-        bail!(
-            "--head {head} is not the commit that is checked out; tamiz reads the working tree, so check it out first"
-        );
-    }
-    if change.files.is_empty() || change.base.is_some() {
-        match base::choose(project, change.base.as_deref(), query.head.as_deref(), &mut query.warnings)? {
-            Base::Found { commit, name, is_verified } => {
-                let changed = git.changed_since(&commit)?;
-                let edited = git.edited(query.head.as_ref().unwrap_or(&commit), &commit, &changed)?;
-                (query.base, query.base_name) = (Some(commit), Some(name));
-                return Ok(Tracked { changed: Some(changed), edited, is_base_verified: is_verified });
-            }
-            Base::Unknown(reason) => query.doubts.extend((!change.all).then_some(reason)),
-        }
-    }
-    let edited = query.head.as_ref().map(|head| git.changed_since(head)).transpose()?.unwrap_or_default();
-    Ok(Tracked { changed: None, edited, is_base_verified: false })
-}
-
 /// Tells whether a file is one of the outputs, or where stdout or stderr was redirected.
 pub fn is_written(outputs: &[&Option<PathBuf>]) -> impl Fn(&Path) -> bool + use<> {
     let streams = [std::io::stdout().as_fd().try_clone_to_owned(), std::io::stderr().as_fd().try_clone_to_owned()];
@@ -208,21 +150,6 @@ fn asked_paths(project: &Project, names: &[String], listing: &Listing) -> Result
         bail!("--only {path} names no file or folder of the project; it takes paths, and no globs or ids of cases");
     }
     Ok(asked.iter().map(|path| paths::or_dot(path).into()).collect())
-}
-
-/// Who asks for every test, if anyone does other than by a flag.
-pub fn request_for_all(
-    project: &Project,
-    base: Option<&String>,
-    head: Option<&String>,
-    is_past: bool,
-) -> Option<String> {
-    let is_on = |value: String| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str());
-    if !is_past && env::variable("TAMIZ_ALL").is_some_and(is_on) {
-        return Some("TAMIZ_ALL is set".into());
-    }
-    let (base, head) = base.zip(head).filter(|(base, head)| base != head)?;
-    project.git.commit_saying(ASKS_FOR_ALL, base, head).map(|commit| format!("commit {commit} says {ASKS_FOR_ALL}"))
 }
 
 /// The configuration is inert, except where it puts the tests into another environment.

@@ -7,12 +7,13 @@ use anyhow::Result;
 use tamiz_actors::internal::{Problem, Receipt, RunOptions, RunOutcome};
 use tamiz_actors::{Plan, Query};
 
+use super::change::Change;
 use super::history::{self, Finished};
 use super::observer::Observer;
 use super::options::{self, Overrides};
 use super::pass_cache::PassCache;
 use super::project::Project;
-use super::query::{self, Change};
+use super::query;
 use super::reuse::Reused;
 use super::session::{self, Session};
 use super::sharing::{self, Found, Sharing};
@@ -171,7 +172,7 @@ impl<'a> Run<'a> {
         if is_saved && record.shard.is_some() {
             return history::keep_parts(project, record, &[]);
         }
-        let advice = advice::on_recording(&project.root, &record, records);
+        let advice = advice::on_recording(project, &record, records);
         Ok(Finished { advice, ..history::keep(project, record)? })
     }
 }

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, anyhow};
 use tamiz_actors::internal::Transcript;
 use tamiz_actors::{Plan, Query};
 
+use super::change::Change;
 use super::observer::Observer;
 use super::project::Project;
-use super::query::{self, Change};
+use super::query;
 use super::session::{self, Session};
 use super::setting;
 use crate::store::shared::entries::Setting;

@@ -9,6 +9,7 @@ use tamiz_actors::protocol::Recording;
 
 use super::project::Project;
 use super::setting;
+use crate::repo::paths::ANY_FILE;
 use crate::store::Verified;
 use crate::store::shared::SharedStore;
 use crate::store::shared::entries::is_fresh;
@@ -61,7 +62,8 @@ pub fn add_recordings(store: &SharedStore, query: &mut Query) {
         listed.filter(|(_, entry)| is_fresh(entry.time)).map(|(scope, it)| ((scope, it.object.clone()), it)).unzip();
     let read = entries.into_iter().zip(store.read_and_keep::<Recording>(&addresses));
     let read = Vec::from_iter(read.filter_map(|(entry, recording)| Some((entry, recording?))));
-    let touched = read.iter().filter(|(_, recording)| recording.files.iter().any(|path| query.changed.contains(path)));
+    let is_changed = |path: &String| path == ANY_FILE || query.changed.contains(path);
+    let touched = read.iter().filter(|(_, recording)| recording.files.iter().any(is_changed));
     let wanted = BTreeSet::from_iter(touched.flat_map(|(entry, _)| entry.tests.iter().map(|id| (&entry.adapter, id))));
     for (entry, recording) in read {
         let tests = Vec::from_iter(entry.tests.iter().filter(|id| wanted.contains(&(&entry.adapter, id))).cloned());

@@ -52,6 +52,11 @@ pub fn find(suites: &[Suite], files: &[String], all: &Plan) -> Vec<Target> {
             .map(|path| paths::or_dot(paths::parent(path)));
         let tested: BTreeSet<_> =
             all.selected.iter().filter(|test| test.adapter == suite.name).map(|test| test.component.as_str()).collect();
+        // C files are often a part of another language's package.
+        if suite.name == "cmake" && suite.built_in && tested.is_empty() {
+            continue;
+        }
+        let declared = declared.filter(|_| suite.name != "cmake");
         let roots: BTreeSet<_> = declared.chain(tested.iter().copied()).collect();
         let mut owned: BTreeMap<_, Vec<_>> = tested.into_iter().map(|root| (root, Vec::new())).collect();
         for path in files.iter().filter(|path| suite.files.matches(path) && !paths::is_fixture(path)) {

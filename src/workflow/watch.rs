@@ -11,6 +11,7 @@ use notify::{EventKind, RecursiveMode, Watcher};
 use tamiz_actors::{Engine, Query};
 use tokio::sync::mpsc;
 
+use super::change::Change;
 use super::environment;
 use super::history::{self, Finished};
 use super::interrupt::{Interrupt, Interrupted};
@@ -18,7 +19,7 @@ use super::observer::Observer;
 use super::options::{self, Overrides};
 use super::pass_cache::PassCache;
 use super::project::Project;
-use super::query::{self, Change};
+use super::query;
 use super::reuse::Reused;
 use super::session::{self, Session, SharedListing};
 use crate::repo::git::Listing;
@@ -154,7 +155,7 @@ impl<O: Observer> Watch<'_, O> {
     async fn next(&mut self, known: &Moment, counts: impl Fn(&str) -> bool) -> Moment {
         loop {
             // git may be in the middle of something, so an error only means looking again later.
-            if let Ok(now) = self.look() {
+            if let Ok(now) = self.look_after_saves().await {
                 let mut paths = known.stamps.keys().chain(now.stamps.keys());
                 if now.query.base != known.query.base
                     || paths.any(|path| known.stamps.get(path) != now.stamps.get(path) && counts(path))
@@ -165,6 +166,19 @@ impl<O: Observer> Watch<'_, O> {
             self.events.recv().await;
             while tokio::time::timeout(QUIET, self.events.recv()).await.is_ok() {}
         }
+    }
+
+    /// A file that is saved during a look counts as changed during the run, which would then prove nothing of it.
+    async fn look_after_saves(&mut self) -> Result<Moment> {
+        let now = self.look()?;
+        let is_newer = |path: &String| {
+            now.listing.began.is_some_and(|began| files::changed_since(&self.project.root.join(path), began))
+        };
+        if !now.stamps.keys().any(is_newer) {
+            return Ok(now);
+        }
+        tokio::time::sleep(QUIET).await;
+        self.look()
     }
 
     /// Only the folders of the project's own files are watched, and so no installed packages or build output.

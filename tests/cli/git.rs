@@ -50,6 +50,48 @@ fn renames_staged_edits_and_odd_untracked_names_count() {
 }
 
 #[test]
+fn only_the_work_tree_counts_whatever_is_staged() {
+    let repo = on_a_branch();
+    let changed_and_edited = || {
+        let plan = repo.plan("");
+        json!([plan["changed"], Vec::from_iter(plan["edits"].as_object().unwrap().keys())])
+    };
+    repo.write("b.py", "B = 2\n");
+    repo.git("add b.py");
+    assert_eq!(changed_and_edited(), json!([["a.py", "b.py"], ["b.py"]]));
+    repo.write("b.py", "B = 3\n");
+    assert_eq!(changed_and_edited(), json!([["a.py", "b.py"], ["b.py"]]));
+    // One edit undoes what was staged, and the other what was committed.
+    repo.write("b.py", "B = 1\n");
+    repo.write("a.py", "A = 1\n");
+    assert_eq!(changed_and_edited(), json!([[], ["a.py"]]));
+}
+
+#[test]
+fn a_checkout_with_other_line_endings_does_not_misplace_a_literal() {
+    let padding = "\n".repeat(40);
+    let module = format!(
+        "import h\n{padding}def a():\n    return open('data/x.txt')\ndef b():\n    return h.h(), '{:60}'\n",
+        ""
+    );
+    let repo = Repo::new(&[
+        ("m.py", &module),
+        ("h.py", "def h():\n    return 1\n"),
+        ("data/x.txt", "1"),
+        ("test_a.py", "from m import a\ndef test_a():\n    a()\n"),
+        ("test_b.py", "from m import b\ndef test_b():\n    b()\n"),
+    ]);
+    // This caches the summary of m.py, but not the places of its literals.
+    repo.replace("h.py", "1", "2");
+    assert_eq!(repo.selected("--base HEAD"), ["test_b.py"]);
+    repo.git("config core.autocrlf true");
+    std::fs::remove_file(repo.path("m.py")).unwrap();
+    repo.git("checkout -q m.py h.py");
+    repo.write("data/x.txt", "2");
+    assert_eq!(repo.selected("--base HEAD"), ["test_a.py"]);
+}
+
+#[test]
 fn files_alone_asks_what_if_and_with_a_base_limits_the_change() {
     let repo = on_a_branch();
     assert_eq!(repo.selected("--files b.py"), ["test_b.py"]);

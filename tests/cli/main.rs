@@ -28,6 +28,7 @@ mod shards;
 mod shared_servers;
 mod sharing;
 mod store;
+mod suites;
 mod telemetry;
 mod testaruda;
 mod transports;

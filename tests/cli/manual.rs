@@ -75,14 +75,26 @@ fn every_example_is_accepted() {
             repo.tamiz(&format!("-C absent {args}")).exits(2).says("cannot enter absent");
             checked += 1;
         }
-        for target in page
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split([')', '#']).next())
-            .filter(|target| !target.contains("://"))
-        {
-            assert!(path.parent().unwrap().join(target).exists(), "{} links to {target}", path.display());
-        }
     }
     assert!(checked > 20);
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let anchor_of = |heading: &str| {
+        let words = heading.trim_start_matches('#').trim().to_lowercase().replace(' ', "-");
+        words.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+    };
+    for (path, page) in pages() {
+        let links = page.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            let has_heading = || {
+                let text = std::fs::read_to_string(&target).unwrap();
+                text.lines().any(|line| line.starts_with('#') && anchor_of(line) == anchor)
+            };
+            assert!(target.exists() && (anchor.is_empty() || has_heading()), "{} links to {link}", path.display());
+        }
+    }
 }

@@ -117,6 +117,9 @@ impl Repo {
 
     /// A command that sees neither the user's git settings nor the CI engine's variables.
     pub fn command(&self, program: &str, args: &str) -> Command {
+        // A script's background job ignores SIGINT, and a tamiz that inherited that could not be interrupted.
+        // SAFETY: The tests install no handler of their own.
+        unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
         let mut command = Command::new(program);
         command.args(shell_words::split(args).unwrap()).current_dir(self.0.path()).stdin(Stdio::null());
         let is_foreign = |name: &str| {

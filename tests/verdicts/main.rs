@@ -16,7 +16,7 @@ use case::Case;
 
 fn main() -> ExitCode {
     let mut trials = Vec::new();
-    for folder in ["runners", "bases", "faults", "names", "recorded"] {
+    for folder in ["runners", "bases", "faults", "names", "recorded", "suites", "cmake"] {
         for (name, path) in common::cases_in(&format!("verdicts/{folder}")) {
             trials.push(Trial::ignorable_test(format!("{folder}::{name}"), move || check(&path)));
         }

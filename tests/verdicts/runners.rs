@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 /// The program that a file with this ending calls for.
-const TOOLCHAINS: [(&str, &str); 6] = [
+const TOOLCHAINS: [(&str, &str); 8] = [
+    ("CMakeLists.txt", "cmake"),
+    (".rb", "ruby"),
     ("go.mod", "go"),
     ("Cargo.toml", "cargo"),
     ("pom.xml", "mvn"),

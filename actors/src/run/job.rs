@@ -69,6 +69,8 @@ pub(super) struct Job {
     pub invocation: Invocation,
     pub source: Source,
     pub slots: usize,
+    /// Its adapter often starts a command for each test, so the test tells one job from the next.
+    pub is_named_by_test: bool,
 }
 
 #[derive(Default)]
@@ -86,9 +88,10 @@ pub(super) struct Report {
 
 impl Job {
     pub fn label(&self) -> String {
-        match self.invocation.cwd.as_str() {
-            "" | "." => self.adapter.clone(),
-            cwd => format!("{} in {cwd}", self.adapter),
+        match (&self.tests[..], self.invocation.cwd.as_str()) {
+            ([test], _) if self.is_named_by_test => test.id.clone(),
+            (_, "" | ".") => self.adapter.clone(),
+            (_, cwd) => format!("{} in {cwd}", self.adapter),
         }
     }
 }

@@ -55,6 +55,7 @@ impl Request<'_> {
                         invocation,
                         source: source.clone(),
                         slots: self.slots.unwrap_or(1),
+                        is_named_by_test: context.shared.adapters[self.handle.adapter].suite.is_declared,
                     });
                 }
             }
@@ -171,6 +172,6 @@ async fn propose(work: Work, context: Arc<Context>) -> Vec<Job> {
 
 impl Job {
     pub(super) fn command(adapter: String, tests: Vec<Selected>, invocation: Invocation) -> Self {
-        Self { adapter, tests, invocation, source: Source::ExitStatus, slots: 1 }
+        Self { adapter, tests, invocation, source: Source::ExitStatus, slots: 1, is_named_by_test: false }
     }
 }

@@ -69,7 +69,7 @@ impl<'a> Accounts<'a> {
                 (false, false) => unexplained.push(path.as_str()),
             }
         }
-        accounts.widen(&unexplained, answers);
+        accounts.widen(&unexplained, suites, answers);
         accounts.widened_by.extend(unexplained);
         accounts
     }
@@ -112,7 +112,7 @@ impl<'a> Accounts<'a> {
         explained
     }
 
-    fn widen(&mut self, unexplained: &[&'a str], answers: &'a [Answer]) {
+    fn widen(&mut self, unexplained: &[&'a str], suites: &[&Suite], answers: &'a [Answer]) {
         let tested: HashSet<_> = answers
             .iter()
             .flat_map(Answer::tests)
@@ -140,10 +140,16 @@ impl<'a> Accounts<'a> {
                 self.components.entry(other).or_insert(path);
             }
         }
-        if let [path, others @ ..] = &everywhere[..] {
-            let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-            self.everything
-                .push(format!("nothing shows which tests depend on {path}{more}; a rule or `inert` can say"));
+        let [path, others @ ..] = &everywhere[..] else { return };
+        let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
+        let reason = format!("nothing shows which tests depend on {path}{more}; a rule or `inert` can say");
+        if !suites.iter().any(|suite| suite.is_declared) {
+            return self.everything.push(reason);
+        }
+        for ((suite, answer), doubt) in suites.iter().zip(answers).zip(&mut self.suites) {
+            if !suite.is_declared && (!answer.tests().is_empty() || suite.has_fallback_command) {
+                doubt.get_or_insert_with(|| reason.clone());
+            }
         }
     }
 }

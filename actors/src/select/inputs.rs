@@ -147,6 +147,8 @@ pub struct Suite {
     pub has_fallback_command: bool,
     /// Known to be cross-language even if it never gets to say so.
     pub built_in: bool,
+    /// The user has declared what its tests can depend on, so a file that nothing accounts for does not widen it.
+    pub is_declared: bool,
 }
 
 /// All that one adapter has said about one change.

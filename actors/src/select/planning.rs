@@ -72,7 +72,7 @@ impl Merge<'_> {
                     || query.all
                     || query.shadow
                     || self.is_widened(index)
-                    || !self.other_reasons(test).is_empty()
+                    || !self.other_reasons(index, test).is_empty()
                     || past.failing;
                 let list = if test.role == Role::Step { &mut plan.steps } else { &mut plan.selected };
                 list.push(Selected {
@@ -179,7 +179,7 @@ impl Merge<'_> {
     }
 
     /// The reasons that come from rules and from widening by package.
-    fn other_reasons(&self, test: &TestItem) -> Vec<Reason> {
+    fn other_reasons(&self, adapter: usize, test: &TestItem) -> Vec<Reason> {
         let accounts = &self.accounts;
         let naming = accounts.rules.iter().filter(|(rule, _)| rule.run.matches_test(&test.node_id, &test.file));
         let always = self
@@ -191,6 +191,7 @@ impl Merge<'_> {
         let widened = accounts
             .components
             .get(accounts.component_of(test))
+            .filter(|_| !self.suites[adapter].is_declared)
             .map(|path| Reason::new(ReasonKind::Fallback, Some(path)));
         naming.map(|(_, path)| Reason::new(ReasonKind::Rule, Some(path))).chain(always).chain(widened).collect()
     }
@@ -201,7 +202,7 @@ impl Merge<'_> {
             reasons.retain(|reason| reason.path.as_ref() != Some(&test.file));
             reasons.push(Reason::new(ReasonKind::Changed, Some(&test.file)));
         }
-        reasons.extend(self.other_reasons(test));
+        reasons.extend(self.other_reasons(adapter, test));
         if reasons.is_empty() {
             let last_resorts = [
                 (query.all, ReasonKind::All),

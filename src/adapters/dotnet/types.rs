@@ -32,7 +32,7 @@ pub fn link(dotnet: &Dotnet, repo: &Repo, parts: &BTreeMap<&str, Parts>, graph: 
     let references: Imports = references.map(|(path, used)| (path, used.collect())).collect();
     let test_files = BTreeSet::from_iter(dotnet.tests.values().map(|test| test.file.as_str()));
     let mut scanning = Vec::new();
-    let mut users = Imports::new();
+    let mut users = Imports::default();
     for (project, own) in parts {
         let in_sight = closure(vec![project], &references);
         let is_opaque = files[project].iter().any(|file| OTHER_CODE.contains(&paths::extension(file)))

@@ -79,7 +79,7 @@ fn link_imports<'a>(go: &'a Go, repo: &Repo, packages: &Packages<'a>, graph: &mu
     for (file, facts) in go.sources.iter().filter(|(file, facts)| !file.ends_with("_test.go") && !facts.is_ignored) {
         names.entry(paths::parent(file)).or_default().insert(&facts.package);
     }
-    let (mut imports, mut with_tests, mut libraries) = (Imports::new(), Imports::new(), Vec::new());
+    let (mut imports, mut with_tests, mut libraries) = (Imports::default(), Imports::default(), Vec::new());
     for (file, facts) in &go.sources {
         let (folder, source, is_test) = (paths::parent(file), graph.file(file), file.ends_with("_test.go"));
         let (own, mut visible) = (packages[folder], vec![folder]);

@@ -8,14 +8,14 @@ record() {
     out=$here/$number
     # Go merges all counters that it finds in this folder.
     case "$*" in *-test.gocoverdir*) mkdir "$out" && set -- "$@" "-test.gocoverdir=$out" ;; esac
-    "$@" "-test.run=$pattern" "-test.coverprofile=$out.profile" "-test.testlogfile=$out.log" || return
+    sh "$here/trace.sh" "$out.trace" "$@" "-test.run=$pattern" "-test.coverprofile=$out.profile" "-test.testlogfile=$out.log" || return
     {
         printf '%s\n' "$test"
         # One block that did not run is enough to show that its file was linked.
         awk -F '[: ]' 'NR > 1 && (!known[$1]++ || $NF > 0) { print "block " $0 }' "$out.profile" &&
-            sort -u "$out.log"
+            sort -u "$out.log" && { [ ! -f "$out.trace" ] || { printf 'trace ' && cat "$out.trace"; }; }
     } >"$out.part" && mv "$out.part" "$here/recorded/$number.seen"
-    rm -rf "$out" "$out.profile" "$out.log"
+    rm -rf "$out" "$out.profile" "$out.log" "$out.trace"
 }
 
 grep -F "$folder$tab" "$here/plan" >"$here/plan.$$"

@@ -9,7 +9,8 @@ use tamiz_actors::protocol::{CaseResult, Invocation};
 use super::Go;
 use super::runner::pattern_of;
 use crate::adapters::serve::{Run, Scratch};
-use crate::analysis::recordings::{Observed, Seen};
+use crate::adapters::tracer;
+use crate::analysis::recordings::{Access, Observed, Seen, Trace};
 use crate::repo::{Repo, paths};
 
 impl Go {
@@ -36,6 +37,11 @@ impl Go {
             }
         }
         folder.write("plan", &plan)?;
+        // Go's own log misses only what other programs and C code open.
+        let needs_tracer = self.may_start_programs(files.iter().map(|file| paths::parent(file)));
+        let tracer = needs_tracer.then(|| tracer::command(repo).ok()).flatten();
+        let tracer = tracer.map(|words| format!("{} \"--output=$trace\" --", shell_words::join(words)));
+        folder.write("trace.sh", &format!("trace=$1; shift; exec {} \"$@\"", tracer.unwrap_or_default()))?;
         let script = folder.write("record.sh", include_str!("record.sh"))?;
         invocation.argv.extend(["-coverpkg=./...".into(), format!("-exec=sh \"{script}\"")]);
         invocation.reports.push(folder.recordings()?);
@@ -69,17 +75,26 @@ impl Go {
             file.iter().for_each(|file| seen.add_line(file, line));
         }
         let folders = Vec::from_iter(entries("chdir").map(PathBuf::from).chain([repo.root.join(package)]));
+        let trace = entries("trace").find_map(|json| serde_json::from_str::<Trace>(json).ok());
         for path in entries("open").flat_map(|name| folders.iter().map(move |folder| folder.join(name))) {
             // Starting a program is logged as opening it.
-            seen.is_blind |= is_program(&path);
+            seen.is_blind |= is_test_program(&path) || (trace.is_none() && is_program(&path));
             seen.opened.extend(path.canonicalize().ok().and_then(|path| repo.relative(path.to_str()?)));
+        }
+        if let Some(Trace { own, started, .. }) = trace {
+            let read = own.paths.into_iter().filter(|(_, access)| matches!(access, Access::Read | Access::Updated));
+            seen.opened.extend(read.map(|(path, _)| path));
+            seen.started = started;
         }
         Some(seen)
     }
 }
 
-/// The test program itself is gone by now.
-fn is_program(path: &Path) -> bool {
+/// What a second copy of it runs is not in the coverage. It is gone by now.
+fn is_test_program(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "test")
-        || (path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok())
+}
+
+fn is_program(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok()
 }

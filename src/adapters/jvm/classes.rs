@@ -2,27 +2,31 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::facts::{ANY_NAME, Facts};
 use super::{Jvm, Tool, is_test_set};
 use crate::adapters::imports::{Imports, closure};
 use crate::adapters::syntax::simple_name;
 use crate::repo::paths;
 
+/// By the name of a top-level declaration, the files that have one.
+type Package<'a> = FxHashMap<&'a str, Vec<&'a str>>;
+
 pub struct Classes<'a> {
     jvm: &'a Jvm,
-    /// By package, and then by the name of a top-level declaration.
-    packages: BTreeMap<&'a str, BTreeMap<&'a str, Vec<&'a str>>>,
+    packages: BTreeMap<&'a str, Package<'a>>,
     /// For each file, its modules, each with whether it is among the tests there.
-    homes: BTreeMap<&'a str, Vec<(&'a str, bool)>>,
+    homes: FxHashMap<&'a str, Vec<(&'a str, bool)>>,
     /// For each module, itself and all that it depends on.
-    class_paths: BTreeMap<&'a str, BTreeSet<&'a str>>,
+    class_paths: FxHashMap<&'a str, FxHashSet<&'a str>>,
     /// The modules whose test code another uses.
     lenders: BTreeSet<&'a str>,
 }
 
 impl<'a> Classes<'a> {
     pub fn new(jvm: &'a Jvm) -> Self {
-        let (mut packages, mut homes) = (BTreeMap::<_, BTreeMap<_, Vec<_>>>::new(), BTreeMap::new());
+        let (mut packages, mut homes) = (BTreeMap::<_, Package>::new(), FxHashMap::default());
         for (file, facts) in &jvm.sources {
             let owners = Vec::from_iter(jvm.owners(file).into_iter().map(|(module, set)| (module, is_test_set(set))));
             if !owners.is_empty() {
@@ -34,7 +38,7 @@ impl<'a> Classes<'a> {
         let uses =
             jvm.modules.iter().map(|(folder, it)| (folder.as_str(), it.uses.iter().map(|it| it.module.as_str())));
         let uses: Imports = uses.map(|(folder, used)| (folder, used.collect())).collect();
-        let class_paths = uses.keys().map(|folder| (*folder, closure(vec![folder], &uses).into_iter().collect()));
+        let class_paths = uses.keys().map(|folder| (*folder, closure(vec![folder], &uses)));
         let lenders =
             jvm.modules.values().flat_map(|it| &it.uses).filter(|it| it.of_tests).map(|it| it.module.as_str());
         Self { jvm, packages, homes, class_paths: class_paths.collect(), lenders: lenders.collect() }
@@ -42,7 +46,10 @@ impl<'a> Classes<'a> {
 
     /// The files that a build compiles, each with its modules.
     pub fn files(&self) -> impl Iterator<Item = (&'a str, &'a Facts, &[(&'a str, bool)])> {
-        self.homes.iter().map(|(file, homes)| (*file, &self.jvm.sources[*file], &homes[..]))
+        self.jvm
+            .sources
+            .iter()
+            .filter_map(|(file, facts)| Some((file.as_str(), facts, &self.homes.get(file.as_str())?[..])))
     }
 
     pub fn is_package(&self, name: &str) -> bool {
@@ -60,17 +67,15 @@ impl<'a> Classes<'a> {
         let (facts, mut named) = (&self.jvm.sources[file], Vec::new());
         let imported = BTreeSet::from_iter(facts.imports.iter().map(|import| simple_name(import)));
         let operators = (!file.ends_with(".java")).then_some(ANY_NAME);
-        for package in facts.wildcards.iter().chain([&facts.package]).filter(|name| self.is_package(name)) {
+        let (is_test_code, has_script) = (self.is_test_code(file), self.has_script(file));
+        for package in facts.wildcards.iter().chain([&facts.package]) {
+            let Some(declared) = self.packages.get(package.as_str()) else { continue };
             for name in facts.names.iter().map(String::as_str).chain(operators) {
-                let find = if imported.contains(name) { Self::declaring } else { Self::declaring_or_generating };
-                let found = find(self, package, name);
-                let is_evident =
-                    *package != facts.package || (self.is_test_code(file) && name.starts_with(char::is_uppercase));
-                let reachable = if is_evident && self.has_script(file) {
-                    self.nearest(file, found)
-                } else {
-                    self.in_sight(file, &found)
-                };
+                let find = if imported.contains(name) { declaring } else { declaring_or_generating };
+                let found = find(declared, name);
+                let is_evident = *package != facts.package || (is_test_code && name.starts_with(char::is_uppercase));
+                let reachable =
+                    if is_evident && has_script { self.nearest(file, found) } else { self.in_sight(file, &found) };
                 named.extend(reachable.into_iter().map(|used| (name, used)));
             }
         }
@@ -115,17 +120,15 @@ impl<'a> Classes<'a> {
     }
 
     pub fn declaring_anywhere(&self, name: &str) -> Vec<&'a str> {
-        self.packages.keys().flat_map(|package| self.declaring(package, name)).collect()
+        self.packages.values().flat_map(|package| declaring(package, name)).collect()
     }
 
     /// The files that declare what a qualified name starts with.
     pub fn declaring_dotted(&self, dotted: &str) -> Vec<&'a str> {
         let splits = dotted.match_indices('.').map(|(at, _)| (&dotted[..at], &dotted[at + 1..]));
-        let first_name = |rest| paths::stem(rest);
-        splits
-            .chain([("", dotted)])
-            .flat_map(|(package, rest)| self.declaring_or_generating(package, first_name(rest)))
-            .collect()
+        let known =
+            splits.chain([("", dotted)]).filter_map(|(package, rest)| Some((self.packages.get(package)?, rest)));
+        known.flat_map(|(package, rest)| declaring_or_generating(package, paths::stem(rest))).collect()
     }
 
     /// The files of the package that a text names, and of those below it. A single word is seldom meant as one.
@@ -134,21 +137,6 @@ impl<'a> Classes<'a> {
         let inner = self.packages.range(start.as_str()..).take_while(|(package, _)| package.starts_with(&start));
         let all = self.packages.get(name).into_iter().chain(inner.map(|(_, names)| names));
         all.filter(|_| text.contains('.')).flat_map(|names| names.values().flatten().copied()).collect()
-    }
-
-    fn declaring(&self, package: &str, name: &str) -> Vec<&'a str> {
-        self.packages.get(package).and_then(|names| names.get(name)).cloned().unwrap_or_default()
-    }
-
-    /// The same, but a class that no file declares may be generated from one that is part of its name.
-    fn declaring_or_generating(&self, package: &str, name: &str) -> Vec<&'a str> {
-        let own = self.declaring(package, name);
-        if !own.is_empty() || !name.starts_with(char::is_uppercase) || !self.is_package(package) {
-            return own;
-        }
-        let cuts = name.match_indices(|letter: char| letter.is_uppercase() || letter == '_').skip(1);
-        let parts = cuts.flat_map(|(at, _)| [&name[..at], &name[at..]]).chain(name.split('_'));
-        parts.flat_map(|part| self.declaring(package, part)).collect()
     }
 
     fn is_test_code(&self, file: &str) -> bool {
@@ -167,4 +155,19 @@ impl<'a> Classes<'a> {
     fn in_sight(&self, user: &str, files: &[&'a str]) -> Vec<&'a str> {
         files.iter().copied().filter(|file| self.sees(user, file)).collect()
     }
+}
+
+fn declaring<'a>(package: &Package<'a>, name: &str) -> Vec<&'a str> {
+    package.get(name).cloned().unwrap_or_default()
+}
+
+/// The same, but a class that no file declares may be generated from one that is part of its name.
+fn declaring_or_generating<'a>(package: &Package<'a>, name: &str) -> Vec<&'a str> {
+    let own = declaring(package, name);
+    if !own.is_empty() || !name.starts_with(char::is_uppercase) {
+        return own;
+    }
+    let cuts = name.match_indices(|letter: char| letter.is_uppercase() || letter == '_').skip(1);
+    let parts = cuts.flat_map(|(at, _)| [&name[..at], &name[at..]]).chain(name.split('_'));
+    parts.flat_map(|part| declaring(package, part)).collect()
 }

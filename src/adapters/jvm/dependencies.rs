@@ -1,6 +1,9 @@
 //! Links modules to their files and to each other, and each file to the ones that it names.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::classes::Classes;
 use super::models::MODELS;
@@ -135,12 +138,13 @@ fn link_imports<'a>(
     graph: &mut Graph,
 ) -> Imports<'a> {
     let named_by = |file: &'a str| classes.named_by(file).into_iter().map(move |(name, used)| (file, name, used));
-    let mut named = Vec::from_iter(classes.files().flat_map(|(file, ..)| named_by(file)));
+    let files = Vec::from_iter(classes.files().map(|(file, ..)| file));
+    let mut named: Vec<_> = files.into_par_iter().flat_map_iter(named_by).collect();
     let subtypes = reflection::link_subtypes(jvm, classes, modules, &named, graph);
     let unnamed =
         BTreeSet::from_iter([subtypes, reflection::link_resources(jvm, repo, classes, modules, graph)].concat());
     named.extend(unnamed.into_iter().map(|(file, used)| (file, "", used)));
-    let mut imports = Imports::new();
+    let mut imports = Imports::default();
     for (file, name, used) in named {
         let user = graph.file(file);
         graph.import_file(user, Import::Text(name), used);
@@ -151,7 +155,7 @@ fn link_imports<'a>(
 
 /// A Gradle script can compute its dependencies, but code must import what it uses.
 fn link_undeclared_modules(jvm: &Jvm, classes: &Classes, modules: &Modules, graph: &mut Graph) {
-    let (mut packages, mut imports) = (HashMap::<_, BTreeSet<_>>::new(), BTreeSet::new());
+    let (mut packages, mut imports) = (FxHashMap::<_, BTreeSet<_>>::default(), BTreeSet::new());
     for (_, facts, homes) in classes.files() {
         for &(module, is_for_tests) in homes {
             if !is_for_tests {

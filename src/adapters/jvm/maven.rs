@@ -1,6 +1,7 @@
 //! Maven's POMs: inheritance, the reactor, and the dependencies between modules. All profiles count.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use globset::GlobMatcher;
 
@@ -21,8 +22,8 @@ pub struct Poms {
 
 pub struct TestFilter {
     pub plugin: &'static str,
-    include: Vec<GlobMatcher>,
-    exclude: Vec<GlobMatcher>,
+    include: Vec<Arc<GlobMatcher>>,
+    exclude: Vec<Arc<GlobMatcher>>,
 }
 
 impl TestFilter {

@@ -1,6 +1,8 @@
 //! Links the classes that a test can load although no code on its way names them.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::classes::Classes;
 use super::facts::Facts;
@@ -26,7 +28,7 @@ pub fn link_subtypes<'a>(
     named: &[(&'a str, &'a str, &'a str)],
     graph: &mut Graph,
 ) -> Vec<(&'a str, &'a str)> {
-    let (mut subtypes, mut callers, mut added) = (Imports::new(), HashSet::new(), BTreeSet::new());
+    let (mut subtypes, mut callers, mut added) = (Imports::default(), FxHashSet::default(), BTreeSet::new());
     for &(file, name, used) in named {
         if jvm.sources[file].supertypes.contains(name) && !jvm.tests.contains_key(file) {
             subtypes.entry(used).or_default().push(file);
@@ -52,16 +54,18 @@ pub fn link_subtypes<'a>(
             .filter(|(other, it, _)| !jvm.tests.contains_key(*other) && it.supertypes.iter().any(is_telling));
         candidates.extend(extending.map(|(other, ..)| (file, other)));
     }
-    for (file, used) in candidates {
-        for subtype in closure(vec![used], &subtypes) {
+    let (mut families, mut unseen) = (FxHashMap::default(), BTreeSet::new());
+    for (file, used) in FxHashSet::from_iter(candidates) {
+        for &subtype in &*families.entry(used).or_insert_with(|| closure(vec![used], &subtypes)) {
             if classes.sees(file, subtype) {
                 added.insert((file, subtype));
             } else {
-                modules
-                    .homes_of(jvm, subtype)
-                    .for_each(|scope| graph.import_file(scope.subtypes, Import::Member, subtype));
+                unseen.insert(subtype);
             }
         }
+    }
+    for subtype in unseen {
+        modules.homes_of(jvm, subtype).for_each(|scope| graph.import_file(scope.subtypes, Import::Member, subtype));
     }
     added.into_iter().collect()
 }
@@ -138,7 +142,7 @@ pub fn link_runs(
     graph: &mut Graph,
 ) {
     let importers = reversed(imports);
-    let leading_to = |is_so: &dyn Fn(&str, &Facts) -> bool| -> HashSet<_> {
+    let leading_to = |is_so: &dyn Fn(&str, &Facts) -> bool| -> FxHashSet<_> {
         closure(
             classes.files().filter(|(file, facts, _)| is_so(file, facts)).map(|(file, ..)| file).collect(),
             &importers,

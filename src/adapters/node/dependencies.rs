@@ -1,8 +1,9 @@
 //! Links files to what they import.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::facts::Facts;
 use super::named::{BUNDLERS, build_tools, embedded, is_config, is_file_or_data, named_by_literals};
@@ -25,12 +26,12 @@ pub(super) struct Linker<'a, 'g> {
     /// Each file with a third-party package that it imports.
     externals: Vec<(&'a str, String)>,
     /// For each file, a node that its types' dependencies affect.
-    types: HashMap<String, files::Node>,
+    types: FxHashMap<String, files::Node>,
     /// For each package, a node that any edit to its sources affects, or to those that it depends on.
-    pub texts: HashMap<&'a str, files::Node>,
+    pub texts: FxHashMap<&'a str, files::Node>,
     /// For each build script and each module that a configuration imports, a node for the code that its folders and
     /// patterns cover. That says where things are, so it affects neither the build nor the configuration.
-    searches: HashMap<String, files::Node>,
+    searches: FxHashMap<String, files::Node>,
 }
 
 pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
@@ -45,9 +46,9 @@ pub fn link(node: &Node, repo: &Repo, change: &Change, graph: &mut Graph) {
         graph,
         packages,
         externals: Vec::new(),
-        types: HashMap::new(),
-        texts: HashMap::new(),
-        searches: HashMap::new(),
+        types: FxHashMap::default(),
+        texts: FxHashMap::default(),
+        searches: FxHashMap::default(),
     };
     linker.link_files();
     node.packages.values().for_each(|package| linker.link_package(package));
@@ -89,10 +90,10 @@ impl<'a> Linker<'a, '_> {
     }
 
     /// The components whose types a compiler turns into code, and all the files that those types may come from.
-    fn with_compiled_types(&self) -> HashSet<&'a str> {
+    fn with_compiled_types(&self) -> FxHashSet<&'a str> {
         let sources = &self.node.sources;
         let mut pending: Vec<_> = sources.iter().filter(|(_, facts)| facts.compiles_types).collect();
-        let mut files = HashSet::new();
+        let mut files = FxHashSet::default();
         while let Some((file, facts)) = pending.pop() {
             if files.insert(file.as_str()) {
                 let specifiers = facts.imports.iter().chain(&facts.type_imports).chain(&facts.inline_type_imports);
@@ -261,9 +262,7 @@ impl<'a> Linker<'a, '_> {
     }
 
     pub(super) fn configs_in(&self, folder: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.repo.below(folder).filter(move |file| {
-            paths::parent(file) == folder && (is_config(file) || paths::name(file).starts_with(".babelrc"))
-        })
+        self.repo.children(folder).filter(|file| is_config(file) || paths::name(file).starts_with(".babelrc"))
     }
 
     fn link_changed(&mut self, change: &Change, path: &str) {

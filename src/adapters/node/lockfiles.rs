@@ -9,6 +9,7 @@ use super::package::DEPENDENCY_FIELDS;
 use crate::adapters::serve::Change;
 use crate::analysis::files::lockfile::{self, Bump, Lock, Package, Use, changed_keys};
 use crate::formats::values::{entries, items, parse_json, parse_yaml, take};
+use crate::repo::index::Index;
 use crate::repo::{Repo, paths};
 
 const COSMETIC_FIELDS: [&str; 17] = [
@@ -146,15 +147,22 @@ fn parser_of(name: &str) -> Option<fn(&str) -> Option<Lock>> {
     }
 }
 
+pub const INSTALLED: Index<BTreeSet<String>> = Index {
+    name: "node-installed",
+    extract: |path, text| {
+        let lock = parser_of(path).and_then(|parse| parse(text));
+        lock.into_iter().flat_map(|lock| lock.packages.into_values()).map(|package| package.name).collect()
+    },
+};
+
 /// The third-party packages that the lockfile at the root installs, directly or not.
 pub fn installed_names(repo: &Repo) -> BTreeSet<String> {
-    let locks = repo.children("").filter_map(|name| parser_of(name)?(&repo.read(name)?));
-    locks.flat_map(|lock| lock.packages.into_values()).map(|package| package.name).collect()
+    INSTALLED.facts(repo, repo.children("").filter(|name| parser_of(name).is_some())).into_values().flatten().collect()
 }
 
 fn is_named_after(name: &str, tools: &[&str]) -> bool {
     let name = format!("-{}-", name.replace(['@', '/'], "-"));
-    tools.iter().any(|tool| name.contains(&format!("-{tool}-")))
+    tools.iter().any(|tool| name.contains(tool) && name.contains(&format!("-{tool}-")))
 }
 
 fn manifest_bump(repo: &Repo, path: &str) -> Option<Bump> {

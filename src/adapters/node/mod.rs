@@ -94,7 +94,7 @@ fn programs(repo: &Repo, packages: &BTreeMap<String, Package>) -> BTreeSet<Strin
 const SOURCES: Index<Facts> = Index { name: "node", extract: facts::of };
 
 impl Language for Node {
-    const INDEXES: &[&dyn Extractor] = &[&SOURCES, &sass::LOADED];
+    const INDEXES: &[&dyn Extractor] = &[&SOURCES, &sass::LOADED, &lockfiles::INSTALLED];
     const SYNTAX: Syntax = symbols::SYNTAX;
     const RESOLVER: &dyn Resolver = &symbols::NodeResolver;
 

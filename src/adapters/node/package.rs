@@ -1,6 +1,7 @@
 //! Packages, and the entry points that their manifests declare.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use globset::GlobMatcher;
 use serde_json::Value;
@@ -24,7 +25,7 @@ pub struct Package {
     /// What `.npmrc` puts in `NODE_OPTIONS` for them.
     pub node_options: Option<String>,
     /// The folders of its workspace, each with whether it adds or removes members.
-    pub workspaces: Vec<(GlobMatcher, bool)>,
+    pub workspaces: Vec<(Arc<GlobMatcher>, bool)>,
 }
 
 pub fn find_all(repo: &Repo) -> BTreeMap<String, Package> {
@@ -76,7 +77,7 @@ pub fn package_manager(repo: &Repo, folder: &str) -> &'static str {
         .map_or("npm", |(_, manager)| manager)
 }
 
-fn workspaces(repo: &Repo, folder: &str, manifest: &Value) -> Vec<(GlobMatcher, bool)> {
+fn workspaces(repo: &Repo, folder: &str, manifest: &Value) -> Vec<(Arc<GlobMatcher>, bool)> {
     let of_pnpm = Some(paths::child(folder, "pnpm-workspace.yaml")).filter(|path| repo.has(path));
     let of_pnpm = of_pnpm.and_then(|path| parse_yaml(&repo.read(&path)?)).unwrap_or_default();
     let compile = |pattern: &str| {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use oxc_resolver::{FileMetadata, FileSystem, ResolveError, ResolveOptions, ResolverGeneric};
 
+use crate::repo::memo::Memo;
 use crate::repo::{Repo, paths};
 
 const EXTENSIONS: [&str; 12] =
@@ -60,6 +61,7 @@ impl FileSystem for Listing {
 pub struct Probe {
     repo: Repo,
     resolver: ResolverGeneric<Listing>,
+    known: Memo<String, Vec<String>>,
 }
 
 impl Probe {
@@ -71,12 +73,16 @@ impl Probe {
             symlinks: false,
             ..ResolveOptions::default()
         };
+        let resolver = ResolverGeneric::new_with_file_system(Listing(repo.clone()), options);
+        Self { resolver, repo: repo.clone(), known: Memo::default() }
+    }
 
-        Self { resolver: ResolverGeneric::new_with_file_system(Listing(repo.clone()), options), repo: repo.clone() }
+    pub fn files(&self, path: &str) -> Vec<String> {
+        self.known.get(path, || self.look_for(path))
     }
 
     /// Tools disagree on which of `a.ts` and `a.js` wins, and some prefer `a.native.js`, so all count.
-    pub fn files(&self, path: &str) -> Vec<String> {
+    fn look_for(&self, path: &str) -> Vec<String> {
         let resolved = self.resolver.resolve("/", &format!("./{path}")).ok();
         let found =
             resolved.as_ref().and_then(|found| found.path().to_str()).map(|found| found.trim_start_matches('/'));

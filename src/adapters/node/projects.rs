@@ -1,5 +1,7 @@
 //! Which files each runner would collect, as its configuration says.
 
+use std::sync::Arc;
+
 use globset::GlobMatcher;
 use regex::Regex;
 use serde_json::{Value, json};
@@ -46,7 +48,7 @@ pub struct Project {
 }
 
 enum Pattern {
-    Glob(GlobMatcher),
+    Glob(Arc<GlobMatcher>),
     /// Applied to the path with `/` for the root.
     Regex(Regex),
 }

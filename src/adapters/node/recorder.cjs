@@ -9,7 +9,7 @@ const { fileURLToPath } = require('node:url');
 const workers = require('node:worker_threads');
 
 const { appendFileSync, existsSync, readFileSync, rmSync } = fs;
-const { TAMIZ_RECORD_ROOT, TAMIZ_RECORD_INBOX: parentInbox, TAMIZ_RECORD_NESTED, NODE_TEST_CONTEXT } = process.env;
+const { TAMIZ_RECORD_ROOT, TAMIZ_RECORD_INBOX: parentInbox, TAMIZ_RECORD_NESTED, TAMIZ_TRACE_INBOX, NODE_TEST_CONTEXT } = process.env;
 const root = `${TAMIZ_RECORD_ROOT}/`;
 const own = `${process.pid}-${workers.threadId}`;
 const inbox = path.join(__dirname, `${own}.children`);
@@ -19,7 +19,22 @@ const SOURCE = /\.([cm]?[jt]sx?|vue|svelte|map)$/;
 const opened = new Set();
 /** The names of the functions whose text was taken, and so may run as a copy that V8 counts apart. @type {Set<string>} */
 const copied = new Set();
+/** The loader reads these for every module, and what they say is compared elsewhere. */
+const SETTINGS = /(^|\/)(package|[tj]sconfig[^/]*)\.json$/;
 let hasSpawned = false;
+let hasWorker = false;
+
+/**
+ * What the tracer has seen of this process and its descendants since the last call. Threads would take each other's.
+ * @returns {{own: {paths: Record<string, string>}, started: unknown[]} | undefined}
+ */
+function takeTrace() {
+  try {
+    return TAMIZ_TRACE_INBOX && workers.isMainThread ? JSON.parse(readFileSync(`${TAMIZ_TRACE_INBOX}/${process.pid}.take`, 'utf8')) : undefined;
+  } catch {
+    return undefined;
+  }
+}
 
 /** @param {unknown} file */
 function relative(file) {
@@ -52,8 +67,11 @@ function noteOpened(file) {
   if (name && !SOURCE.test(name)) opened.add(name);
 }
 
-/** What happened since the last call. */
-function take() {
+/**
+ * What happened since the last call.
+ * @param {ReturnType<typeof takeTrace>} [trace]
+ */
+function take(trace) {
   /** @type {Map<string, Map<string, number>>} */
   const counts = new Map();
   session.post('Profiler.takePreciseCoverage', (error, coverage) => {
@@ -75,19 +93,29 @@ function take() {
     for (const file of readFileSync(inbox, 'utf8').split('\0')) opened.add(file);
     rmSync(inbox);
   }
+  for (const [file, access] of Object.entries(trace?.own.paths ?? {})) {
+    if (['read', 'updated'].includes(access) && !SETTINGS.test(file)) noteOpened(root + file);
+  }
   /** @param {boolean} isBusy */
   const names = (isBusy) =>
     Object.fromEntries([...counts].map(([file, all]) => [file, [...all.keys()].filter((name) => isBusy === (all.get(name) !== 0))]));
-  const seen = { idle: names(false), busy: names(true), opened: [...opened], is_blind: hasSpawned };
+  const programs = { started: trace?.started ?? [], is_blind: hasWorker || (hasSpawned && !trace) };
+  const seen = { idle: names(false), busy: names(true), opened: [...opened], ...programs };
   opened.clear();
   copied.clear();
-  hasSpawned = false;
+  hasSpawned = hasWorker = false;
   return seen;
+}
+
+/** Runners start programs of their own before any test, as to count the cores. */
+function startTestFile() {
+  takeTrace();
+  hasSpawned = hasWorker = false;
 }
 
 /** Called when a test file has run. */
 function endTestFile() {
-  appendFileSync(path.join(__dirname, 'recorded', `${own}.seen`), `${JSON.stringify({ started, seen: take() })}\n`);
+  appendFileSync(path.join(__dirname, 'recorded', `${own}.seen`), `${JSON.stringify({ started, seen: take(takeTrace()) })}\n`);
 }
 
 /** For a process that runs one file. What its timers and teardowns do after the last test counts too. */
@@ -121,14 +149,13 @@ if ((parentInbox || !process.env.TAMIZ_RECORD_WORKERS_ONLY) && connects()) {
   watch(fs.promises, ['readFile', 'open', 'copyFile'], noteOpened);
   watch(childProcess, ['spawn', 'spawnSync', 'exec', 'execSync', 'execFile', 'execFileSync', 'fork'], () => (hasSpawned = true));
   watch(childProcess.ChildProcess.prototype, ['spawn'], () => (hasSpawned = true));
-  watch(workers, ['Worker'], () => (hasSpawned = true));
+  watch(workers, ['Worker'], () => (hasWorker = true));
   Function.prototype.toString = new Proxy(Function.prototype.toString, {
     apply: (target, self, args) => (copied.add(Object.getOwnPropertyDescriptor(Object(self), 'name')?.value), Reflect.apply(target, self, args)),
   });
   require('node:module').syncBuiltinESMExports();
   process.on('exit', endProcess);
-  // Runners start programs of their own before any test, as to count the cores.
-  Object.defineProperty(process, Symbol.for('tamiz.startTestFile'), { value: () => (hasSpawned = false) });
+  Object.defineProperty(process, Symbol.for('tamiz.startTestFile'), { value: startTestFile });
   Object.defineProperty(process, Symbol.for('tamiz.endTestFile'), { value: endTestFile });
   Object.defineProperty(process, Symbol.for('tamiz.endTestFileOnExit'), { value: endTestFileOnExit });
 }

@@ -1,9 +1,9 @@
 //! Finds what a specifier can mean. Every reading that a runner or bundler might take counts.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::OnceLock;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::Node;
@@ -13,6 +13,7 @@ use super::projects::Project;
 use super::tsconfig::{self, Tsconfig};
 use crate::analysis::files::literals::{HERE, UNKNOWN};
 use crate::formats::values::{entries, items, strings};
+use crate::repo::memo::Memo;
 use crate::repo::{Repo, paths};
 
 const OUTPUT_FOLDERS: [&str; 9] = ["dist", "build", "lib", "out", "esm", "cjs", "es", "types", "umd"];
@@ -44,16 +45,18 @@ pub struct Resolver<'a> {
     repo: &'a Repo,
     pub probe: Probe,
     pub tsconfigs: BTreeMap<String, Vec<Tsconfig>>,
-    by_name: HashMap<&'a str, Vec<&'a Package>>,
+    by_name: FxHashMap<&'a str, Vec<&'a Package>>,
     aliases: Vec<Alias<'a>>,
     /// The files of `__mocks__` folders, by the path or name that they stand in for.
-    mocks: HashMap<String, Vec<&'a str>>,
-    locked: OnceLock<BTreeSet<String>>,
+    mocks: FxHashMap<String, Vec<&'a str>>,
+    locked: BTreeSet<String>,
+    /// By the folder and the specifier, since all files of a folder resolve alike.
+    resolved: Memo<String, Vec<Target<'a>>>,
 }
 
 impl<'a> Resolver<'a> {
     pub fn new(node: &'a Node, repo: &'a Repo) -> Self {
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for package in node.packages.values() {
             by_name.entry(package.name()).or_default().push(package);
             for (name, range) in package.dependencies() {
@@ -68,7 +71,7 @@ impl<'a> Resolver<'a> {
                 by_name.entry(name).or_default().extend(by_folder.or(renamed).filter(|other| other.name() != name));
             }
         }
-        let mut mocks: HashMap<_, Vec<_>> = HashMap::new();
+        let mut mocks: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (file, (folder, mocked)) in repo.files().filter_map(|file| Some((file, file.split_once("__mocks__/")?))) {
             let mocked = mocked.rsplit_once('.').map_or(mocked, |(stem, _)| stem).trim_end_matches("/index");
             for key in [format!("/{folder}{mocked}"), mocked.into()] {
@@ -84,7 +87,8 @@ impl<'a> Resolver<'a> {
             by_name,
             aliases,
             mocks,
-            locked: OnceLock::new(),
+            locked: super::lockfiles::installed_names(repo),
+            resolved: Memo::default(),
         }
     }
 
@@ -97,6 +101,12 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn resolve(&self, file: &str, specifier: &str) -> Vec<Target<'a>> {
+        let folder = paths::parent(file);
+        self.resolved
+            .get(&[folder, "\0", specifier].concat(), || self.resolve_anew(&paths::child(folder, "_"), specifier))
+    }
+
+    fn resolve_anew(&self, file: &str, specifier: &str) -> Vec<Target<'a>> {
         let specifier = specifier.rsplit('!').next().unwrap_or(specifier).split('?').next().unwrap_or_default();
         let specifier = specifier.trim_start_matches("file://").replacen(HERE, ".", 1);
         let own = Target::Package(self.node.folder_of(file));
@@ -144,7 +154,7 @@ impl<'a> Resolver<'a> {
 
     /// A dependency of a dependency. Without a scope, its name could as well be an alias.
     fn is_hoisted(&self, name: &str) -> bool {
-        name.starts_with('@') && self.locked.get_or_init(|| super::lockfiles::installed_names(self.repo)).contains(name)
+        name.starts_with('@') && self.locked.contains(name)
     }
 
     /// What the specifier means by the rules that are in force for the file.

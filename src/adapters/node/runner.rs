@@ -14,6 +14,7 @@ use super::script::{Action, Edit};
 use super::suite::Suite;
 use super::{Node, steps};
 use crate::adapters::serve::{RunRequest, Scratch, find_on_path, is_on_path, words};
+use crate::adapters::tracer;
 use crate::formats::values::entries;
 use crate::repo::{Repo, paths};
 
@@ -62,7 +63,9 @@ impl Node {
             let tests = prerequisites.into_iter().cloned().collect();
             reply.invocations.extend(self.preparation(repo, script, &is_early, &delegates, tests, request)?);
             if !ids.is_empty() {
-                reply.invocations.push(self.invocation(repo, script, ids, &is_early, request, &mut reply.warnings)?);
+                let mut invocation = self.invocation(repo, script, ids, &is_early, request, &mut reply.warnings)?;
+                tracer::attach(repo, &request.scratch, &mut invocation);
+                reply.invocations.push(invocation);
             }
         }
         // A preparation may build what is stale.

@@ -1,6 +1,6 @@
 //! Finds the files whose words may be started as commands by code elsewhere.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
 use super::Node;
 use super::resolve::Target;
@@ -16,9 +16,10 @@ const DRIVERS: [&str; 7] =
 pub fn among_tests<'a, 't: 'a>(
     node: &'a Node,
     imports: impl Iterator<Item = (&'a str, &'a Target<'t>)>,
-) -> HashSet<String> {
+) -> FxHashSet<String> {
     let spawning = node.sources.iter().filter(|(_, facts)| facts.literals.spawns).map(|(file, _)| file.as_str());
-    let (mut starting, mut importers, mut imported) = (Vec::from_iter(spawning), Imports::new(), Imports::new());
+    let (mut starting, mut importers, mut imported) =
+        (Vec::from_iter(spawning), Imports::default(), Imports::default());
     for (file, target) in imports {
         match target {
             Target::File(used) => {
@@ -32,7 +33,7 @@ pub fn among_tests<'a, 't: 'a>(
     let able = closure(starting, &importers);
     // A setup file can hand its helper to the tests of its package as a global.
     let setups = able.iter().filter(|file| paths::name(file).to_lowercase().contains("setup"));
-    let prepared: HashSet<_> = setups.map(|file| node.folder_of(file)).collect();
+    let prepared: FxHashSet<_> = setups.map(|file| node.folder_of(file)).collect();
     let is_prepared = |file: &str| paths::upwards(node.folder_of(file)).any(|folder| prepared.contains(folder));
     let is_test_code = |file: &&str| paths::is_among_tests(file) || node.tests.contains(*file);
     let files = node.sources.keys().map(String::as_str).filter(is_test_code);

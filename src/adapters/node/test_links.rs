@@ -1,6 +1,8 @@
 //! Links tests and steps to what their script and their runner load for them.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
 
 use super::command::Runner;
 use super::dependencies::Linker;
@@ -148,7 +150,7 @@ impl<'a> Linker<'a, '_> {
         // A test that only the runner found may belong to any project.
         let is_stray = |test: &str| !suite.projects.iter().any(|project| collects(project, test));
         let strays: Vec<_> = tests.iter().copied().filter(|test| is_stray(test)).collect();
-        let mut transformers = HashMap::new();
+        let mut transformers = FxHashMap::default();
         for project in &suite.projects {
             let session = self.link_session(suite, project, &tests);
             self.add(session, &script.folder, prepared.to_vec());

@@ -1,17 +1,19 @@
 //! Finds the files that a module name can mean. `sys.path` is unknown, so every plausible root counts.
 
-use std::collections::{HashMap, HashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Python;
+use crate::repo::memo::Memo;
 use crate::repo::{Repo, paths};
 
 pub struct Modules<'a> {
     repo: &'a Repo,
     /// Each module's file, by its path without the extension; a package, by its folder.
-    by_path: HashMap<&'a str, Vec<&'a str>>,
+    by_path: FxHashMap<&'a str, Vec<&'a str>>,
     /// For each top-level name, the folders in which it can be imported.
-    roots: HashMap<&'a str, Vec<&'a str>>,
+    roots: FxHashMap<&'a str, Vec<&'a str>>,
     renamed: Vec<&'a (String, String)>,
+    found: Memo<String, Vec<String>>,
 }
 
 pub fn is_standard(name: &str) -> bool {
@@ -23,8 +25,9 @@ impl<'a> Modules<'a> {
         let extensions =
             python.projects.values().flat_map(|project| &project.extensions).map(|(file, _)| file.as_str());
         let renamed = python.projects.values().flat_map(|project| &project.renamed).collect();
-        let mut modules = Self { repo, by_path: HashMap::new(), roots: HashMap::new(), renamed };
-        let mut seen = HashSet::new();
+        let mut modules =
+            Self { repo, by_path: FxHashMap::default(), roots: FxHashMap::default(), renamed, found: Memo::default() };
+        let mut seen = FxHashSet::default();
         for file in repo.files().filter(|path| matches!(paths::extension(path), "py" | "pyx" | "pxd")).chain(extensions)
         {
             let path = Self::path_of(file);
@@ -59,9 +62,7 @@ impl<'a> Modules<'a> {
         let is_source_root = |root: &&str| matches!(paths::name(root), "src" | "lib" | "python");
         let roots = self.roots.get(name).into_iter().flatten().copied().filter(|root| !self.is_package(root));
         roots.into_iter().any(|root| {
-            is_source_root(&root)
-                || self.is_package(&paths::child(root, name))
-                || paths::is_among_tests(&format!("{root}/"))
+            is_source_root(&root) || self.is_package(&paths::child(root, name)) || paths::is_test_folder(root)
         })
     }
 
@@ -71,6 +72,13 @@ impl<'a> Modules<'a> {
 
     /// The paths that an absolute name can mean, for a file whose own roots are `near`.
     pub fn paths_of(&self, name: &str, near: &[&str]) -> Vec<String> {
+        if self.renamed.is_empty() && !self.roots.contains_key(name.split('.').next().unwrap_or_default()) {
+            return Vec::new();
+        }
+        self.found.get(&[&[name], near].concat().join("\0"), || self.find_paths(name, near))
+    }
+
+    fn find_paths(&self, name: &str, near: &[&str]) -> Vec<String> {
         let top = name.split('.').next().unwrap_or_default();
         let relative = name.replace('.', "/");
         let renamed =
@@ -84,9 +92,7 @@ impl<'a> Modules<'a> {
         let (inside_packages, plain): (Vec<_>, Vec<_>) = far.partition(|root| self.is_package(root));
         // Only a change to `sys.path` can make a package's own folder a root.
         let unusual = inside_packages.into_iter().filter(|root| {
-            close.is_empty()
-                && (paths::is_among_tests(&format!("{root}/")) || plain.is_empty())
-                && holds(root, &relative)
+            close.is_empty() && (paths::is_test_folder(root) || plain.is_empty()) && holds(root, &relative)
         });
         let mut roots: Vec<_> = unusual.chain(close.iter().chain(&plain).copied()).collect();
         roots.sort_unstable();

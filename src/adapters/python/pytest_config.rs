@@ -1,6 +1,7 @@
 //! pytest's own settings, from whichever file holds them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use globset::{Glob, GlobMatcher};
 use serde_json::{Value, json};
@@ -44,7 +45,7 @@ pub struct PytestConfig {
     pub file: String,
     pub addopts: Vec<String>,
     /// Paths and globs relative to the root. Empty means the whole folder.
-    testpaths: Vec<GlobMatcher>,
+    testpaths: Vec<Arc<GlobMatcher>>,
     python_files: Vec<NamePattern>,
     skipped_folders: Vec<NamePattern>,
     ignored: Vec<GlobMatcher>,

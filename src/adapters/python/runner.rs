@@ -13,6 +13,7 @@ use super::options::Options;
 use super::suites::{Runner, Suite};
 use super::{Python, catalog};
 use crate::adapters::serve::{Language, RunRequest, Scratch, is_on_path, prefix, variable, words};
+use crate::adapters::tracer;
 use crate::formats::coverage;
 use crate::repo::{Repo, paths};
 
@@ -143,6 +144,7 @@ impl Python {
         invocation.argv.extend(params.name.iter().map(|name| format!("-k={name}")));
         invocation.argv.extend_from_slice(&params.args);
         invocation.argv.extend(replaces_workers.then(|| "--numprocesses=0".into()));
+        tracer::attach(repo, &request.scratch, &mut invocation);
         Ok(Invocation { tests: selected, ..invocation })
     }
 

@@ -15,6 +15,8 @@ FOLDER = os.path.dirname(os.path.abspath(__file__))
 ROOT = os.environ.get("TAMIZ_RECORD_ROOT", "") + "/"
 # The folder in which the children of a recording process report.
 INBOX = "TAMIZ_RECORD_INBOX"
+# The folder in which the tracer answers, if there is one.
+TRACER = os.environ.get("TAMIZ_TRACE_INBOX", "")
 SPAWNING = frozenset(
     ["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.spawn", "os.exec"]
 )
@@ -63,6 +65,22 @@ IS_FUNCTION = 1
 # Bound now, because tests patch them.
 _abspath, _basename, _fsdecode = os.path.abspath, os.path.basename, os.fsdecode
 _write, _dumps, _getframe = os.write, json.dumps, sys._getframe
+_open, _loads, _getpid = open, json.loads, os.getpid
+
+
+def take_trace() -> dict[str, Any] | None:
+    """What the tracer has seen of this process and its descendants since the last call.
+
+    From the first call on, this process is left out of what its ancestors take.
+    """
+    if not TRACER:
+        return None
+    try:
+        with _open(f"{TRACER}/{_getpid()}.take", "rb") as answer:
+            trace: dict[str, Any] = _loads(answer.read())
+    except (OSError, ValueError):
+        return None
+    return trace
 
 
 def first_line(code: CodeType) -> int:
@@ -281,4 +299,5 @@ def child_reporter(inbox: str) -> Callable[[str, int | None], None]:
 
 def watch_as_child() -> None:
     if os.path.isdir(os.environ.get(INBOX, "")):
+        take_trace()
         Watcher(child_reporter(os.environ[INBOX])).start(is_eager=True)

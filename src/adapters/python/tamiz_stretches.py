@@ -8,6 +8,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import tamiz_record
 import tamiz_report as tamiz
@@ -21,6 +22,7 @@ class Stretch:
     def __init__(self) -> None:
         self.lines: defaultdict[str, set[int]] = defaultdict(set)
         self.opened: set[str] = set()
+        self.started: list[dict[str, Any]] = []
         self.is_blind = False
         self.reads_docstrings = False
         self.libraries_read_docstrings = False
@@ -62,6 +64,8 @@ class Recorder:
         self.children: set[str] = set()
         self.inbox = ""
         self.ignores_forks = False
+        # A program has been started that may run code of the project.
+        self.needs_tracer = False
         self.open_inbox()
         self.watcher = tamiz_record.Watcher(lambda path, line: self.current.note(path, line))
         # A plugin of the project that was loaded before this one has run unwatched.
@@ -71,6 +75,7 @@ class Recorder:
         os.register_at_fork(after_in_child=self.become_child)
 
     def open_inbox(self) -> None:
+        tamiz_record.take_trace()
         self.inbox = os.environ[tamiz_record.INBOX] = f"{tamiz_record.FOLDER}/children-{os.getpid()}"
         os.makedirs(self.inbox, exist_ok=True)
 
@@ -115,18 +120,40 @@ class Recorder:
         """Gives the current stretch all that has happened since the last call."""
         watcher = self.watcher
         watcher.flush()
+        trace, has_unreported = tamiz_record.take_trace(), False
         if watcher.spawns:
             new = set(_listdir(self.inbox)) - self.children
             # A child that has not reported is another program, or a Python that was kept from the recorder.
-            watcher.is_blind |= len(new) < watcher.spawns
+            has_unreported = len(new) < watcher.spawns
             for pid in new:
                 if not is_alive(pid):
                     self.adopt(pid, self.current)
-                elif self.stack == [START] or self.stack == [COLLECTION]:
-                    # It will serve all files, and cannot tell which of them asked for what.
-                    watcher.is_blind = True
-        self.current.is_blind |= watcher.is_blind
+                else:
+                    watcher.is_blind |= self.is_shared()
+        if trace:
+            self.needs_tracer |= watcher.spawns > 0
+            self.adopt_trace(trace)
+        self.current.is_blind |= watcher.is_blind or (has_unreported and not trace)
         watcher.spawns, watcher.is_blind = 0, False
+
+    def is_shared(self) -> bool:
+        """Whether a program that runs on from here will serve all files, and cannot tell which asked for what."""
+        return self.stack == [START] or self.stack == [COLLECTION]
+
+    def adopt_trace(self, trace: dict[str, Any]) -> None:
+        # This adds the files that C code opens. What becomes of Python's own files is seen better from within.
+        for uses in [trace["own"], *([] if self.needs_tracer else trace["started"])]:
+            read = (path for path, access in uses["paths"].items() if access in ("read", "updated"))
+            self.current.opened.update(path for path in read if not path.endswith(".py"))
+        if self.needs_tracer:
+            examined = {path: access for path, access in trace["own"]["paths"].items() if access == "examined"}
+            # A test may only ask whether a script can be executed, while its programs run another.
+            own = {"paths": {path: access for path, access in examined.items() if not path.endswith(".py")}}
+            self.current.started += trace["started"] + ([own] if own["paths"] and not self.is_shared() else [])
+            # A Python that was kept from the recorder may have loaded an installed copy of the project.
+            programs = (program for uses in trace["started"] for program in uses["programs"])
+            self.current.is_blind |= any(program.rpartition("/")[2].startswith("python") for program in programs)
+            self.current.is_blind |= trace["is_running"] and self.is_shared()
 
     def adopt(self, pid: str, stretch: Stretch) -> None:
         self.children.add(pid)

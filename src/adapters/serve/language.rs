@@ -11,7 +11,7 @@ use crate::analysis::files::graph::Graph;
 use crate::analysis::recordings::Observed;
 use crate::analysis::symbols::resolve::{Resolver, Undivided};
 use crate::analysis::symbols::summary::Syntax;
-use crate::formats::values::parse_toml;
+use crate::formats::values::{entries, parse_toml};
 use crate::repo::index::Extractor;
 use crate::repo::{Listing, Repo, paths};
 
@@ -22,6 +22,8 @@ pub trait Language: Send + 'static {
     const INDEXES: &[&dyn Extractor];
     /// Variables that give its runners options. While one is set, every suite is in doubt.
     const OPTION_VARIABLES: &[&str] = &[];
+    /// Whether all that `load` reads comes through `Repo`, so that its tests, graph and listings can be cached.
+    const IS_CACHED: bool = true;
 
     /// Reads the repository. What cannot be read or parsed must widen the selection, not fail.
     fn load(repo: &Repo) -> Self;
@@ -31,6 +33,11 @@ pub trait Language: Send + 'static {
 
     /// The folders of its packages; the root is the empty string.
     fn components(&self) -> Vec<&str>;
+
+    /// What the user should know of any selection. Only a language that is not cached is asked.
+    fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// Whether `link` needs to know that this file changed. The graph of any other change is the same, and is cached.
     fn heeds(_repo: &Repo, path: &str) -> bool {
@@ -106,6 +113,12 @@ impl Change {
             !self.declared_inert.contains(*path) && (paths::is_fixture(path) || !paths::is_about_the_project(path))
         })
     }
+}
+
+/// Whether some adapter has a `build_command`, which may install a program from sources that no test is seen to read.
+pub fn has_build_command(repo: &Repo) -> bool {
+    let config = repo.read_unnoted("tamiz.toml").and_then(|text| parse_toml(&text)).unwrap_or_default();
+    entries(&config["adapters"]).any(|(_, adapter)| adapter["build_command"].is_string())
 }
 
 /// The value of a key under `[adapters.NAME]` in tamiz.toml, which the host has already checked.

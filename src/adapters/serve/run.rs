@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
-use tamiz_actors::protocol::{CaseResult, Outcome, RunArgsParams};
+use tamiz_actors::protocol::{CaseResult, FinishedRun, Ingested, Outcome, RunArgsParams};
 
-use crate::formats::console;
 use crate::formats::results::case;
+use crate::formats::{console, reports};
 use crate::repo::paths;
 
 /// A file beside a recorder's folder, which is written just before the run.
@@ -80,6 +80,38 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn read(run: FinishedRun) -> Self {
+        let (mut reports, mut unread) = (Vec::new(), Vec::new());
+        for path in run.reports {
+            let text = reports::read(&path).inspect_err(|cause| unread.push((path.clone(), cause.clone())));
+            reports.push((path, text.unwrap_or_default()));
+        }
+        let console_file = PathBuf::from(run.console);
+        let console = console::tail(&console_file);
+        Self { console, console_file, tests: run.tests, reports, exit_code: run.exit_code, unread }
+    }
+
+    /// A failure may stand in the part of a report that cannot be read, so such a run never passes.
+    pub fn account_for_unreadable(&self, ingested: &mut Ingested) {
+        let of_results = self.reports.iter().filter(|(path, _)| reports::holds_results(path));
+        let unparsed = of_results.filter_map(|(path, text)| Some((path.clone(), reports::fault(path, text)?)));
+        let mut faults = self.unread.iter().filter(|(path, _)| reports::holds_results(path)).cloned().chain(unparsed);
+        let Some((path, cause)) = faults.next() else { return };
+        let name = paths::name(&path);
+        let message = format!("the report {name} cannot be read ({cause}), so results may be lost");
+        match self.exit_code {
+            Some(0) => ingested.per_test_results.push(CaseResult {
+                test_id: name.into(),
+                outcome: Outcome::Missing,
+                error_text: Some(message),
+                ..CaseResult::default()
+            }),
+            Some(_) => _ = ingested.runner_error.get_or_insert(message),
+            // The runner was ended, which explains the report and is told by the host.
+            None => {}
+        }
+    }
+
     /// The whole console output, line by line. It may be larger than memory, so keep only a bounded part.
     pub fn console_lines(&self) -> impl Iterator<Item = String> + use<> {
         console::lines(&self.console_file)
@@ -92,7 +124,7 @@ impl Run {
 
     /// Milliseconds since the Unix epoch. `None` if nothing was recorded.
     pub fn recording_started_ms(&self) -> Option<u64> {
-        let (path, _) = self.reports.iter().find(|(path, _)| path.ends_with(".seen"))?;
+        let (path, _) = self.reports.iter().find(|(path, _)| paths::name(paths::parent(path)) == "recorded")?;
         let mark = Path::new(path).ancestors().nth(2)?.join(START_MARK).metadata().ok()?;
         Some(mark.modified().ok()?.duration_since(UNIX_EPOCH).ok()?.as_millis() as u64 + 1)
     }

@@ -2,34 +2,56 @@
 
 use std::collections::BTreeSet;
 
-use tamiz_actors::protocol::{Recording, StaticDeps, StaticDepsParams};
+use tamiz_actors::protocol::{Recording, StaticDepsParams};
 
 use super::language::Language;
 use super::snapshot::Snapshot;
 use crate::analysis::recordings::{self, Observed, Surroundings};
-use crate::analysis::select::select;
+use crate::analysis::select::{Selection, select};
+use crate::analysis::symbols::propagate::Linked;
 use crate::analysis::symbols::resolve::Program;
-use crate::analysis::symbols::store::SummaryStore;
+use crate::analysis::symbols::store::{Summaries, SummaryStore};
 use crate::repo::Repo;
 
-pub fn answer<L: Language>(repo: &Repo, snapshot: &Snapshot, params: &StaticDepsParams) -> StaticDeps {
+/// What one round of a selection leaves for the next.
+#[derive(Default)]
+pub struct Rounds {
+    summaries: Summaries,
+    linked: Linked,
+}
+
+pub fn answer<L: Language>(
+    repo: &Repo,
+    snapshot: &Snapshot,
+    rounds: &mut Rounds,
+    params: &StaticDepsParams,
+) -> Selection {
     let has_independent_cases = !params.recordings.is_empty() && L::has_independent_cases(repo);
     let surroundings =
         Surroundings { installed: &|folder| environment([L::installed(repo, folder)]), has_independent_cases };
-    let mut deps = with_program::<L, _>(repo, snapshot, |program| select(program, params, &surroundings));
+    let Rounds { summaries, linked } = rounds;
+    let Selection { mut deps, proven } =
+        with_program::<L, _>(repo, snapshot, summaries, |program| select(program, linked, params, &surroundings));
     deps.components.clone_from(&snapshot.components);
     let folders = snapshot.components.iter().map(String::as_str).filter(|folder| *folder != ".").chain([""]);
     deps.environment = params.report_environment.then(|| environment(folders.map(|folder| L::toolchain(repo, folder))));
-    deps
+    Selection { deps, proven }
 }
 
 pub fn record<L: Language>(repo: &Repo, snapshot: &Snapshot, observed: Observed) -> Option<Recording> {
     let installed = |folder: &str| environment([L::installed(repo, folder)]);
-    with_program::<L, _>(repo, snapshot, |program| recordings::record(program.store, observed, &installed))
+    with_program::<L, _>(repo, snapshot, &Summaries::default(), |program| {
+        recordings::record(program.store, observed, &installed)
+    })
 }
 
-fn with_program<L: Language, T>(repo: &Repo, snapshot: &Snapshot, act: impl FnOnce(Program) -> T) -> T {
-    let store = SummaryStore::new(repo, &snapshot.graph, &L::SYNTAX);
+fn with_program<L: Language, T>(
+    repo: &Repo,
+    snapshot: &Snapshot,
+    loaded: &Summaries,
+    act: impl FnOnce(Program) -> T,
+) -> T {
+    let store = SummaryStore::new(repo, &snapshot.graph, &L::SYNTAX, loaded);
     let result = act(Program { store: &store, resolver: L::RESOLVER, earlier: None });
     store.save();
     result

@@ -7,17 +7,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use tamiz_actors::internal::cap_messages;
 use tamiz_actors::protocol::{
-    CaseResult, Edge, Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed,
-    MeasureParams, Measured, Outcome, Role, RunArgs, RunArgsParams, Signal, Signals, StaticDeps, StaticDepsParams,
-    TestItem,
+    Edge, Fingerprint, FinishedRun, Handshake, HandshakeParams, IngestParams, Ingested, ListParams, Listed,
+    MeasureParams, Measured, Role, RunArgs, RunArgsParams, Signal, Signals, StaticDeps, StaticDepsParams, TestItem,
 };
 use tamiz_actors::{Adapter, AdapterResult};
 
+use super::language::has_build_command;
+use super::selection::Rounds;
 use super::snapshot::Snapshot;
 use super::{Change, Language, Run, RunRequest, Scratch, listing, measure, plain_host, prefix, selection};
 use crate::analysis::files::tools;
-use crate::formats::{console, coverage, reports};
-use crate::repo::{Repo, files, paths};
+use crate::analysis::select::Selection;
+use crate::formats::{console, coverage};
+use crate::repo::{Repo, files};
 
 /// What a server is told of itself and of the other languages.
 pub struct Setup {
@@ -29,7 +31,8 @@ pub struct Setup {
 }
 
 pub fn start<L: Language>(setup: Setup) -> Box<dyn Adapter> {
-    Box::new(Server::<L> { setup, context: HandshakeParams::default(), repo: None, language: None, snapshot: None })
+    let (context, repo, snapshot, rounds, proven) = Default::default();
+    Box::new(Server::<L> { setup, context, repo, language: None, snapshot, rounds, proven })
 }
 
 struct Server<L> {
@@ -40,6 +43,10 @@ struct Server<L> {
     language: Option<L>,
     /// With the graph of the latest change, for the questions that follow it up.
     snapshot: Option<Snapshot>,
+    /// Its nodes are those of that snapshot, so it is dropped whenever another is chosen.
+    rounds: Rounds,
+    /// The tests that those questions cannot select.
+    proven: BTreeSet<String>,
 }
 
 impl<L: Language> Server<L> {
@@ -61,6 +68,7 @@ impl<L: Language> Server<L> {
     }
 
     fn snapshot_for(&mut self, params: &StaticDepsParams) -> Result<Snapshot> {
+        self.rounds = Rounds::default();
         let (name, repo) = (self.setup.name, self.repo()?.comparing_with(&params.before));
         let shapes_graph = |path: &&String| !repo.has(path) || L::heeds(&repo, path) || tools::is_other_language(path);
         let compared = L::heeds_by_comparison(&repo, &params.changed_files);
@@ -82,54 +90,24 @@ impl<L: Language> Server<L> {
     }
 
     fn read_run(&mut self, run: FinishedRun) -> Result<Ingested> {
-        let mut run = read_files(run);
+        let mut run = Run::read(run);
         let of_coverage: Vec<_> = run.reports.extract_if(.., |(path, _)| coverage::is_report(path)).collect();
         let (repo, language) = self.loaded()?;
         let mut ingested = language.results(&repo, &run);
         // The id of a step is no path.
         let test = run.tests.iter().find(|id| repo.has(id)).or(run.tests.first());
         ingested.coverage = coverage::read(&repo, &of_coverage, test.map_or("", String::as_str));
-        if let Some(observed) = language.observed(&repo, &run, &ingested.per_test_results) {
+        if let Some(mut observed) = language.observed(&repo, &run, &ingested.per_test_results) {
+            let builds = has_build_command(&repo);
+            observed.stretches.iter_mut().for_each(|seen| seen.is_blind |= builds && !seen.started.is_empty());
             let snapshot = self.snapshot_for(&StaticDepsParams::default())?;
             ingested.recording = selection::record::<L>(&repo, &snapshot, observed);
             self.snapshot = Some(snapshot);
         }
-        account_for_unreadable(&run, &mut ingested);
+        run.account_for_unreadable(&mut ingested);
         cap_messages(&mut ingested.per_test_results);
         ingested.console.iter_mut().for_each(console::keep_tail);
         Ok(ingested)
-    }
-}
-
-fn read_files(run: FinishedRun) -> Run {
-    let (mut reports, mut unread) = (Vec::new(), Vec::new());
-    for path in run.reports {
-        let text = reports::read(&path).inspect_err(|cause| unread.push((path.clone(), cause.clone())));
-        reports.push((path, text.unwrap_or_default()));
-    }
-    let console_file = PathBuf::from(run.console);
-    let console = console::tail(&console_file);
-    Run { console, console_file, tests: run.tests, reports, exit_code: run.exit_code, unread }
-}
-
-/// A failure may stand in the part of a report that cannot be read, so such a run never passes.
-fn account_for_unreadable(run: &Run, ingested: &mut Ingested) {
-    let of_results = run.reports.iter().filter(|(path, _)| reports::holds_results(path));
-    let unparsed = of_results.filter_map(|(path, text)| Some((path.clone(), reports::fault(path, text)?)));
-    let mut faults = run.unread.iter().filter(|(path, _)| reports::holds_results(path)).cloned().chain(unparsed);
-    let Some((path, cause)) = faults.next() else { return };
-    let name = paths::name(&path);
-    let message = format!("the report {name} cannot be read ({cause}), so results may be lost");
-    match run.exit_code {
-        Some(0) => ingested.per_test_results.push(CaseResult {
-            test_id: name.into(),
-            outcome: Outcome::Missing,
-            error_text: Some(message),
-            ..CaseResult::default()
-        }),
-        Some(_) => _ = ingested.runner_error.get_or_insert(message),
-        // The runner was ended, which explains the report and is told by the host.
-        None => {}
     }
 }
 
@@ -144,7 +122,7 @@ impl<L: Language> Adapter for Server<L> {
 
     /// Every selection begins here, and the files may have changed since the last.
     fn discover(&mut self) -> AdapterResult<Vec<TestItem>> {
-        (self.repo, self.language) = (None, None);
+        (self.repo, self.language, self.rounds, self.proven) = Default::default();
         let (name, repo) = (self.setup.name, self.repo()?);
         let unusual = Change { files: [String::new()].into(), ..Change::default() };
         let stored = || [Change::default(), unusual].iter().find_map(|change| Snapshot::load::<L>(name, &repo, change));
@@ -172,7 +150,14 @@ impl<L: Language> Adapter for Server<L> {
             Some(snapshot) => snapshot,
             None => self.snapshot_for(&params)?,
         };
-        let mut deps = selection::answer::<L>(&self.repo()?.comparing_with(&params.before), &snapshot, &params);
+        let Selection { mut deps, proven } =
+            selection::answer::<L>(&self.repo()?.comparing_with(&params.before), &snapshot, &mut self.rounds, &params);
+        if params.changed_files.is_empty() {
+            deps.edges.retain(|edge| !self.proven.contains(&edge.from));
+        } else {
+            self.proven = proven;
+        }
+        deps.warnings.extend(self.language.iter().flat_map(L::warnings));
         if !self.context.roles {
             let steps: BTreeSet<_> =
                 snapshot.tests().into_iter().filter(|test| test.role == Role::Step).map(|step| step.node_id).collect();
@@ -198,7 +183,7 @@ impl<L: Language> Adapter for Server<L> {
     fn list(&mut self, mut params: ListParams) -> AdapterResult<Listed> {
         let snapshot = self.snapshot.take().map_or_else(|| self.snapshot_for(&StaticDepsParams::default()), Ok)?;
         let (repo, language) = self.loaded()?;
-        let (suite, run) = (params.suite.clone(), params.run.take().map(read_files));
+        let (suite, run) = (params.suite.clone(), params.run.take().map(Run::read));
         let folder = snapshot.tests().into_iter().find(|item| item.node_id == suite).and_then(|item| item.component);
         let installed = L::installed(&repo, folder.as_deref().filter(|folder| *folder != ".").unwrap_or_default());
         let key = listing::key(&repo, &snapshot.graph, &params, &language.listing_inputs(&repo, &suite), &installed);
@@ -206,7 +191,9 @@ impl<L: Language> Adapter for Server<L> {
         let answer = match &run {
             Some(run) => {
                 let answer = language.listing(&repo, &suite, run);
-                listing::remember(&repo, &suite, key, &answer);
+                if L::IS_CACHED {
+                    listing::remember(&repo, &suite, key, &answer);
+                }
                 reply.warnings.extend(answer.tests.is_none().then(|| listing::warning(&suite, run)));
                 Some(answer)
             }
@@ -249,7 +236,7 @@ impl<L: Language> Adapter for Server<L> {
     }
 
     fn measure(&mut self, mut params: MeasureParams) -> AdapterResult<Measured> {
-        let (folder, run) = (Scratch(params.scratch.clone().into()), params.run.take().map(read_files));
+        let (folder, run) = (Scratch(params.scratch.clone().into()), params.run.take().map(Run::read));
         let measured = match params.signal {
             Signal::Complexity => measure::complexity(&params, &folder, run.as_ref()),
             Signal::Deps => {

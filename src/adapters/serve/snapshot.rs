@@ -76,7 +76,9 @@ impl Snapshot {
             components: language.components().into_iter().map(|folder| paths::or_dot(folder).into()).collect(),
             graph: graph.into(),
         };
-        cache::write(&repo.root, &file_name(name, repo, change), &snapshot);
+        if L::IS_CACHED {
+            cache::write(&repo.root, &file_name(name, repo, change), &snapshot);
+        }
         snapshot
     }
 
@@ -89,7 +91,7 @@ impl Snapshot {
     }
 
     pub fn holds<L: Language>(&self, repo: &Repo) -> bool {
-        if self.listing != repo.listing_digest() || self.listings != *repo.listings {
+        if !L::IS_CACHED || self.listing != repo.listing_digest() || self.listings != *repo.listings {
             return false;
         }
         let versions = repo.files().zip(repo.versions()).zip(&self.versions).zip(0..);

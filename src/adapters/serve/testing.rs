@@ -49,7 +49,7 @@ impl Folder {
         let change = Change { files: changed().filter(|path| !repo.has(path)).cloned().collect(), ..Change::default() };
         let mut snapshot = Snapshot::link("test", &repo, &L::load(&repo), &change);
         snapshot.serves(&repo, &change);
-        selection::answer::<L>(&repo.comparing_with(&params.before), &snapshot, &params)
+        selection::answer::<L>(&repo.comparing_with(&params.before), &snapshot, &mut Default::default(), &params).deps
     }
 }
 

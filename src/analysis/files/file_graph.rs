@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::graph::Graph;
 use super::mentions::Mentions;
 use super::node::{Import, Label, Node, NodeSet};
+use crate::repo::list::PathTable;
 
 /// One list for each node.
 #[derive(Serialize, Deserialize)]
@@ -60,8 +61,10 @@ impl Texts {
 #[derive(Serialize, Deserialize)]
 pub struct FileGraph {
     paths: Texts,
-    /// The nodes that are files, sorted by path.
+    /// The nodes that are files.
     files: Vec<Node>,
+    #[serde(skip)]
+    places: PathTable,
     analysed: Vec<bool>,
     users: Lists<Node>,
     importers: Lists<Node>,
@@ -81,12 +84,11 @@ impl From<Graph> for FileGraph {
     fn from(graph: Graph) -> Self {
         let Graph { mut nodes, files, mut mentions, members, unparsed, mut tags } = graph;
         tags.values_mut().for_each(|nodes| nodes.sort_unstable());
-        let mut files = Vec::from_iter(files);
-        files.sort_unstable();
         mentions.finish();
         nodes.iter_mut().for_each(|node| node.imports.sort_unstable());
         Self {
-            files: files.into_iter().map(|(_, node)| node).collect(),
+            files: files.into_values().collect(),
+            places: PathTable::default(),
             analysed: nodes.iter().map(|node| node.is_analysed).collect(),
             paths: Texts::new(nodes.iter_mut().map(|node| node.path.take())),
             users: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.users))),
@@ -109,7 +111,9 @@ impl FileGraph {
     }
 
     pub fn find(&self, path: &str) -> Option<Node> {
-        self.files.binary_search_by(|node| self.path(*node).cmp(&Some(path))).ok().map(|at| self.files[at])
+        self.places
+            .find(path, self.files.len(), |at| self.path(self.files[at]).unwrap_or_default())
+            .map(|at| self.files[at])
     }
 
     pub fn path(&self, node: Node) -> Option<&str> {

@@ -1,6 +1,8 @@
 //! What depends on what, as a language builds it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
 
 use super::literals::{self, Literals};
 use super::mentions::{Mentions, Source};
@@ -24,7 +26,7 @@ pub struct Entry {
 
 pub struct Graph {
     pub nodes: Vec<Entry>,
-    pub files: HashMap<String, Node>,
+    pub files: FxHashMap<String, Node>,
     pub mentions: Mentions,
     /// Nodes to count as changed when their component is widened, besides its files.
     pub members: Vec<(String, Node)>,
@@ -36,7 +38,7 @@ impl Graph {
     pub fn new(repo: &Repo, components: &[&str]) -> Self {
         Self {
             nodes: Vec::new(),
-            files: HashMap::new(),
+            files: FxHashMap::default(),
             mentions: Mentions::new(repo, components),
             members: Vec::new(),
             unparsed: Vec::new(),

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use heck::ToSnakeCase;
+use ruff_source_file::LineIndex;
 use serde::{Deserialize, Serialize};
 
 /// Stands for a part that is computed.
@@ -46,7 +47,7 @@ pub enum Usage {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Literals {
-    found: BTreeMap<(Usage, String), Places>,
+    found: BTreeMap<(Usage, String), Occurrences>,
     /// The file can start programs, so any of its literals may be a command.
     pub spawns: bool,
     /// The file can list folders, so any of its words may be one.
@@ -54,12 +55,22 @@ pub struct Literals {
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-struct Places {
+struct Occurrences {
     /// They are not stored, so that an edit elsewhere leaves the facts as they were.
     #[serde(skip)]
     offsets: Vec<u32>,
     /// It is only taken for a command because its file starts programs.
     is_guess: bool,
+}
+
+/// Each literal of a file, with where it stands.
+pub type Places = Vec<(String, Vec<Place>)>;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Place {
+    pub offset: u32,
+    /// A literal that belongs to its whole file has none.
+    pub line: Option<u32>,
 }
 
 impl Literals {
@@ -81,15 +92,15 @@ impl Literals {
     }
 
     fn insert(&mut self, usage: Usage, text: &str, offsets: &[u32], is_guess: bool) {
-        let places = self.found.entry((usage, text.into())).or_insert(Places { offsets: Vec::new(), is_guess });
-        places.offsets.extend(offsets);
-        places.is_guess &= is_guess;
+        let known = self.found.entry((usage, text.into())).or_insert(Occurrences { offsets: Vec::new(), is_guess });
+        known.offsets.extend(offsets);
+        known.is_guess &= is_guess;
     }
 
     /// Drops sentences, unless they may be commands. Call it once the whole of `source` is read.
     pub fn finish(mut self, source: &str) -> Self {
         self.lists = !self.found.is_empty() && LISTING_CALLS.iter().any(|call| source.contains(call));
-        for ((usage, text), Places { offsets, .. }) in std::mem::take(&mut self.found) {
+        for ((usage, text), Occurrences { offsets, .. }) in std::mem::take(&mut self.found) {
             if self.spawns || usage == Usage::Command {
                 let words = text
                     .split([' ', '\t', '=', ';', '&', '|', '"', '\''])
@@ -114,19 +125,34 @@ impl Literals {
     /// Leaves out these names of programs, unless they were seen to be given to something that starts one.
     pub fn without_guesses(&self, programs: &[&str]) -> Self {
         let mut kept = self.clone();
-        kept.found.retain(|(_, text), places| !places.is_guess || !programs.contains(&text.as_str()));
+        kept.found.retain(|(_, text), found| !found.is_guess || !programs.contains(&text.as_str()));
         kept
     }
 
-    /// Where the literals stand that `is_wanted` picks, if they were read just now.
-    pub fn offsets(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<u32> {
-        let wanted = self.found.iter().filter(|((_, text), _)| is_wanted(text));
-        wanted.flat_map(|(_, places)| &places.offsets).copied().collect()
+    /// Where each literal stands in `source`, from which they were read just now.
+    pub fn places(self, source: &str) -> Places {
+        let lines = LineIndex::from_source_text(source);
+        let place = |offset: u32| {
+            let line = ((offset as usize) < source.len()).then(|| lines.line_index(offset.into()).get() as u32);
+            Place { offset, line }
+        };
+        self.found
+            .into_iter()
+            .map(|((_, text), found)| (text, found.offsets.into_iter().map(place).collect()))
+            .collect()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Usage, &str)> {
         self.found.keys().map(|(usage, text)| (*usage, text.as_str()))
     }
+}
+
+/// A folded path as a person would write it.
+pub fn readable(text: &str) -> String {
+    let mut chars: Vec<_> = text.chars().collect();
+    chars.dedup_by(|later, first| later == first && *first == '/');
+    // Folding spells the file's own name as three dots.
+    String::from_iter(chars).replace("/.../..", "").replace(HERE, ".").replace(char::is_control, UNKNOWN)
 }
 
 /// A folder as in `go run ..` or `node .`.
@@ -226,6 +252,12 @@ fn name_words(name: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_folded_path_is_shown_without_its_marks() {
+        assert_eq!(readable("\u{1}/...//../../cmd/quote"), "./../cmd/quote");
+        assert_eq!(readable("docs//*"), "docs/*");
+    }
 
     #[test]
     fn a_word_counts_in_any_style_of_name() {

@@ -1,12 +1,13 @@
 //! Finds the code whose string literals name a given file, a folder above it, or a program.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::{Mutex, PoisonError};
+use std::collections::BTreeSet;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::literals::{self, HERE, Literals, Usage};
 use super::node::Node;
+use crate::repo::memo::Memo;
 use crate::repo::{Repo, paths};
 
 const WILDCARDS: [char; 6] = ['*', '?', '[', '{', '%', '$'];
@@ -76,35 +77,35 @@ pub struct Mentions {
     #[serde(skip)]
     pub repo: Repo,
     /// Every file and folder name in the repository. Most literals are none of them.
-    names: HashSet<String>,
-    components: BTreeSet<String>,
-    by_last_name: HashMap<String, Vec<Mention>>,
+    names: FxHashSet<String>,
+    components: FxHashSet<String>,
+    by_last_name: FxHashMap<String, Vec<Mention>>,
     headless: Vec<Mention>,
     /// By a path from the root, the users of all that lies there.
-    exact: HashMap<String, Vec<Node>>,
+    exact: FxHashMap<String, Vec<Node>>,
     /// By path, the users of a file's text alone.
-    texts: HashMap<String, Vec<Node>>,
+    texts: FxHashMap<String, Vec<Node>>,
     /// By folder, the literals that name it with a computed part, and so may mean any of its data.
-    open_folders: HashMap<String, Vec<(Source, String)>>,
+    open_folders: FxHashMap<String, Vec<(Source, String)>>,
     /// By folder, the literals that name it and nothing in it. Other code may be given it to search.
-    bare_folders: HashMap<String, Vec<(Source, String)>>,
+    bare_folders: FxHashMap<String, Vec<(Source, String)>>,
     /// The other files that hold `.`, which is mostly no folder. Only a search in the same file is taken to get it.
-    naming_working_folder: HashSet<Node>,
-    commands: HashMap<String, Vec<Source>>,
+    naming_working_folder: FxHashSet<Node>,
+    commands: FxHashMap<String, Vec<Source>>,
     #[serde(skip)]
-    data_folders: Mutex<HashMap<String, bool>>,
+    data_folders: Memo<String, bool>,
 }
 
 impl Mentions {
     pub fn new(repo: &Repo, components: &[&str]) -> Self {
-        let names: HashSet<_> = repo.files().flat_map(|path| path.split('/')).collect();
+        let names: FxHashSet<_> = repo.files().flat_map(|path| path.split('/')).collect();
         let components = components.iter().map(|folder| (*folder).into()).collect();
         Self { repo: repo.clone(), names: names.into_iter().map(String::from).collect(), components, ..Self::default() }
     }
 
     /// Frees what only adding needs.
     pub fn finish(&mut self) {
-        self.names = HashSet::new();
+        self.names = FxHashSet::default();
     }
 
     pub fn add_exact(&mut self, user: Node, path: &str) {
@@ -199,7 +200,7 @@ impl Mentions {
             && !text.starts_with(['*', '.', '\u{1}'])
             && !text.contains("**")
             && rest.as_ref().is_some_and(|(_, end)| end.is_empty())
-            && !is_among_tests(origin);
+            && !paths::is_test_folder(origin);
         let is_route = text.starts_with('/') && rest.is_none() && usage == Usage::Plain;
         let is_label = head.len() == 1 && context == Context::Code && (is_plain_prefix || is_route);
         let is_search = usage == Usage::Path && (text.starts_with(HERE) || text.contains("**/"));
@@ -221,7 +222,7 @@ impl Mentions {
             is_label,
             is_open_ended: text.ends_with('/'),
             is_search,
-            is_for_callers: is_search && text.starts_with("*/") && !origin.is_empty() && !is_among_tests(origin),
+            is_for_callers: is_search && text.starts_with("*/") && !origin.is_empty() && !paths::is_test_folder(origin),
             context,
         };
         match (head.last(), &mention.rest) {
@@ -238,7 +239,7 @@ impl Mentions {
         let (folder, by_folder) = match (text.strip_prefix(HERE), text.split_once('*')) {
             (Some(_), Some((steps, _))) => (paths::join(origin, &steps[HERE.len()..]), &mut self.open_folders),
             (Some(steps), None) => (paths::join(origin, steps), &mut self.bare_folders),
-            (None, None) if origin.is_empty() || is_among_tests(origin) => {
+            (None, None) if origin.is_empty() || paths::is_test_folder(origin) => {
                 (paths::join(self.component_of(origin).unwrap_or_default(), text), &mut self.bare_folders)
             }
             (None, None) => return self.naming_working_folder.extend(source.file),
@@ -268,36 +269,34 @@ impl Mentions {
     }
 
     pub fn hits(&self, path: &str) -> Vec<Hit<'_>> {
-        let mut hits = Vec::new();
+        let (mut hits, name) = (Vec::new(), paths::name(path));
+        let is_code = paths::is_code(path) && !paths::is_fixture(path);
         for prefix in paths::upwards(path) {
             hits.extend(self.exact.get(prefix).into_iter().flatten().copied().map(Hit::from));
             let open = self.open_folders.get(prefix);
             let open = open.filter(|_| !paths::is_code(path) && !paths::is_about_the_project(path));
             hits.extend(open.into_iter().flatten().map(|(source, literal)| source.hit(literal, false)));
             for mention in self.by_last_name.get(paths::name(prefix)).into_iter().flatten() {
-                hits.extend(self.firmness(mention, prefix, path).map(|is_firm| mention.hit(is_firm)));
+                hits.extend(self.firmness(mention, prefix, path, is_code).map(|is_firm| mention.hit(is_firm)));
             }
         }
         let may_mean = |mention: &&Mention| {
-            mention.fits(paths::name(path))
-                && if paths::is_code(path) && !paths::is_fixture(path) {
-                    mention.is_search && paths::contains(self.component_of(&mention.origin).unwrap_or_default(), path)
-                } else {
-                    self.is_near(mention, path)
-                }
+            if is_code {
+                mention.is_search
+                    && mention.fits(name)
+                    && paths::contains(self.component_of(&mention.origin).unwrap_or_default(), path)
+            } else {
+                mention.fits(name) && self.is_near(mention, path)
+            }
         };
         // A search finds tests and examples only for code that holds a folder above them.
-        let package = || self.component_of(paths::parent(path)).unwrap_or_default();
-        let is_aside = || {
-            paths::is_code(path)
-                && !paths::is_fixture(path)
-                && (paths::is_among_tests(path) || paths::side_folder(package(), path).is_some())
-        };
+        let package = self.component_of(paths::parent(path)).unwrap_or_default();
+        let is_aside = is_code && (paths::is_among_tests(path) || paths::side_folder(package, path).is_some());
         let is_given_folder = |mention: &&Mention| {
             mention.is_for_callers && mention.source.file.is_none_or(|file| !self.naming_working_folder.contains(&file))
         };
         let (for_tests, own): (Vec<_>, Vec<_>) =
-            self.headless.iter().filter(may_mean).partition(|mention| is_given_folder(mention) && is_aside());
+            self.headless.iter().filter(may_mean).partition(|mention| is_given_folder(mention) && is_aside);
         hits.extend(own.into_iter().map(|mention| mention.hit(mention.origin == paths::parent(path))));
         let above = paths::upwards(path).take_while(|_| !for_tests.is_empty());
         let handed = above.filter_map(|folder| self.bare_folders.get(folder)).flatten();
@@ -305,8 +304,8 @@ impl Mentions {
         hits
     }
 
-    /// `None` if the mention does not mean `prefix`, which is `path` or a folder above it.
-    fn firmness(&self, mention: &Mention, prefix: &str, path: &str) -> Option<bool> {
+    /// `None` if the mention does not mean `prefix`, which is `path` or a folder above it. `is_code` is false for a fixture.
+    fn firmness(&self, mention: &Mention, prefix: &str, path: &str, is_code: bool) -> Option<bool> {
         let anchor = prefix.strip_suffix(&mention.head).filter(|anchor| anchor.is_empty() || !mention.is_placed)?;
         let anchor = if anchor.is_empty() { anchor } else { anchor.strip_suffix('/')? };
         // Code finds its files from its own folder, its package or the root: all lie above it.
@@ -326,13 +325,12 @@ impl Mentions {
         }
         // A package spells its own name to find its data, and that of its tests to tell them apart; it reads the code of neither.
         let is_own_name = !is_specific && !mention.is_placed && paths::contains(prefix, &mention.origin);
-        let is_code = paths::is_code(path) && !paths::is_fixture(path);
         if mention.is_label && (is_code || (mention.rest.is_none() && !self.is_data_folder(prefix))) {
             return None;
         }
-        if ((is_own_name && is_code) || is_among_tests(prefix))
+        if ((is_own_name && is_code) || paths::is_test_folder(prefix))
             && mention.rest.is_none()
-            && !is_among_tests(&mention.origin)
+            && !paths::is_test_folder(&mention.origin)
             && !mention.origin.is_empty()
         {
             return None;
@@ -352,17 +350,8 @@ impl Mentions {
 
     fn is_data_folder(&self, folder: &str) -> bool {
         let holds_no_code = || self.repo.below(folder).all(|path| !paths::is_code(path) || paths::is_fixture(path));
-        *self
-            .data_folders
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .entry(folder.into())
-            .or_insert_with(holds_no_code)
+        self.data_folders.get(folder, holds_no_code)
     }
-}
-
-fn is_among_tests(folder: &str) -> bool {
-    paths::is_among_tests(&format!("{folder}/"))
 }
 
 /// The program that a word of a command names, as in `app.main:app` and `app-1.0.jar`.
@@ -375,8 +364,8 @@ fn program_name(word: &str) -> String {
 impl Literal<'_> {
     /// Whether the edge may have come of this literal of the file.
     pub fn stems_from(&self, text: &str) -> bool {
-        let words = [paths::name(text.trim_end_matches('/')), text.split(' ').next().unwrap_or_default()];
-        if self.is_program { words.iter().any(|word| program_name(word) == self.text) } else { text == self.text }
+        let words = || [paths::name(text.trim_end_matches('/')), text.split(' ').next().unwrap_or_default()];
+        if self.is_program { words().iter().any(|word| program_name(word) == self.text) } else { text == self.text }
     }
 }
 
@@ -399,7 +388,9 @@ impl Mention {
 
     fn fits(&self, rest: &str) -> bool {
         self.rest.as_ref().is_none_or(|(start, end)| {
-            rest.starts_with(start) && (rest.ends_with(end) || rest.contains(&format!("{end}.")))
+            let has_end = |(at, _)| rest[..at].ends_with(end);
+            (start.is_empty() || rest.starts_with(start))
+                && (end.is_empty() || rest.ends_with(end) || rest.match_indices('.').any(has_end))
         })
     }
 }

@@ -14,3 +14,4 @@ pub mod walk;
 
 pub use mentions::Literal;
 pub use node::{Import, Label, Node, NodeSet};
+pub use users::ANY_PROGRAM;

@@ -38,6 +38,10 @@ impl NodeSet {
         self.0.is_subset(&other.0)
     }
 
+    pub fn union(&self, other: &Self) -> Self {
+        Self(&self.0 | &other.0)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Node> {
         self.0.ones().map(|index| Node(index as u32))
     }

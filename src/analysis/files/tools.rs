@@ -1,8 +1,8 @@
 //! Links the files of tools and languages that have no adapter to the code that can use them.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use super::graph::Graph;
@@ -15,7 +15,7 @@ const ANY_LINTER: &str = "any linter";
 
 static TOOLS: LazyLock<Tools> =
     LazyLock::new(|| toml::from_str(include_str!("tools.toml")).expect("the table of tools is valid"));
-static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+static NAMES: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
     let tools = TOOLS.linters.iter().chain(&TOOLS.others).chain(&TOOLS.languages);
     tools.flat_map(|tool| &tool.names).chain(&TOOLS.lint_runners).map(String::as_str).collect()
 });
@@ -25,6 +25,7 @@ struct Tools {
     lint_runners: Vec<String>,
     linters: Vec<Tool>,
     others: Vec<Tool>,
+    shell: Tool,
     languages: Vec<Tool>,
 }
 
@@ -55,6 +56,12 @@ pub fn is_other_language(path: &str) -> bool {
     TOOLS.languages.iter().any(|language| language.covers(path))
 }
 
+/// The programs that run a file of such a language, or a shell script. Files of one language have the same.
+pub fn interpreters(path: &str) -> &'static [String] {
+    let mut languages = TOOLS.languages.iter().chain([&TOOLS.shell]);
+    languages.find(|language| paths::has_name(&language.files, path)).map_or(&[], |language| &language.names)
+}
+
 pub fn link<'a>(repo: &Repo, changed: impl Iterator<Item = &'a str>, graph: &mut Graph) {
     // Among tests, such a file is a sample.
     let changed: Vec<_> = changed.filter(|path| !paths::is_among_tests(path) && !paths::is_fixture(path)).collect();
@@ -82,7 +89,7 @@ impl Tool {
         if !changed.iter().any(|path| self.covers(path)) {
             return;
         }
-        let projects: HashSet<_> =
+        let projects: FxHashSet<_> =
             repo.files().filter(|path| paths::has_name(&self.manifests, path)).map(paths::parent).collect();
         let is_in_project = |path: &&str| paths::upwards(paths::parent(path)).any(|folder| projects.contains(folder));
         let changed: Vec<_> = changed.iter().copied().filter(|path| self.covers(path)).filter(is_in_project).collect();

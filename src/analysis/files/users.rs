@@ -1,13 +1,15 @@
 //! What depends on a file other than by importing it, and whether that is all.
 
-use std::collections::HashSet;
-
+use rustc_hash::FxHashSet;
 use tamiz_actors::protocol::{Affected, AffectedKind};
 
 use super::file_graph::FileGraph;
 use super::mentions::Hit;
 use super::node::Node;
 use crate::repo::paths;
+
+/// The name of a program whose real name is not known.
+pub const ANY_PROGRAM: &str = "*";
 
 impl FileGraph {
     pub(super) fn users(&self, node: Node) -> impl Iterator<Item = Hit<'_>> {
@@ -32,6 +34,13 @@ impl FileGraph {
                 let files = self.mentions.repo.below(folder).filter(is_own).filter_map(|path| self.find(path));
                 members.chain(files).map(Hit::from).collect()
             }
+            AffectedKind::File if affected.programs.iter().any(|name| name == ANY_PROGRAM) => self
+                .mentions
+                .all_starters()
+                .into_iter()
+                .map(Hit::from)
+                .chain(self.first_users(&affected.path))
+                .collect(),
             AffectedKind::File => {
                 let starters = affected.programs.iter().flat_map(|program| self.mentions.starters(program));
                 starters.chain(self.first_users(&affected.path)).collect()
@@ -59,7 +68,7 @@ impl FileGraph {
             }
             pending.extend(self.direct_users(node).chain(self.importers(node)));
         }
-        let mut seen = HashSet::new();
+        let mut seen = FxHashSet::default();
         while let Some(node) = pending.pop() {
             if self.tests(node).next().is_some() {
                 return true;

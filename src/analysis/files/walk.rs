@@ -1,8 +1,9 @@
 //! Follows a change through the file graph to the tests that it reaches.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::rc::Rc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use tamiz_actors::protocol::{Affected, Link, Reached, StaticDeps, StaticDepsParams};
 
 use super::file_graph::FileGraph;
@@ -12,28 +13,28 @@ use crate::analysis::chain::{DependencyChain, LONGEST_CHAIN};
 use crate::repo::paths;
 
 /// What a walk must know of the code behind an edge.
-pub trait Code {
+pub trait Code<'a> {
     /// Whether the user has said that tests do not depend on `target` through this literal.
     fn is_ignored(&self, literal: Literal, target: &str) -> bool;
 
     /// Whether the literal belongs to some definitions of `user`, and not to all of it.
-    fn is_held(&self, user: Node, literal: Literal, cause: &str) -> bool;
+    fn is_held(&self, user: Node, literal: Literal<'a>, cause: &str) -> bool;
 
     /// The place in the code that makes `user` depend on `target`, by the literal or else by an import.
-    fn link(&self, user: Node, literal: Option<Literal>, target: &str) -> Option<Link>;
+    fn link(&self, user: Node, literal: Option<Literal<'a>>, target: &str) -> Option<Link>;
 }
 
-pub struct Walk<'a> {
+pub struct Walk<'a, 'c> {
     graph: &'a FileGraph,
-    params: &'a StaticDepsParams,
-    code: &'a dyn Code,
+    params: &'c StaticDepsParams,
+    code: &'c dyn Code<'a>,
     queue: VecDeque<Visit<'a>>,
     visits: Vec<Visit<'a>>,
     /// For each node, how many causes have affected all of it, and how many a part.
     causes: Vec<[u32; 2]>,
-    seen: HashSet<(Node, Rc<str>, bool)>,
-    held: HashSet<Literal<'a>>,
-    users: HashMap<Node, Vec<Hit<'a>>>,
+    seen: FxHashSet<(Node, Rc<str>, bool)>,
+    held: FxHashSet<Literal<'a>>,
+    users: FxHashMap<Node, Vec<Hit<'a>>>,
     pub deps: StaticDeps,
 }
 
@@ -53,8 +54,8 @@ enum Previous {
     ByName(DependencyChain),
 }
 
-impl<'a> Walk<'a> {
-    pub fn new(graph: &'a FileGraph, params: &'a StaticDepsParams, code: &'a dyn Code) -> Self {
+impl<'a, 'c> Walk<'a, 'c> {
+    pub fn new(graph: &'a FileGraph, params: &'c StaticDepsParams, code: &'c dyn Code<'a>) -> Self {
         let (queue, visits, seen, held, users, deps) = Default::default();
         Self { graph, params, code, queue, visits, causes: vec![[0; 2]; graph.len()], seen, held, users, deps }
     }
@@ -135,8 +136,8 @@ impl<'a> Walk<'a> {
         self.visits.push(visit);
     }
 
-    fn chain(&self, last: &Visit) -> DependencyChain {
-        let previous = |visit: &&Visit| match visit.previous {
+    fn chain(&self, last: &Visit<'a>) -> DependencyChain {
+        let previous = |visit: &&Visit<'a>| match visit.previous {
             Previous::Visit(index) => Some(&self.visits[index]),
             _ => None,
         };
@@ -175,7 +176,7 @@ mod tests {
 
     struct Unread;
 
-    impl Code for Unread {
+    impl Code<'_> for Unread {
         fn is_ignored(&self, _: Literal, _: &str) -> bool {
             false
         }

@@ -3,16 +3,16 @@
 //! Evidence adds a test if the change reaches something that the test used. It spares one if nothing that the test used
 //! differs from when it passed, whatever the base is.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use rayon::prelude::*;
-use tamiz_actors::protocol::{Edge, Recording};
+use tamiz_actors::protocol::{Edge, Recording, StaticDepsParams};
 
 use super::data::{DataDrift, Readers};
 use super::drift::Drift;
 use super::evidence::{Ending, Evidence, File, Test, content_of};
 use super::footprint::{Ground, Hit, functions_in};
+use super::trace::States;
 use super::upgrade;
 use crate::analysis::files::{Import, Node};
 use crate::analysis::symbols::compare::Difference;
@@ -20,6 +20,7 @@ use crate::analysis::symbols::effects::Effects;
 use crate::analysis::symbols::graph::Part;
 use crate::analysis::symbols::propagate::Propagator;
 use crate::analysis::symbols::summary::NameId;
+use crate::repo::memo::Memo;
 use crate::repo::paths;
 
 /// What the evidence is held against, beside the files.
@@ -48,8 +49,9 @@ pub struct EvidenceChecker<'a> {
     /// Newest first.
     recordings: Vec<(&'a Recording, Evidence)>,
     surroundings: &'a Surroundings<'a>,
-    contents: RefCell<HashMap<String, String>>,
-    environments: RefCell<HashMap<String, String>>,
+    contents: Memo<String, String>,
+    environments: Memo<String, String>,
+    states: States<'a>,
 }
 
 /// What one recording says of one test.
@@ -63,9 +65,26 @@ struct Verdict {
 }
 
 impl<'a> EvidenceChecker<'a> {
-    pub fn new(effects: &'a Effects<'a>, recordings: &'a [Recording], surroundings: &'a Surroundings<'a>) -> Self {
-        let recordings = recordings.par_iter().filter_map(|it| Some((it, upgrade::read(&it.data)?))).collect();
-        Self { effects, recordings, surroundings, contents: RefCell::default(), environments: RefCell::default() }
+    pub fn new(effects: &'a Effects<'a>, params: &'a StaticDepsParams, surroundings: &'a Surroundings<'a>) -> Self {
+        let recordings: Vec<_> =
+            params.recordings.par_iter().filter_map(|it| Some((it, upgrade::read(&it.data)?))).collect();
+        let has_traces = recordings.iter().flat_map(|(_, it)| it.tests.values()).any(|test| test.traced.is_some());
+        let states =
+            States::with_change(effects.program.store.repo, if has_traces { &params.changed_files } else { &[] });
+        Self { effects, recordings, surroundings, contents: Memo::default(), environments: Memo::default(), states }
+    }
+
+    /// The tests whose traces can tell whether these changed files of other languages matter to them.
+    pub fn tests_that_trace(&self, paths: &[&String]) -> BTreeSet<String> {
+        let are_edits = !paths.is_empty() && paths.iter().all(|path| self.states.is_edited(path));
+        let (mut tracing, mut others) = (BTreeSet::new(), BTreeSet::new());
+        for (recording, evidence) in self.recordings.iter().filter(|_| are_edits) {
+            for (id, test) in recording.tests.iter().filter_map(|id| Some((id, evidence.tests.get(id)?))) {
+                let list = if evidence.traces_all(test, paths.iter().copied()) { &mut tracing } else { &mut others };
+                list.insert(id.clone());
+            }
+        }
+        &tracing - &others
     }
 
     /// For each recording, how the data files differ. One that could spare none of the selected tests is passed over.
@@ -97,7 +116,7 @@ impl<'a> EvidenceChecker<'a> {
         for (id, test, verdict) in self.verdicts(edges, change, propagator) {
             verdicts.entry(id).or_default().push((test, verdict));
         }
-        let mut lapses: BTreeMap<String, usize> = BTreeMap::new();
+        let mut lapses = Vec::new();
         for (id, verdicts) in verdicts {
             match verdicts.iter().find_map(|(_, verdict)| verdict.edge.clone()) {
                 Some((edge, is_direct)) if is_direct || !edges.contains_key(id) => _ = edges.insert(id.into(), edge),
@@ -110,15 +129,12 @@ impl<'a> EvidenceChecker<'a> {
             let mut cases = counted.flat_map(|(_, (test, _))| test.cases.keys());
             edge.spares = spared.iter().filter(|case| **case != id).map(|case| (*case).clone()).collect();
             if spared.is_empty() {
-                verdicts[0].1.lapse.iter().for_each(|lapse| *lapses.entry(lapse.clone()).or_default() += 1);
+                lapses.extend(verdicts[0].1.lapse.clone().filter(|_| !edge.to.is_empty()));
             } else if cases.all(|case| spared.contains(case)) {
                 edges.remove(id);
             }
         }
-        let (reason, _) = lapses.iter().max_by_key(|(_, count)| **count)?;
-        let (count, mostly) = (lapses.values().sum::<usize>(), if lapses.len() > 1 { "mostly " } else { "" });
-        let tests = if count == 1 { "1 test".into() } else { format!("{count} tests") };
-        Some(format!("the recording of {tests} was not used, {mostly}because {reason}"))
+        unused_recordings(lapses)
     }
 
     fn verdicts<'s>(
@@ -156,7 +172,10 @@ impl<'a> EvidenceChecker<'a> {
                     drift.as_ref().filter(|_| edges.contains_key(id) && is_seen && is_executed && lapse.is_none());
                 let verdict = Trial { ground: &ground, effects: self.effects, id, test, run, change: &of_change }
                     .verdict(since, by_case);
-                (id, test, Verdict { lapse: lapse.or(verdict.lapse.clone()), ..verdict })
+                let shown = change.paths.iter().find(|path| test.traced.iter().any(|it| it.shows(path, &self.states)));
+                let traced = shown.map(|path| (Edge { origin: "runtime".into(), ..Edge::new(id, path) }, true));
+                let lapse = lapse.or(verdict.lapse).filter(|_| traced.is_none());
+                (id, test, Verdict { lapse, edge: verdict.edge.or(traced), spared: verdict.spared })
             };
             verdicts.extend(tests.map(judge));
         }
@@ -165,21 +184,29 @@ impl<'a> EvidenceChecker<'a> {
 
     /// Why nothing that the evidence says of the test still holds.
     fn lapse(&self, evidence: &Evidence, id: &str, test: &Test) -> Option<String> {
-        let (folder, mut environments) = (paths::parent(id), self.environments.borrow_mut());
-        if *environments.entry(folder.into()).or_insert_with(|| (self.surroundings.installed)(folder))
-            != test.environment
-        {
+        let folder = paths::parent(id);
+        if self.environments.get(folder, || (self.surroundings.installed)(folder)) != test.environment {
             return Some("other tools or packages are installed".into());
         }
         let changed = test.settings.iter().map(|file| &evidence.files[*file]).find(|file| self.differs(file));
-        changed.map(|file| format!("{} has changed since", file.path))
+        let changed = changed.map(|file| &*file.path).or_else(|| test.traced.as_ref()?.difference(&self.states));
+        changed.map(|path| format!("{path} has changed since"))
     }
 
     fn differs(&self, file: &File) -> bool {
         let repo = self.effects.program.store.repo;
-        *self.contents.borrow_mut().entry(file.path.clone()).or_insert_with(|| content_of(repo, &file.path))
-            != file.content
+        self.contents.get(&file.path, || content_of(repo, &file.path)) != file.content
     }
+}
+
+/// One line from the reasons why the recordings of some tests were not used.
+pub fn unused_recordings(lapses: Vec<String>) -> Option<String> {
+    let mut counts: BTreeMap<_, usize> = BTreeMap::new();
+    lapses.iter().for_each(|lapse| *counts.entry(lapse).or_default() += 1);
+    let (reason, _) = counts.iter().max_by_key(|(_, count)| **count)?;
+    let tests = if lapses.len() == 1 { "1 test".into() } else { format!("{} tests", lapses.len()) };
+    let mostly = if counts.len() > 1 { "mostly " } else { "" };
+    Some(format!("the recording of {tests} was not used, {mostly}because {reason}"))
 }
 
 /// One test of one recording, and the change.

@@ -1,7 +1,7 @@
 //! The data files that were committed between a recording and now.
 //!
-//! A recorder sees no folder listed, no search that fails and no file that C code opens. So such a file may send a test
-//! through other code than it was recorded in.
+//! A recorder sees no folder listed and no search that fails, and without the tracer no file that C code opens. So such a
+//! file may send a test through other code than it was recorded in.
 
 use std::collections::HashMap;
 
@@ -17,6 +17,8 @@ pub type Readers<'a> = dyn FnMut(&[&String]) -> HashMap<String, String> + 'a;
 #[derive(Default)]
 pub struct DataDrift {
     added: Vec<String>,
+    /// The files that differ, if all of them were only edited.
+    edited: Option<Vec<String>>,
     readers: HashMap<String, String>,
     /// Files came or went, and git cannot say which.
     is_unknown: bool,
@@ -45,8 +47,10 @@ impl DataDrift {
         let was_so = |path: &String| known.get(path).is_some_and(|content| **content == content_of(store.repo, path));
         changes.retain(|(path, _)| is_data(store, path) && !was_so(path));
         let readers = readers(&Vec::from_iter(changes.iter().map(|(path, _)| path)));
+        let edited = changes.iter().map(|(path, is_added)| (!is_added && store.repo.has(path)).then(|| path.clone()));
+        let edited = edited.collect();
         let added = changes.into_iter().filter(|(path, is_added)| *is_added && !paths::is_prose(path));
-        Self { added: added.map(|(path, _)| path).collect(), readers, is_unknown: false }
+        Self { added: added.map(|(path, _)| path).collect(), edited, readers, is_unknown: false }
     }
 
     /// Why the test's evidence no longer holds.
@@ -59,7 +63,8 @@ impl DataDrift {
             let mut folders = used.map(|part| paths::parent(&evidence.files[evidence.parts[*part].file()].path));
             folders.any(|folder| !folder.is_empty() && paths::contains(folder, added))
         };
-        let path = self.readers.get(id).or_else(|| self.added.iter().find(is_near))?;
+        let is_traced = self.edited.as_ref().is_some_and(|edited| evidence.traces_all(test, edited.iter()));
+        let path = self.readers.get(id).filter(|_| !is_traced).or_else(|| self.added.iter().find(is_near))?;
         Some(format!("{path} has changed since"))
     }
 }

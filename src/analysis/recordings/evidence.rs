@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::trace::Traced;
 use crate::repo::{Repo, files};
 
 /// Evidence in a later format is left in the store, and not used.
@@ -70,6 +71,9 @@ pub struct Test {
     #[serde(default)]
     pub imports_ignore_docstrings: bool,
     pub cases: BTreeMap<String, Case>,
+    /// What the programs that it started used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traced: Option<Traced>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -128,6 +132,13 @@ impl Used {
 impl Evidence {
     pub fn parts_of<'a>(&'a self, stretches: &'a [usize]) -> impl Iterator<Item = &'a Used> {
         stretches.iter().flat_map(|stretch| &self.stretches[*stretch]).map(|part| &self.parts[*part])
+    }
+
+    /// Whether the test's trace would show any use of these files, because its programs ran scripts of their languages.
+    pub fn traces_all<'a>(&self, test: &Test, mut paths: impl Iterator<Item = &'a String>) -> bool {
+        // Elsewhere a compiler or a bundler may embed a script, which no test process is seen to open.
+        let traced = test.traced.as_ref().filter(|_| self.sees_imports);
+        traced.is_some_and(|traced| paths.all(|path| traced.has_run_language_of(path)))
     }
 
     /// It comes from a file that anyone may have edited.

@@ -6,10 +6,12 @@ mod drift;
 mod evidence;
 mod footprint;
 mod observed;
+mod trace;
 mod upgrade;
 mod writer;
 
-pub use checker::{Change, EvidenceChecker, Surroundings};
+pub use checker::{Change, EvidenceChecker, Surroundings, unused_recordings};
 pub use evidence::{Case, Ending};
 pub use observed::{Observed, Seen};
+pub use trace::{Access, MANIFESTS, States, Trace, Traced, Uses, program};
 pub use writer::record;

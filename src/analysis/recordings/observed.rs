@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tamiz_actors::protocol::{CaseResult, Outcome};
 
 use super::evidence::{Case, Ending, Test};
+use super::trace::Uses;
 use crate::analysis::symbols::summary::{FileSummary, Kind};
 
 /// What happened during one stretch of a run, such as its start or one case.
@@ -18,6 +19,8 @@ pub struct Seen {
     /// Beside `idle`, the names of those that were.
     pub busy: BTreeMap<String, BTreeSet<String>>,
     pub opened: BTreeSet<String>,
+    /// What the tracer saw of the programs that were started.
+    pub started: Vec<Uses>,
     /// Something ran that could not be watched.
     pub is_blind: bool,
     pub reads_docstrings: bool,

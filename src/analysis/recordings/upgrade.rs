@@ -64,6 +64,7 @@ impl Earlier {
                 |(id, bits): (&String, &String)| (id.clone(), Case { stretches: Vec::new(), ending: ending(id, bits) });
             let cases = test.cases.iter().map(case).collect();
             let test = Test {
+                traced: None,
                 environment: test.environment,
                 own: vec![own],
                 ambient,

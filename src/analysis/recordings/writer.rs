@@ -8,6 +8,7 @@ use tamiz_actors::protocol::Recording;
 use super::data;
 use super::evidence::{Ending, Evidence, FORMAT, File, Used, content_of};
 use super::observed::{Certainty, Observed, Seen};
+use super::trace::{States, Traced, Uses};
 use crate::analysis::symbols::store::SummaryStore;
 use crate::repo::git::Git;
 use crate::repo::{Repo, files, paths};
@@ -22,11 +23,21 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
     let mut known = HashMap::new();
     let written: Vec<_> =
         stretches.iter().map(|seen| *known.entry(seen).or_insert_with(|| writer.stretch(seen))).collect();
-    let mut environments = HashMap::new();
+    let (states, mut environments) = (States::new(repo), HashMap::new());
+    let trace = |seen: &[&Seen]| {
+        let started = seen.iter().flat_map(|seen| &seen.started).cloned();
+        Traced::new(Uses::union(started), &states, started_ms)
+    };
+    // No trace shows what a program was built from.
+    let is_followed = |traced: Traced| traced.doubt.is_none() && traced.built_file.is_none();
+    let blind = Vec::from_iter(stretches.iter().map(|seen| seen.is_blind || !is_followed(trace(&[seen]))));
     for (id, test) in &mut tests {
-        let is_blind = |indexes: &[usize]| indexes.iter().any(|stretch| stretches[*stretch].is_blind);
+        let is_blind = |indexes: &[usize]| indexes.iter().any(|stretch| blind[*stretch]);
         let all_are_blind = is_blind(&test.own) || is_blind(&test.ambient);
         let all = Vec::from_iter(test.stretches().map(|stretch| &stretches[stretch]));
+        let followed = test.stretches().filter(|stretch| !blind[*stretch]).map(|stretch| &stretches[stretch]);
+        let starting = Vec::from_iter(followed.filter(|seen| !seen.started.is_empty()));
+        test.traced = (!starting.is_empty()).then(|| trace(&starting));
         test.ignores_docstrings = sees_imports && !all.iter().any(|seen| seen.reads_docstrings);
         test.imports_ignore_docstrings = !all.iter().any(|seen| seen.libraries_read_docstrings);
         for case in test.cases.values_mut() {
@@ -63,7 +74,9 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
         }
     }
     let tests: Vec<_> = evidence.tests.keys().cloned().collect();
-    let files = evidence.files.iter().map(|file| &file.path).chain(&evidence.unloaded).cloned().collect();
+    let mut files: Vec<_> = evidence.files.iter().map(|file| &file.path).chain(&evidence.unloaded).cloned().collect();
+    // A program may have looked for a file that is yet to come.
+    files.extend(evidence.tests.values().any(|test| test.traced.is_some()).then(|| paths::ANY_FILE.into()));
     let data = serde_json::to_string(&evidence).ok().filter(|_| !tests.is_empty())?;
     Some(Recording { tests, files, is_partial, data })
 }
@@ -125,8 +138,9 @@ impl Writer<'_> {
                 list.push(Used::Function(file, name.into()));
             }
         }
-        entered
-            .extend(seen.opened.iter().filter(|path| store.repo.has(path)).map(|path| Used::Opened(self.file(path))));
+        let opened = seen.opened.iter().map(String::as_str).filter(|path| store.repo.has(path));
+        let of_programs = seen.started.iter().flat_map(|uses| uses.files(store.repo));
+        entered.extend(opened.chain(of_programs).map(|path| Used::Opened(self.file(path))));
         Written { entered: self.parts(entered), doubtful: (!doubtful.is_empty()).then(|| self.parts(doubtful)) }
     }
 

@@ -54,7 +54,7 @@ impl Part {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Edge {
     pub to: Symbol,
     pub from: Symbol,
@@ -64,21 +64,19 @@ pub struct Edge {
 }
 
 pub struct SymbolGraph {
-    /// For each file, the edges that lead into it, sorted.
-    incoming: FxHashMap<Node, Vec<Edge>>,
+    /// For each symbol, the edges that lead into it, sorted.
+    incoming: FxHashMap<Symbol, Vec<Edge>>,
 }
 
 impl SymbolGraph {
     pub fn new(edges: impl Iterator<Item = Edge>) -> Self {
         let mut incoming: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        edges.for_each(|edge| incoming.entry(edge.to.file).or_default().push(edge));
-        incoming.par_iter_mut().for_each(|(_, edges)| edges.sort_unstable());
+        edges.for_each(|edge| incoming.entry(edge.to).or_default().push(edge));
+        incoming.par_iter_mut().for_each(|(_, edges)| edges.sort_unstable_by_key(|it| (it.from, it.kind, it.line)));
         Self { incoming }
     }
 
     pub fn users(&self, symbol: Symbol) -> &[Edge] {
-        let edges = self.incoming.get(&symbol.file).map_or(&[][..], Vec::as_slice);
-        let rest = &edges[edges.partition_point(|edge| edge.to < symbol)..];
-        &rest[..rest.partition_point(|edge| edge.to == symbol)]
+        self.incoming.get(&symbol).map_or(&[], Vec::as_slice)
     }
 }

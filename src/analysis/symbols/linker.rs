@@ -2,22 +2,30 @@
 //!
 //! A file's edges follow from the summaries alone, whatever the change is.
 
+use std::rc::Rc;
+
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::effects::Effects;
 use super::graph::{Edge, Part, Symbol, SymbolGraph};
 use super::resolve::{Found, Meaning, Program};
-use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameId, NameUse, Root, Step};
+use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameId, NameUse, Reference, Root, Step};
 use crate::analysis::files::{Import, Label, Node, NodeSet};
 
 /// The graph of the nodes of `scope`.
 #[tracing::instrument(skip_all)]
 pub fn link(effects: &Effects, scope: &NodeSet) -> SymbolGraph {
     let edges_of = |file| {
-        let mut linker = Linker { program: effects.program, effects, scope, file, edges: Vec::new() };
+        let mut linker =
+            Linker { program: effects.program, effects, scope, file, edges: Vec::new(), found: FxHashMap::default() };
         linker.link();
-        linker.edges
+        // A walk takes the first edge of a kind between two symbols, so the others would only cost time.
+        let mut lines = FxHashMap::with_capacity_and_hasher(linker.edges.len(), FxBuildHasher);
+        for Edge { to, from, kind, line } in linker.edges {
+            lines.entry((to, from, kind)).and_modify(|first: &mut u32| *first = line.min(*first)).or_insert(line);
+        }
+        Vec::from_iter(lines.into_iter().map(|((to, from, kind), line)| Edge { to, from, kind, line }))
     };
     let edges: Vec<_> = Vec::from_iter(scope.iter()).into_par_iter().map(edges_of).collect();
     SymbolGraph::new(edges.into_iter().flatten())
@@ -30,6 +38,8 @@ struct Linker<'a> {
     scope: &'a NodeSet,
     file: Node,
     edges: Vec<Edge>,
+    /// A file names the same things over and over.
+    found: FxHashMap<&'a Reference, Rc<Found<'a>>>,
 }
 
 impl<'a> Linker<'a> {
@@ -37,6 +47,11 @@ impl<'a> Linker<'a> {
         if self.scope.contains(to.file) {
             self.edges.push(Edge { to, from: from.of(self.file), kind, line });
         }
+    }
+
+    fn resolve(&mut self, reference: &'a Reference) -> Rc<Found<'a>> {
+        let resolve = || self.program.resolve_within(self.scope, self.file, reference).into();
+        Rc::clone(self.found.entry(reference).or_insert_with(resolve))
     }
 
     /// An edge within the file that stands in no line.
@@ -157,8 +172,8 @@ impl<'a> Linker<'a> {
     }
 
     /// Returns whether the alias stands for a module, or for nothing that a change can reach.
-    fn link_alias(&mut self, alias: NameId, NameUse { reference, kind, line }: &NameUse) -> bool {
-        let found = self.program.resolve_within(self.scope, self.file, reference);
+    fn link_alias(&mut self, alias: NameId, NameUse { reference, kind, line }: &'a NameUse) -> bool {
+        let found = self.resolve(reference);
         self.link_found(Part::Definition(alias), &found, *kind, *line);
         for (file, name) in found.definitions() {
             [Part::Interface, Part::Metadata]
@@ -172,15 +187,15 @@ impl<'a> Linker<'a> {
         found.definitions().next().is_none() || found.meanings.iter().any(|it| matches!(it, Meaning::Module(_)))
     }
 
-    fn link_use(&mut self, from: Part, NameUse { reference, kind, line }: &NameUse) {
-        let found = self.program.resolve_within(self.scope, self.file, reference);
+    fn link_use(&mut self, from: Part, NameUse { reference, kind, line }: &'a NameUse) {
+        let found = self.resolve(reference);
         // Comparing an object of a class runs its methods.
         let may_run_code = || !found.meanings.is_empty() && !self.effects.is_plain_data(self.file, reference);
         let kind = if *kind == EdgeKind::Inspects && may_run_code() { EdgeKind::Uses } else { *kind };
         self.link_found(from, &found, kind, *line);
     }
 
-    fn link_import(&mut self, from: Part, NameUse { reference, kind, line }: &NameUse) {
+    fn link_import(&mut self, from: Part, NameUse { reference, kind, line }: &'a NameUse) {
         let program = self.program;
         let modules = program.resolver.loaded_by(&program, self.file, reference);
         if !modules.iter().any(|module| self.scope.contains(*module)) {
@@ -193,7 +208,7 @@ impl<'a> Linker<'a> {
         let kind = if is_ambiguous { EdgeKind::MayImport } else { *kind };
         modules.iter().for_each(|module| self.add(from, Part::Effects.of(*module), kind, *line));
         // The imported name matters only if it is missing, or else each new export would affect all importers.
-        let found = (!reference.path.is_empty()).then(|| program.resolve_within(self.scope, self.file, reference));
+        let found = (!reference.path.is_empty()).then(|| self.resolve(reference));
         found
             .filter(|found| !found.lacking.is_empty())
             .iter()
@@ -231,8 +246,8 @@ impl<'a> Linker<'a> {
     }
 
     /// For code that evaluates a name on import, and calls nothing in it.
-    fn link_interface(&mut self, from: Part, NameUse { reference, kind, line }: &NameUse) {
-        let found = self.program.resolve_within(self.scope, self.file, reference);
+    fn link_interface(&mut self, from: Part, NameUse { reference, kind, line }: &'a NameUse) {
+        let found = self.resolve(reference);
         for (file, name) in found.definitions().chain(found.passed.iter().copied()) {
             self.add(from, Part::Interface(name).of(file), *kind, *line);
         }

@@ -35,20 +35,29 @@ pub struct Affected {
     pub unreached: Vec<String>,
 }
 
+/// The graph that was made last, with its scope. It serves any walk that stays within that, until a file changes.
+#[derive(Default)]
+pub struct Linked(Option<(NodeSet, SymbolGraph)>);
+
 pub struct Propagator<'a> {
     effects: &'a Effects<'a>,
-    /// The graph that was made last, with its scope. It serves any walk that stays within that.
-    linked: Option<(NodeSet, SymbolGraph)>,
+    linked: &'a mut Linked,
 }
 
 impl<'a> Propagator<'a> {
-    pub fn new(effects: &'a Effects<'a>) -> Self {
-        Self { effects, linked: None }
+    pub fn new(effects: &'a Effects<'a>, linked: &'a mut Linked) -> Self {
+        Self { effects, linked }
     }
 
     fn graph(&mut self, scope: &NodeSet) -> &SymbolGraph {
-        self.linked.take_if(|(known, _)| !scope.is_subset(known));
-        &self.linked.get_or_insert_with(|| (scope.clone(), link(self.effects, scope))).1
+        let outgrown = self.linked.0.take_if(|(known, _)| !scope.is_subset(known));
+        let link_anew = || {
+            // A later walk often needs the old scope again, so that is kept too.
+            let scope = outgrown.map_or_else(|| scope.clone(), |(known, _)| known.union(scope));
+            let graph = link(self.effects, &scope);
+            (scope, graph)
+        };
+        &self.linked.0.get_or_insert_with(link_anew).1
     }
 
     /// A graph that has every way to these files, with its scope.

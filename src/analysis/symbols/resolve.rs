@@ -232,7 +232,7 @@ impl<'a> Search<'a> {
 
 /// The first name of a path, and the rest.
 pub fn split(path: &str) -> (&str, &str) {
-    path.split_once('.').unwrap_or((path, ""))
+    path.bytes().position(|byte| byte == b'.').map_or((path, ""), |at| (&path[..at], &path[at + 1..]))
 }
 
 pub fn join(start: &str, rest: &str) -> String {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
-use super::{Git, MOST_PATHSPECS};
+use super::{Git, MOST_PATHSPECS, joined};
 
 #[derive(Default)]
 pub struct Listing {
@@ -53,9 +53,9 @@ impl Git {
         let began = Some(std::time::SystemTime::now());
         let (staged, untracked) = std::thread::scope(|scope| {
             let untracked = scope.spawn(|| self.untracked(by_products));
-            (self.output(&["ls-files", "-z", "--stage", "-v"]), untracked.join())
+            (self.output(&["ls-files", "-z", "--stage", "-v"]), joined(untracked))
         });
-        let untracked = untracked.map_err(|_| anyhow!("listing the untracked files failed"))??;
+        let untracked = untracked??;
         let mut entries: Vec<_> = untracked.iter().map(|path| (path.clone(), 0)).collect();
         let mut listing = Listing { began, untracked, ..Listing::default() };
         let (staged, mut overlooked) = (staged?, Vec::new());

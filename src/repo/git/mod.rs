@@ -3,6 +3,7 @@
 mod blobs;
 mod checkout;
 mod commits;
+mod diffs;
 mod lines;
 mod listing;
 mod sparse;
@@ -11,6 +12,7 @@ mod versions;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::thread::ScopedJoinHandle;
 
 use anyhow::{Context, Result, bail};
 
@@ -83,63 +85,44 @@ impl Git {
         Path::new(&top).canonicalize().with_context(|| format!("cannot open {top}"))
     }
 
+    /// Where git keeps this work tree's index, and then where it keeps the objects. Both are absolute.
+    pub fn own_folders(&self) -> Vec<String> {
+        let folders = self.line(&["rev-parse", "--git-dir", "--git-common-dir"]).unwrap_or_default();
+        folders.lines().map(|folder| self.0.join(folder).to_string_lossy().into()).collect()
+    }
+
     pub fn remote_url(&self) -> Option<String> {
         self.line(&["config", "--get", "remote.origin.url"]).ok()
     }
 
-    /// The tracked files that differ from `commit`, relative to the top level. A rename counts as both its names.
-    pub fn changed_since(&self, commit: &str) -> Result<Vec<String>> {
-        self.differing(&[commit, "--"])
-    }
-
-    /// The same for `head`, given the files that differ from `base`. Only those that can differ are looked at.
-    pub fn edited(&self, head: &str, base: &str, changed: &[String]) -> Result<Vec<String>> {
-        if base == head {
-            return Ok(changed.into());
-        }
-        let mut candidates = self.differing(&[base, head, "--"])?;
-        candidates.extend_from_slice(changed);
-        candidates.sort_unstable();
-        candidates.dedup();
-        if candidates.len() > MOST_PATHSPECS || candidates.iter().any(|path| path.contains(char::REPLACEMENT_CHARACTER))
-        {
-            return self.changed_since(head);
-        }
-        let pathspecs: Vec<_> = candidates.iter().map(|path| format!(":(top,literal){path}")).collect();
-        self.differing(&Vec::from_iter([head, "--"].into_iter().chain(pathspecs.iter().map(String::as_str))))
-    }
-
-    /// The files below this folder that differ between `commit` and HEAD, each with whether it was added.
-    pub fn committed_since(&self, commit: &str) -> Result<Vec<(String, bool)>> {
-        let flags = ["-r", "-z", "--name-status", "--relative", "--end-of-options"];
-        let entries = self.entries(&[&["diff-tree"], &flags[..], &[commit, "HEAD", "--"]].concat())?;
-        Ok(entries.as_chunks().0.iter().map(|[status, path]| (path.clone(), status == "A")).collect())
-    }
-
-    /// The tracked files that differ from `commit` in the index.
-    pub fn staged_since(&self, commit: &str) -> Result<Vec<String>> {
-        self.differing(&["--cached", commit, "--"])
-    }
-
-    /// The tracked files that differ from the index.
-    pub fn unstaged(&self) -> Result<Vec<String>> {
-        self.differing(&[])
-    }
-
-    fn differing(&self, sides: &[&str]) -> Result<Vec<String>> {
-        let settings = ["-c", "diff.autoRefreshIndex=true", "-c", "diff.relative=false"];
-        let exactly = ["--name-only", "-z", "--no-renames", "--no-ext-diff", "--ignore-submodules=none"];
-        self.entries(&[&settings[..], &["diff"], &exactly, sides].concat())
-    }
-
     /// Whether any text file in this folder holds one of the words.
     pub fn mentions_any(&self, words: &[&str]) -> bool {
-        let patterns = words.iter().flat_map(|word| ["-e", word]);
-        let args: Vec<_> = ["grep", "--untracked", "-qIwF"].into_iter().chain(patterns).collect();
-        // Status 1 alone means no match; after any other failure the answer is unknown.
-        let status = self.command(&args).stderr(Stdio::null()).status();
-        !status.is_ok_and(|status| status.code() == Some(1))
+        self.files_naming(words).is_none_or(|files| !files.is_empty())
     }
+
+    /// The text files in this folder that hold one of the words. `None` if git cannot tell.
+    pub fn files_naming(&self, words: &[&str]) -> Option<Vec<String>> {
+        self.grep("-lzIwF", words)
+    }
+
+    /// The same for texts that may be parts of words.
+    pub fn files_holding(&self, texts: &[&str]) -> Option<Vec<String>> {
+        self.grep("-lzIF", texts)
+    }
+
+    fn grep(&self, flags: &str, texts: &[&str]) -> Option<Vec<String>> {
+        let patterns = texts.iter().flat_map(|text| ["-e", text]);
+        let args =
+            Vec::from_iter(["-c", "grep.fullName=false", "grep", "--untracked", flags].into_iter().chain(patterns));
+        // Status 1 alone means no match.
+        let output = self.command(&args).output().ok().filter(|output| matches!(output.status.code(), Some(0 | 1)))?;
+        Some(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(String::from).collect())
+    }
+}
+
+/// Waits for a thread that runs beside git's commands.
+pub fn joined<T>(thread: ScopedJoinHandle<T>) -> Result<T> {
+    thread.join().ok().context("reading the repository ended abruptly")
 }
 
 fn check_version() -> Result<()> {

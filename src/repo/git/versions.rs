@@ -67,12 +67,4 @@ impl Git {
         let is_partial = self.is_partial();
         self.contents(&Vec::from_iter(ids.iter().map(|id| id.filter(|_| !is_partial).unwrap_or(""))))
     }
-
-    /// The text files below this folder that hold one of the words. `None` if git cannot tell.
-    pub fn files_naming(&self, words: &[&str]) -> Option<Vec<String>> {
-        let patterns = words.iter().flat_map(|word| ["-e", word]);
-        let args = Vec::from_iter(["grep", "--untracked", "-lzIwF"].into_iter().chain(patterns));
-        let output = self.command(&args).output().ok().filter(|output| matches!(output.status.code(), Some(0 | 1)))?;
-        Some(String::from_utf8_lossy(&output.stdout).split_terminator('\0').map(String::from).collect())
-    }
 }

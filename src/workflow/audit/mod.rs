@@ -127,7 +127,9 @@ fn sites(project: &Project, scratch: &Scratch, plan: &Plan, args: &Request) -> R
         sites.extend(find(&path, &text).into_iter().map(|fault| Site { path: path.clone(), fault }));
     }
     if sites.is_empty() {
-        bail!("there is no source to seed faults in, in any language that tamiz reads but C#; name some with --files");
+        bail!(
+            "found no source to seed faults in; an audit needs Python, JavaScript, TypeScript, Rust, Go, Java or Kotlin, which --files can name"
+        );
     }
     sites.sort_by_cached_key(|site| {
         *blake3::hash(format!("{:?}", (args.seed, &site.path, &site.fault.range, site.fault.kind)).as_bytes())

@@ -12,10 +12,11 @@ use anyhow::Result;
 use serde::Serialize;
 use tamiz_actors::internal::{RunOutcome, RunRecord};
 
+use super::change::Change;
 use super::observer::Observer;
 use super::options::{self, Overrides};
 use super::project::Project;
-use super::query::{self, Change};
+use super::query;
 use super::session::{self, Session};
 use super::targets;
 use crate::repo::state;

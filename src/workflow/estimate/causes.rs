@@ -146,7 +146,7 @@ impl Tally {
                 "Only the tests whose code names it run. List any others that use it under `run`.",
             ),
             _ => (
-                "many tests import it, or are built or set up with it".into(),
+                "a tenth of the tests or more import it, or are built or set up with it".into(),
                 format!("# No setting narrows {} safely.\n", clean(&path)),
                 "",
             ),

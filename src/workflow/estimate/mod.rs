@@ -4,10 +4,11 @@ mod causes;
 
 use anyhow::{Result, bail};
 
+use super::change::Change;
 use super::interrupt::{Interrupt, supervised};
 use super::observer::Observer;
 use super::project::Project;
-use super::query::{self, Change};
+use super::query;
 use super::session::Session;
 use crate::repo::git::{Checkout, Commit};
 use crate::repo::{files, paths, state};

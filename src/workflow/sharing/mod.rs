@@ -62,7 +62,7 @@ pub fn refusal(project: &Project, plan: &Plan) -> Option<String> {
         return Some("`reuse` is false under [run]".into());
     }
     let is_for_all = plan.shadow || plan.all;
-    let request = || query::request_for_all(project, plan.base.as_ref(), plan.head.as_ref(), false);
+    let request = || super::change::request_for_all(project, plan.base.as_ref(), plan.head.as_ref(), false);
     is_for_all.then(|| "every test was asked for".into()).or_else(request)
 }
 

@@ -63,12 +63,13 @@ impl Sharing<'_> {
         Ok(engine.select(query).await?.work().map(|test| (key(test), reason(test))).collect())
     }
 
-    /// Whether a prefix or a build command holds the text.
+    /// Whether a prefix, a build command or the command of a suite holds the text.
     fn commands_name(&self, text: &str) -> bool {
         let config = &self.project.config;
         let prefixes = config.environments().filter_map(|environment| environment.prefix.as_ref());
         let builds = config.adapters.values().filter_map(|adapter| adapter.build_command.as_ref());
-        prefixes.chain(builds).flat_map(|words| &words.0).any(|word| word.contains(text))
+        let suites = config.suites.values().map(|suite| &suite.command);
+        prefixes.chain(builds).chain(suites).flat_map(|words| &words.0).any(|word| word.contains(text))
     }
 }
 

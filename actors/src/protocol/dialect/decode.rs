@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Map, Value, json};
 
 use crate::failure::Fault;
@@ -66,7 +67,7 @@ impl<'a> Decoder<'a> {
 
     pub fn tests(&mut self, line: &str) -> Result<Vec<TestItem>, Fault> {
         // An empty list could not be widened, so an absent one is not taken for empty.
-        let mut tests: Vec<TestItem> = typed(result(line)?)?;
+        let mut tests: Vec<TestItem> = plain_result(line).map_or_else(|| typed(result(line)?), Ok)?;
         for test in &mut tests {
             let in_id = test.node_id.split("::").next().filter(|path| path.contains('/'));
             let file = if test.file.is_empty() { in_id } else { Some(test.file.as_str()) };
@@ -76,6 +77,9 @@ impl<'a> Decoder<'a> {
     }
 
     pub fn static_deps(&mut self, line: &str) -> Result<Dependencies, Fault> {
+        if let Some(deps) = plain_fields(line) {
+            return Ok(self.edges(StaticDeps { candidates: Vec::new(), ..deps }));
+        }
         let mut fields = payload(line)?;
         if let Some(list) = fields.remove("affected_tests") {
             let mut edges = Vec::new();
@@ -89,12 +93,15 @@ impl<'a> Decoder<'a> {
             return Ok(Dependencies::AffectedTests(edges));
         }
         fields.remove("candidates");
-        let mut deps: StaticDeps = typed(Value::Object(fields))?;
+        Ok(self.edges(typed(Value::Object(fields))?))
+    }
+
+    fn edges(&mut self, mut deps: StaticDeps) -> Dependencies {
         self.keep_inside(&mut deps.edges);
         for paths in [&mut deps.unresolved, &mut deps.analysed, &mut deps.components] {
             *paths = paths.iter().filter_map(|path| self.relative(path)).collect();
         }
-        Ok(Dependencies::Edges(deps.into()))
+        Dependencies::Edges(deps.into())
     }
 
     pub fn ingested(&mut self, line: &str) -> Result<Ingested, Fault> {
@@ -122,6 +129,9 @@ impl<'a> Decoder<'a> {
 
     /// The path relative to the root, judged by its text alone: it need not exist.
     fn relative(&mut self, path: &str) -> Option<String> {
+        if path.split('/').all(|part| !matches!(part, "" | "." | "..")) {
+            return Some(path.into());
+        }
         let without_line = match path.rsplit_once(':') {
             Some((file, line)) if file.starts_with('/') && line.parse::<u64>().is_ok() => file,
             _ => path,
@@ -155,6 +165,28 @@ fn open_envelope(line: &str) -> Result<Object, Fault> {
     }
     let message = error.and_then(|error| error.as_str().or(error["message"].as_str()));
     Err(Fault::ErrorReply(message.unwrap_or("(no message)").chars().take(2000).collect()))
+}
+
+/// Reads a long reply in the published form without building a tree of values. `None` for any other reply.
+fn plain_result<T: DeserializeOwned>(line: &str) -> Option<T> {
+    #[derive(Deserialize)]
+    struct Reply<T> {
+        ok: bool,
+        result: T,
+    }
+    serde_json::from_str::<Reply<T>>(line).ok().filter(|reply| reply.ok).map(|reply| reply.result)
+}
+
+/// The same for the reply to `static-deps`, whose fields stand at the top level.
+fn plain_fields(line: &str) -> Option<StaticDeps> {
+    #[derive(Deserialize)]
+    struct Shape {
+        ok: bool,
+        result: Option<IgnoredAny>,
+        affected_tests: Option<IgnoredAny>,
+    }
+    let is_plain = matches!(serde_json::from_str(line), Ok(Shape { ok: true, result: None, affected_tests: None }));
+    is_plain.then(|| serde_json::from_str(line).ok())?
 }
 
 fn result(line: &str) -> Result<Value, Fault> {

@@ -43,8 +43,8 @@ impl Delegation {
         let is_task_runner = TASK_RUNNERS.contains(&program);
         let members: Vec<_> =
             if is_task_runner || !filters.is_empty() || pieces.iter().any(|piece| EVERY_MEMBER.contains(piece)) {
-                let is_member =
-                    |package: &&Package| start.has_member(&package.folder) && passes(&filters, &folder, package);
+                let passes = package_filter(&filters, &folder);
+                let is_member = |package: &&Package| start.has_member(&package.folder) && passes(package);
                 reader.packages.values().filter(is_member).collect()
             } else if start.folder != reader.package.folder {
                 vec![start]
@@ -101,15 +101,21 @@ impl Delegation {
 }
 
 /// A filter that is not understood lets every package through.
-fn passes(filters: &[&str], folder: &str, package: &Package) -> bool {
-    let matches = |filter: &str| {
+fn package_filter(filters: &[&str], folder: &str) -> impl Fn(&Package) -> bool + use<> {
+    let compile = |filter: &str| {
+        let is_plain = !filter.contains("...") && !filter.contains(['[', '$']);
         let by_path = paths::join(folder, filter.trim_matches(['{', '}'])).and_then(|path| paths::glob(&path));
         let by_name = globset::Glob::new(filter).ok().map(|glob| glob.compile_matcher());
-        by_path.is_some_and(|glob| paths::upwards(&package.folder).any(|above| glob.is_match(above)))
-            || by_name.is_some_and(|glob| glob.is_match(package.name()) || glob.is_match(paths::name(package.name())))
+        is_plain.then_some(move |package: &Package| {
+            let names = [package.name(), paths::name(package.name())];
+            by_path.as_ref().is_some_and(|glob| paths::upwards(&package.folder).any(|above| glob.is_match(above)))
+                || by_name.as_ref().is_some_and(|glob| names.iter().any(|name| glob.is_match(name)))
+        })
     };
-    let is_plain = |filter: &str| !filter.contains("...") && !filter.contains(['[', '$']);
-    let (negated, positive): (Vec<&str>, Vec<_>) = filters.iter().partition(|filter| filter.starts_with('!'));
-    (positive.is_empty() || positive.iter().any(|filter| !is_plain(filter) || matches(filter)))
-        && !negated.iter().any(|filter| is_plain(filter) && matches(&filter[1..]))
+    let negated: Vec<_> = filters.iter().filter_map(|filter| compile(filter.strip_prefix('!')?)).collect();
+    let positive: Vec<_> = filters.iter().filter(|filter| !filter.starts_with('!')).map(|it| compile(it)).collect();
+    move |package| {
+        (positive.is_empty() || positive.iter().any(|filter| filter.as_ref().is_none_or(|matches| matches(package))))
+            && !negated.iter().any(|matches| matches(package))
+    }
 }

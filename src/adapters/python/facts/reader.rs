@@ -298,7 +298,12 @@ impl Reader {
                 let pattern = self.joined(receiver.filter(|_| on != "glob"), args);
                 let is_cwd = receiver.and_then(Expr::as_call_expr).is_some_and(|it| last_name(&it.func) == "cwd");
                 let start = if is_cwd || receiver.is_none() || on == "glob" { "**" } else { "*/**" };
-                pattern.strip_prefix("*/").map_or(pattern.clone(), |rest| format!("{start}/{rest}"))
+                match (pattern.strip_prefix("*/"), pattern.trim_start_matches(['.', '/'])) {
+                    (Some(rest), _) => format!("{start}/{rest}"),
+                    // It searches the working folder, which may be any.
+                    (_, local) if local.starts_with('*') && !local.starts_with("**/") => format!("**/{local}"),
+                    _ => pattern,
+                }
             }
             ("joinpath" | "resolve" | "absolute", _) => self.joined(receiver, args),
             ("with_suffix", Some(receiver)) => format!(
