@@ -4,7 +4,6 @@
 
 use std::collections::BTreeMap;
 
-use heck::ToSnakeCase;
 use ruff_source_file::LineIndex;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +16,10 @@ const OUTSIDE: &str = "\u{2}";
 const LONGEST: usize = 300;
 /// A name that ends in one of these, as `FILE_TYPES` does, holds no path.
 const KINDS_OF_FILE: [&str; 5] = ["extensions", "exts", "suffixes", "type", "types"];
+const TEMPORARY_WORDS: [&str; 6] = ["tmp", "temp", "tmpdir", "tempdir", "mkdtemp", "gettempdir"];
+const COMMAND_WORDS: [&str; 13] =
+    ["exec", "execa", "spawn", "popen", "system", "command", "cmd", "shell", "sh", "process", "which", "bin", "cli"];
+const PATH_WORDS: [&str; 26] = ["path","paths","dir","dirs","directory","folder","file","files","open","glob","rglob","iglob","globby","walk","listdir","scandir","readdir","chdir","copytree","cp","cwd","root","fixture","fixtures","resource","resources"];
 const LISTING_CALLS: [&str; 13] = [
     "listdir",
     "iterdir",
@@ -172,52 +175,15 @@ pub fn folder_program(folder: &str) -> String {
 
 /// What a variable or call of this name folds to when nothing else is known of it.
 pub fn opaque(name: &str) -> String {
-    let is_temporary = name_words(name)
-        .iter()
-        .any(|word| matches!(word.as_str(), "tmp" | "temp" | "tmpdir" | "tempdir" | "mkdtemp" | "gettempdir"));
     let is_home = matches!(name, "homedir" | "home_dir" | "UserHomeDir");
-    if is_temporary || is_home { OUTSIDE } else { UNKNOWN }.into()
+    if is_home || has_word(name, &TEMPORARY_WORDS) { OUTSIDE } else { UNKNOWN }.into()
 }
 
 /// How a function or a method of this name uses the strings that it is given.
 pub fn usage_of(name: &str) -> Usage {
-    let words = name_words(name);
-    let any = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
-    if any(&[
-        "exec", "execa", "spawn", "popen", "system", "command", "cmd", "shell", "sh", "process", "which", "bin", "cli",
-    ]) || name == "run"
-    {
+    if name == "run" || has_word(name, &COMMAND_WORDS) {
         Usage::Command
-    } else if words.last().is_some_and(|last| KINDS_OF_FILE.contains(&last.as_str())) {
-        Usage::Plain
-    } else if any(&[
-        "path",
-        "paths",
-        "dir",
-        "dirs",
-        "directory",
-        "folder",
-        "file",
-        "files",
-        "open",
-        "glob",
-        "rglob",
-        "iglob",
-        "globby",
-        "walk",
-        "listdir",
-        "scandir",
-        "readdir",
-        "chdir",
-        "copytree",
-        "cp",
-        "cwd",
-        "root",
-        "fixture",
-        "fixtures",
-        "resource",
-        "resources",
-    ]) {
+    } else if has_word(name, &PATH_WORDS) && !name_words(name).last().is_some_and(|it| is_among(it, &KINDS_OF_FILE)) {
         Usage::Path
     } else {
         Usage::Plain
@@ -231,22 +197,42 @@ pub fn usage_of_variable(name: &str) -> Usage {
 
 /// How a call uses the argument of this name.
 pub fn usage_of_key(name: &str) -> Usage {
-    let leaves_out = |word: &String| word.starts_with("ignore") || word.starts_with("exclude");
-    if name_words(name).iter().any(leaves_out) { Usage::Exclusion } else { usage_of(name) }
+    let starts = |word: &str, start: &str| word.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
+    let leaves_out = |word| starts(word, "ignore") || starts(word, "exclude");
+    if name_words(name).any(leaves_out) { Usage::Exclusion } else { usage_of(name) }
 }
 
 /// Whether a call of this name lists a folder.
 pub fn lists_folder(name: &str) -> bool {
-    let name = name.to_ascii_lowercase().replace('_', "");
-    matches!(
-        name.trim_end_matches("sync"),
-        "iterdir" | "listdir" | "scandir" | "walk" | "walkdir" | "readdir" | "opendir"
-    )
+    let letters = || name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase());
+    ["iterdir", "listdir", "scandir", "walk", "walkdir", "readdir", "opendir"]
+        .iter()
+        .any(|call| letters().eq(call.bytes()) || letters().eq(call.bytes().chain(*b"sync")))
 }
 
-/// Splits `readFileSync` and `read_file` alike. A number is no part of a word, so `path2` is a path.
-fn name_words(name: &str) -> Vec<String> {
-    name.to_snake_case().split(|c: char| !c.is_alphabetic()).map(String::from).collect()
+fn has_word(name: &str, known: &[&str]) -> bool {
+    name_words(name).any(|word| is_among(word, known))
+}
+
+fn is_among(word: &str, known: &[&str]) -> bool {
+    known.iter().any(|other| other.eq_ignore_ascii_case(word))
+}
+
+/// Splits `readFileSync`, `JSONFile` and `read_file` alike. A number is no part of a word, so `path2` is a path.
+///
+/// Every name in every file comes through here, so it allocates nothing.
+fn name_words(name: &str) -> impl Iterator<Item = &str> {
+    let (bytes, mut end) = (name.as_bytes(), 0);
+    let is_letter = move |at: usize| bytes[at].is_ascii_alphabetic() || !bytes[at].is_ascii();
+    let starts_word = move |at: usize| {
+        bytes[at].is_ascii_uppercase()
+            && (!bytes[at - 1].is_ascii_uppercase() || bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase))
+    };
+    std::iter::from_fn(move || {
+        let start = (end..bytes.len()).find(|at| is_letter(*at))?;
+        end = (start + 1..bytes.len()).find(|at| !is_letter(*at) || starts_word(*at)).unwrap_or(bytes.len());
+        Some(&name[start..end])
+    })
 }
 
 #[cfg(test)]
@@ -257,6 +243,11 @@ mod tests {
     fn a_folded_path_is_shown_without_its_marks() {
         assert_eq!(readable("\u{1}/...//../../cmd/quote"), "./../cmd/quote");
         assert_eq!(readable("docs//*"), "docs/*");
+    }
+
+    #[test]
+    fn a_name_is_split_between_letters_of_any_script() {
+        assert_eq!(Vec::from_iter(name_words("__größeXMLFile2_é")), ["größe", "XML", "File", "é"]);
     }
 
     #[test]
