@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
 pub struct Patterns {
     sources: Vec<String>,
-    /// Two globs for each source: the path itself, and all below it.
+    /// One for each source.
     globs: GlobSet,
 }
 
@@ -24,10 +24,8 @@ impl Patterns {
                 None if body.contains('/') || body == "**" => body.to_owned(),
                 None => format!("**/{body}"),
             };
-            for glob in [format!("{anchored}/**"), anchored] {
-                let glob = GlobBuilder::new(&glob).literal_separator(true).empty_alternates(true).build();
-                globs.add(glob.map_err(|e| format!("`{source}` is not a valid glob: {}", e.kind()))?);
-            }
+            let glob = GlobBuilder::new(&anchored).literal_separator(true).empty_alternates(true).build();
+            globs.add(glob.map_err(|e| format!("`{source}` is not a valid glob: {}", e.kind()))?);
         }
         Ok(Self { sources, globs: globs.build().map_err(|error| error.to_string())? })
     }
@@ -41,8 +39,10 @@ impl Patterns {
         if self.sources.is_empty() {
             return None;
         }
-        let last = self.globs.matches(path).into_iter().max()?;
-        Some(!self.sources[last / 2].starts_with('!'))
+        // Trying each folder is quicker than compiling a second glob for all that lies below a match.
+        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+        let last = folders.chain([path]).flat_map(|path| self.globs.matches(path)).max()?;
+        Some(!self.sources[last].starts_with('!'))
     }
 
     pub fn matches(&self, path: &str) -> bool {

@@ -14,7 +14,8 @@ use super::recordings::{Change, EvidenceChecker, Surroundings};
 use super::sources::Sources;
 use super::symbols::compare::{Difference, compare_all};
 use super::symbols::effects::Effects;
-use super::symbols::propagate::{Linked, Propagator};
+use super::symbols::linker::Linked;
+use super::symbols::propagate::{HolderWalk, Propagator};
 use super::symbols::resolve::Program;
 
 /// A host needs only a few tests to choose the cheapest from.
@@ -26,9 +27,17 @@ pub struct Selection {
     pub proven: BTreeSet<String>,
 }
 
+/// What one round of a selection leaves for the next.
+#[derive(Default)]
+pub struct Progress {
+    linked: Option<Linked>,
+    /// Only of walks whose tests were all selected.
+    holders: HolderWalk,
+}
+
 pub fn select(
     program: Program,
-    linked: &mut Linked,
+    Progress { linked, holders }: &mut Progress,
     params: &StaticDepsParams,
     surroundings: &Surroundings,
 ) -> Selection {
@@ -54,7 +63,10 @@ pub fn select(
         }
         partial.iter().for_each(|(file, chain)| walk.start_at_part(*file, chain.clone()));
         affected.iter().for_each(|affected| walk.start_at_affected(affected));
-        finish(walk, &sources, &mut propagator)
+        // Evidence can spare what a walk finds, and then a later one must find it again.
+        let goes_on = params.only_news && evidence.is_empty();
+        let mut own = HolderWalk::default();
+        finish(walk, &sources, &mut propagator, if goes_on { &mut *holders } else { &mut own })
     };
     let mut edges: BTreeMap<_, _> = by_name.tests.iter().map(|(id, chain)| (id.clone(), chain.to_test(id))).collect();
     let mut proven = BTreeSet::new();
@@ -121,7 +133,12 @@ fn is_read_by_every_importer<'a>(
 }
 
 /// Takes turns between the two graphs: a path leads to the definitions that hold it, and those to further files.
-fn finish<'a>(mut walk: Walk<'a, '_>, sources: &Sources<'a>, propagator: &mut Propagator) -> StaticDeps {
+fn finish<'a>(
+    mut walk: Walk<'a, '_>,
+    sources: &Sources<'a>,
+    propagator: &mut Propagator,
+    by_names: &mut HolderWalk,
+) -> StaticDeps {
     loop {
         let mut holders = BTreeMap::new();
         for (literal, chain) in walk.run() {
@@ -134,7 +151,7 @@ fn finish<'a>(mut walk: Walk<'a, '_>, sources: &Sources<'a>, propagator: &mut Pr
         if holders.is_empty() {
             return walk.deps;
         }
-        let affected = propagator.holders(&holders);
+        let affected = propagator.holders(holders, by_names);
         walk.deps.edges.extend(affected.tests.iter().map(|(id, chain)| chain.to_test(id)));
         affected.files.into_iter().for_each(|(file, chain)| walk.start_at_part(file, chain));
     }

@@ -8,7 +8,7 @@ use tamiz_actors::protocol::{Link, StaticDepsParams};
 
 use super::files::literals::{self, HERE, Place, Places, UNKNOWN};
 use super::files::walk::Code;
-use super::files::{Import, Label, Literal, Node};
+use super::files::{Import, Label, Literal, Node, NodeSet};
 use super::symbols::effects::Effects;
 use super::symbols::graph::{Part, Symbol};
 use crate::repo::memo::Memo;
@@ -24,14 +24,25 @@ pub struct Sources<'a> {
     literals: Memo<Node, Rc<Places>>,
     holders: Memo<Literal<'a>, Option<Vec<Symbol>>>,
     lines: Memo<Literal<'a>, u32>,
+    /// All that import a file, however indirectly.
+    importers: Memo<Node, Rc<NodeSet>>,
 }
 
 impl<'a> Sources<'a> {
     pub fn new(effects: &'a Effects<'a>, params: &'a StaticDepsParams) -> Self {
         let ignored =
             params.ignore_edges.iter().filter_map(|it| Patterns::new(&it.from).ok().zip(Patterns::new(&it.to).ok()));
-        let (literals, holders, lines) = Default::default();
-        Self { effects, params, by_name: params.by_name, ignored: ignored.collect(), literals, holders, lines }
+        let (literals, holders, lines, importers) = Default::default();
+        Self {
+            effects,
+            params,
+            by_name: params.by_name,
+            ignored: ignored.collect(),
+            literals,
+            holders,
+            lines,
+            importers,
+        }
     }
 
     fn path(&self, file: Node) -> &str {
@@ -99,12 +110,13 @@ impl<'a> Code<'a> for Sources<'a> {
         let graph = self.effects.program.graph();
         // A test runs whole, so there is nothing to gain in a file that nothing else imports.
         let is_shared = || graph.importers(user).any(|run| !graph.imported(run, Import::Test).any(|test| test == user));
+        let importers = |file| self.importers.get(&file, || graph.with_importers([file]).into());
         // A test harness that lists the code which it imports is seldom spared by names, and takes all of them to judge.
         let is_harness = || {
             paths::is_among_tests(self.path(user))
                 && !literal.is_program
                 && !paths::is_code(literal.text)
-                && graph.find(cause).is_some_and(|file| graph.with_imports([user]).contains(file))
+                && graph.find(cause).is_some_and(|file| importers(file).contains(user))
         };
         self.by_name && user == literal.file && is_shared() && !is_harness() && self.holders(literal).is_some()
     }

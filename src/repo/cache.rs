@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{files, state};
 
@@ -22,6 +22,14 @@ pub fn write(root: &Path, name: &str, value: &impl Serialize) {
         bytes.extend(*seal(&bytes).as_bytes());
         let _ = state::replace(&folder.join("cache").join(name), &bytes);
     }
+}
+
+/// Reads a sorted set or map in one piece. Serde would search it for the place of each item.
+pub fn in_bulk<'de, D: Deserializer<'de>, C>(deserializer: D) -> Result<C, D::Error>
+where
+    C: IntoIterator<Item: Deserialize<'de>> + FromIterator<C::Item>,
+{
+    Vec::deserialize(deserializer).map(C::from_iter)
 }
 
 /// Covers the code's version too, so one check rejects both a damaged and an outdated cache.

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::memo::Memo;
 use super::{Repo, cache};
 
 /// One kind of fact. `extract` must depend on nothing but the path and the text.
@@ -33,7 +35,7 @@ impl<F: Serialize> Extractor for Index<F> {
     }
 
     fn digest(&self, repo: &Repo, path: &str) -> Option<u64> {
-        Some(digest(&(self.extract)(path, &repo.read_unnoted(path)?)))
+        self.digest_of(repo, path, Repo::read_versioned)
     }
 }
 
@@ -43,12 +45,22 @@ impl<F: Serialize> Extractor for StartIndex<F> {
     }
 
     fn digest(&self, repo: &Repo, path: &str) -> Option<u64> {
-        Some(digest(&(self.0.extract)(path, &repo.read_start(path).1.ok()?)))
+        self.0.digest_of(repo, path, Repo::read_start)
     }
 }
 
-fn digest(facts: &impl Serialize) -> u64 {
-    cache::digest(&postcard::to_stdvec(facts).unwrap_or_default())
+/// The facts that were extracted for their digests, so that no file is parsed again if the index is then needed. By the
+/// index and the path, each is the version that was read and the encoded facts.
+pub type Extracted = Memo<(&'static str, String), Option<(u64, Arc<[u8]>)>>;
+
+impl<F: Serialize> Index<F> {
+    fn digest_of(&self, repo: &Repo, path: &str, read: Reader) -> Option<u64> {
+        let extract = || {
+            let (version, text) = read(repo, path);
+            Some((version?, postcard::to_stdvec(&(self.extract)(path, &text.ok()?)).ok()?.into()))
+        };
+        repo.listed.extracted.get(&(self.name, path.into()), extract).map(|(_, bytes)| cache::digest(&bytes))
+    }
 }
 
 impl<F: Serialize + DeserializeOwned + Send> StartIndex<F> {
@@ -80,6 +92,11 @@ impl<F: Serialize + DeserializeOwned + Send> Index<F> {
                 && let Ok(facts) = postcard::from_bytes(bytes)
             {
                 return Some((path, version, facts, None));
+            }
+            if let Some(Some((version, bytes))) = repo.listed.extracted.known(&(self.name, path.into()))
+                && let Ok(facts) = postcard::from_bytes(&bytes)
+            {
+                return Some((path, version, facts, Some(bytes.to_vec())));
             }
             let (version, text) = match read(repo, path) {
                 (version, Ok(text)) => (version?, text),

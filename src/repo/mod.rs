@@ -18,6 +18,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::Result;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use tamiz_actors::protocol::HandshakeParams;
 
@@ -72,6 +73,7 @@ struct Listed {
     /// When the list and the versions were taken.
     began: Option<SystemTime>,
     inputs: Mutex<Inputs>,
+    extracted: index::Extracted,
     sparse: OnceLock<Option<SparseFiles>>,
 }
 
@@ -107,8 +109,7 @@ impl Repo {
             digest: cache::digest(listing.as_bytes()),
             versions: given.as_chunks().0.iter().map(version).collect(),
             began,
-            inputs: Mutex::default(),
-            sparse: OnceLock::new(),
+            ..Listed::default()
         };
         Ok(Self { root, base: context.base.clone(), files, listed: listed.into(), ..Self::default() })
     }
@@ -353,14 +354,14 @@ impl Repo {
     pub fn compared<'a>(
         &self,
         paths: impl Iterator<Item = &'a String> + Clone,
-        is_wanted: impl Fn(&str, &str, &str) -> bool,
+        is_wanted: impl Fn(&str, &str, &str) -> bool + Sync,
     ) -> Vec<&'a String> {
         let earlier = self.earlier_texts(paths.clone().map(String::as_str));
         let holds = |path: &&String| match (earlier.get(*path), self.read_unnoted(path)) {
             (Some(Some(earlier)), Some(now)) => is_wanted(path, earlier, &now),
             (earlier, _) => earlier != Some(&None) && (self.base.is_some() || self.before.contains_key(*path)),
         };
-        paths.filter(holds).collect()
+        Vec::from_iter(paths).into_par_iter().filter(holds).collect()
     }
 
     /// A file's content before the change and now, parsed. `None` if either cannot be had.

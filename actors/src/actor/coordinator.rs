@@ -110,6 +110,7 @@ impl Interview {
         let (query, name) = (&self.query, &self.shared.adapters[self.handle.adapter].suite.name);
         let mut params = StaticDepsParams {
             affected,
+            only_news: answer.cross_language,
             most_causes: Some(MOST_CAUSES),
             // A file that is reached may be a test that only a runner knows of.
             report_reached: self.shared.adapters.len() > 1 || answer.tests().iter().any(|test| test.doubt.is_some()),

@@ -76,6 +76,10 @@ pub struct StaticDepsParams {
     /// Extension: what is affected without having changed. Edges point at each one's `path`.
     #[serde(skip_serializing_if = "is_default")]
     pub affected: Vec<Affected>,
+    /// Extension: the host adds up all replies since the one for `changed_files`, so a reply about `affected` may leave out
+    /// the tests and files that those named.
+    #[serde(skip_serializing_if = "is_default")]
+    pub only_news: bool,
     /// Extension: a test needs edges to no more than this many of the files that affect it.
     #[serde(skip_serializing_if = "is_default")]
     pub most_causes: Option<usize>,

@@ -8,6 +8,7 @@ use super::summary::link_target;
 use crate::adapters::syntax::{Source, children, descendants, words};
 use crate::analysis::files::literals::{HERE, Literals, Usage};
 
+const IGNORING: &str = "//go:build ignore";
 const METHOD_LOOKUPS: [&str; 5] = ["MethodByName", "NumMethod", "ParseFS", "ParseFiles", "ParseGlob"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -40,6 +41,11 @@ pub struct Facts {
     /// It is built only when named, as a generator is.
     pub is_ignored: bool,
     pub literals: Literals,
+}
+
+/// The fact of this name, for which few files need be parsed.
+pub fn is_ignored(path: &str, text: &str) -> bool {
+    text.contains(IGNORING) && of(path, text).is_ignored
 }
 
 pub fn of(path: &str, text: &str) -> Facts {
@@ -90,7 +96,7 @@ pub fn of(path: &str, text: &str) -> Facts {
             "comment" => {
                 let comment = source.text(node).trim();
                 facts.imports.extend(link_target(comment).map(|(package, _)| package.into()));
-                facts.is_ignored |= comment == "//go:build ignore";
+                facts.is_ignored |= comment == IGNORING;
                 facts.has_constraint |= comment.starts_with("//go:build") || comment.starts_with("// +build");
                 facts.embeds.extend(
                     comment

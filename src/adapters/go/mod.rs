@@ -123,7 +123,7 @@ impl Language for Go {
     fn heeds(repo: &Repo, path: &str) -> bool {
         !path.ends_with(".go")
             || paths::is_fixture(path)
-            || repo.read_unnoted(path).is_none_or(|text| facts::of(path, &text).is_ignored)
+            || repo.read_unnoted(path).is_none_or(|text| facts::is_ignored(path, &text))
     }
 
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {

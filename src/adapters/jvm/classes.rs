@@ -1,6 +1,6 @@
 //! Which files a file or a resource names. No types are known, so a name means all that is in sight under it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,11 +13,15 @@ use crate::repo::paths;
 /// By the name of a top-level declaration, the files that have one.
 type Package<'a> = FxHashMap<&'a str, Vec<&'a str>>;
 
+/// A file's modules, each with whether it is among the tests there.
+type Homes<'a> = Vec<(&'a str, bool)>;
+
 pub struct Classes<'a> {
     jvm: &'a Jvm,
-    packages: BTreeMap<&'a str, Package<'a>>,
-    /// For each file, its modules, each with whether it is among the tests there.
-    homes: FxHashMap<&'a str, Vec<(&'a str, bool)>>,
+    files: Vec<(&'a str, &'a Facts, Homes<'a>)>,
+    packages: FxHashMap<&'a str, Package<'a>>,
+    sorted_packages: BTreeSet<&'a str>,
+    homes: FxHashMap<&'a str, Homes<'a>>,
     /// For each module, itself and all that it depends on.
     class_paths: FxHashMap<&'a str, FxHashSet<&'a str>>,
     /// The modules whose test code another uses.
@@ -26,13 +30,13 @@ pub struct Classes<'a> {
 
 impl<'a> Classes<'a> {
     pub fn new(jvm: &'a Jvm) -> Self {
-        let (mut packages, mut homes) = (BTreeMap::<_, Package>::new(), FxHashMap::default());
+        let (mut packages, mut files) = (FxHashMap::<_, Package>::default(), Vec::new());
         for (file, facts) in &jvm.sources {
             let owners = Vec::from_iter(jvm.owners(file).into_iter().map(|(module, set)| (module, is_test_set(set))));
             if !owners.is_empty() {
                 let package = packages.entry(facts.package.as_str()).or_default();
                 facts.declared.iter().for_each(|name| package.entry(name.as_str()).or_default().push(file.as_str()));
-                homes.insert(file.as_str(), owners);
+                files.push((file.as_str(), facts, owners));
             }
         }
         let uses =
@@ -41,15 +45,22 @@ impl<'a> Classes<'a> {
         let class_paths = uses.keys().map(|folder| (*folder, closure(vec![folder], &uses)));
         let lenders =
             jvm.modules.values().flat_map(|it| &it.uses).filter(|it| it.of_tests).map(|it| it.module.as_str());
-        Self { jvm, packages, homes, class_paths: class_paths.collect(), lenders: lenders.collect() }
+        let homes = files.iter().map(|(file, _, homes)| (*file, homes.clone())).collect();
+        let sorted_packages = packages.keys().copied().collect();
+        Self {
+            jvm,
+            files,
+            packages,
+            sorted_packages,
+            homes,
+            class_paths: class_paths.collect(),
+            lenders: lenders.collect(),
+        }
     }
 
     /// The files that a build compiles, each with its modules.
     pub fn files(&self) -> impl Iterator<Item = (&'a str, &'a Facts, &[(&'a str, bool)])> {
-        self.jvm
-            .sources
-            .iter()
-            .filter_map(|(file, facts)| Some((file.as_str(), facts, &self.homes.get(file.as_str())?[..])))
+        self.files.iter().map(|(file, facts, homes)| (*file, *facts, &homes[..]))
     }
 
     pub fn is_package(&self, name: &str) -> bool {
@@ -65,7 +76,7 @@ impl<'a> Classes<'a> {
 
     fn by_simple_names(&self, file: &'a str) -> Vec<(&'a str, &'a str)> {
         let (facts, mut named) = (&self.jvm.sources[file], Vec::new());
-        let imported = BTreeSet::from_iter(facts.imports.iter().map(|import| simple_name(import)));
+        let imported = FxHashSet::from_iter(facts.imports.iter().map(|import| simple_name(import)));
         let operators = (!file.ends_with(".java")).then_some(ANY_NAME);
         let (is_test_code, has_script) = (self.is_test_code(file), self.has_script(file));
         for package in facts.wildcards.iter().chain([&facts.package]) {
@@ -73,6 +84,9 @@ impl<'a> Classes<'a> {
             for name in facts.names.iter().map(String::as_str).chain(operators) {
                 let find = if imported.contains(name) { declaring } else { declaring_or_generating };
                 let found = find(declared, name);
+                if found.is_empty() {
+                    continue;
+                }
                 let is_evident = *package != facts.package || (is_test_code && name.starts_with(char::is_uppercase));
                 let reachable =
                     if is_evident && has_script { self.nearest(file, found) } else { self.in_sight(file, &found) };
@@ -110,7 +124,7 @@ impl<'a> Classes<'a> {
 
     /// Those of the files that are in sight. If none is, the build has a dependency that reading did not find.
     fn nearest(&self, user: &str, mut files: Vec<&'a str>) -> Vec<&'a str> {
-        files.retain(|file| self.is_test_code(user) || !self.is_test_code(file));
+        files.retain(|file| !self.is_test_code(file) || self.is_test_code(user));
         Some(self.in_sight(user, &files)).filter(|seen| !seen.is_empty()).unwrap_or(files)
     }
 
@@ -120,7 +134,7 @@ impl<'a> Classes<'a> {
     }
 
     pub fn declaring_anywhere(&self, name: &str) -> Vec<&'a str> {
-        self.packages.values().flat_map(|package| declaring(package, name)).collect()
+        self.sorted_packages.iter().flat_map(|package| declaring(&self.packages[package], name)).collect()
     }
 
     /// The files that declare what a qualified name starts with.
@@ -134,8 +148,8 @@ impl<'a> Classes<'a> {
     /// The files of the package that a text names, and of those below it. A single word is seldom meant as one.
     pub fn below(&self, text: &str) -> Vec<&'a str> {
         let (name, start) = (text.trim_end_matches('.'), format!("{}.", text.trim_end_matches('.')));
-        let inner = self.packages.range(start.as_str()..).take_while(|(package, _)| package.starts_with(&start));
-        let all = self.packages.get(name).into_iter().chain(inner.map(|(_, names)| names));
+        let inner = self.sorted_packages.range(start.as_str()..).take_while(|package| package.starts_with(&start));
+        let all = self.packages.get(name).into_iter().chain(inner.map(|package| &self.packages[package]));
         all.filter(|_| text.contains('.')).flat_map(|names| names.values().flatten().copied()).collect()
     }
 

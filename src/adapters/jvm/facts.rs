@@ -40,8 +40,10 @@ pub struct Facts {
     /// The names in the annotations of its top-level classes.
     pub annotations: BTreeSet<String>,
     /// The names in its code, and those in its strings that may be classes.
+    #[serde(deserialize_with = "crate::repo::cache::in_bulk")]
     pub names: BTreeSet<String>,
     /// The chains of names in its code, and in its strings.
+    #[serde(deserialize_with = "crate::repo::cache::in_bulk")]
     pub dotted_names: BTreeSet<String>,
     pub dotted_texts: BTreeSet<String>,
     /// The test methods that are skipped on no condition but the version of Java, which is part of the evidence.

@@ -178,7 +178,10 @@ impl Language for Jvm {
 
     fn heeds_by_comparison<'a>(repo: &Repo, changed: &'a [String]) -> Vec<&'a String> {
         let sources = changed.iter().filter(|path| paths::has_name(ADAPTER.files, path));
-        repo.compared(sources, |path, earlier, now| facts::of(path, now).has_lost(&facts::of(path, earlier)))
+        repo.compared(sources, |path, earlier, now| {
+            let (now, earlier) = rayon::join(|| facts::of(path, now), || facts::of(path, earlier));
+            now.has_lost(&earlier)
+        })
     }
 
     fn link(&self, repo: &Repo, change: &Change, graph: &mut Graph) {

@@ -29,20 +29,25 @@ pub fn link_subtypes<'a>(
     graph: &mut Graph,
 ) -> Vec<(&'a str, &'a str)> {
     let (mut subtypes, mut callers, mut added) = (Imports::default(), FxHashSet::default(), BTreeSet::new());
-    for &(file, name, used) in named {
-        if jvm.sources[file].supertypes.contains(name) && !jvm.tests.contains_key(file) {
-            subtypes.entry(used).or_default().push(file);
-            let is_sealed = !jvm.sources[used].sealed.is_disjoint(&jvm.sources[file].supertypes);
-            added.extend(is_sealed.then_some((used, file)));
+    let reflecting = || classes.files().filter(|(_, facts, _)| facts.reflects);
+    // Reflection makes objects with `newInstance`, and libraries with `getInstance` and its like.
+    let factories = reflecting().filter(|(_, facts, _)| facts.names.iter().any(|it| it.ends_with("Instance")));
+    let factories: FxHashSet<_> = factories.map(|(file, ..)| file).collect();
+    callers.extend(reflecting().map(|(file, ..)| file));
+    for of_file in named.chunk_by(|one, other| one.0 == other.0) {
+        let (file, ..) = of_file[0];
+        let (supertypes, is_test) = (&jvm.sources[file].supertypes, jvm.tests.contains_key(file));
+        for &(_, name, used) in of_file {
+            if !is_test && supertypes.contains(name) {
+                subtypes.entry(used).or_default().push(file);
+                added.extend((!jvm.sources[used].sealed.is_disjoint(supertypes)).then_some((used, file)));
+            }
+            callers.extend(factories.contains(used).then_some(file));
         }
-        // Reflection makes objects with `newInstance`, and libraries with `getInstance` and its like.
-        let is_factory =
-            jvm.sources[used].reflects && jvm.sources[used].names.iter().any(|it| it.ends_with("Instance"));
-        callers.extend(is_factory.then_some(file));
     }
-    let naming = named.iter().filter(|(file, ..)| jvm.sources[*file].reflects || callers.contains(file));
+    let naming = named.iter().filter(|(file, ..)| callers.contains(file));
     let mut candidates = Vec::from_iter(naming.map(|&(file, _, used)| (file, used)));
-    for (file, facts, _) in classes.files().filter(|(_, facts, _)| facts.reflects) {
+    for (file, facts, _) in reflecting() {
         // The supertype may be a library's. Some of those say nothing of what a class is for.
         let is_telling = |name: &String| {
             facts.names.contains(name)
@@ -51,7 +56,7 @@ pub fn link_subtypes<'a>(
         };
         let extending = classes
             .files()
-            .filter(|(other, it, _)| !jvm.tests.contains_key(*other) && it.supertypes.iter().any(is_telling));
+            .filter(|(other, it, _)| it.supertypes.iter().any(is_telling) && !jvm.tests.contains_key(*other));
         candidates.extend(extending.map(|(other, ..)| (file, other)));
     }
     let (mut families, mut unseen) = (FxHashMap::default(), BTreeSet::new());
@@ -120,10 +125,14 @@ pub fn link_resources<'a>(
 
 /// The files that may load a resource which lies in a package. Empty for any other, which a library may look for.
 fn loaders_of<'a>(classes: &Classes<'a>, path: &str) -> Vec<&'a str> {
+    let (folder, name) = (paths::parent(path), paths::name(path));
     let is_beside = |facts: &Facts| {
-        facts.package.contains('.') && paths::parent(path).ends_with(&format!("/{}", facts.package.replace('.', "/")))
+        let mut folders = folder.rsplit('/');
+        facts.package.contains('.')
+            && facts.package.rsplit('.').all(|step| folders.next() == Some(step))
+            && folders.next().is_some()
     };
-    let names_it = |facts: &Facts| facts.dotted_texts.iter().any(|text| text.ends_with(paths::name(path)));
+    let names_it = |facts: &Facts| facts.dotted_texts.iter().any(|text| text.ends_with(name));
     let loads_any = |facts: &Facts| facts.names.iter().any(|name| name.starts_with("getResource"));
     if !classes.files().any(|(_, facts, _)| is_beside(facts)) || !classes.files().any(|(_, facts, _)| names_it(facts)) {
         return Vec::new();

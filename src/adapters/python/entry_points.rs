@@ -4,6 +4,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
+
 use super::Python;
 use super::facts::{ANYTHING, Facts, OWN_NAME, OWN_PACKAGE};
 use crate::analysis::files::literals::UNKNOWN;
@@ -28,7 +30,8 @@ impl<'a> Groups<'a> {
         };
         let declared: BTreeMap<_, _> =
             entries.map(|entry| entry.group.as_str()).filter(is_loaded).map(spellings).collect();
-        let unnamed = declared.keys().copied().filter(|group| !loaders().any(|facts| spells(facts, group))).collect();
+        let spelled: FxHashSet<_> = loaders().flat_map(texts).collect();
+        let unnamed = declared.keys().copied().filter(|group| !spelled.contains(group)).collect();
         Self { declared, unnamed }
     }
 
@@ -40,9 +43,11 @@ impl<'a> Groups<'a> {
                 || (of_own_name != *pattern && computed_part(&of_own_name, group).is_some())
                 || (self.unnamed.contains(group) && computed_part(pattern, group).is_some())
         };
+        let spelled: FxHashSet<_> =
+            if self.declared.is_empty() { FxHashSet::default() } else { texts(facts).collect() };
         let is_loaded = |(group, spellings): &(&&'a str, &BTreeSet<&str>)| {
             facts.entry_point_groups.iter().any(|pattern| may_mean(pattern, **group))
-                || spellings.iter().any(|text| spells(facts, text))
+                || spellings.iter().any(|text| spelled.contains(text))
         };
         self.declared.iter().filter(is_loaded).map(|(group, _)| *group).collect()
     }
@@ -54,6 +59,7 @@ fn computed_part<'a>(pattern: &str, group: &'a str) -> Option<&'a str> {
     group.strip_prefix(start)?.strip_suffix(end)
 }
 
-fn spells(facts: &Facts, text: &str) -> bool {
-    facts.entry_point_groups.contains(text) || facts.literals.iter().any(|(_, literal)| literal == text)
+/// All that a module spells out.
+fn texts(facts: &Facts) -> impl Iterator<Item = &str> {
+    facts.entry_point_groups.iter().map(String::as_str).chain(facts.literals.iter().map(|(_, literal)| literal))
 }

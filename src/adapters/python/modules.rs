@@ -1,8 +1,11 @@
 //! Finds the files that a module name can mean. `sys.path` is unknown, so every plausible root counts.
 
+use std::sync::Arc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Python;
+use crate::analysis::symbols::resolve::split;
 use crate::repo::memo::Memo;
 use crate::repo::{Repo, paths};
 
@@ -13,7 +16,27 @@ pub struct Modules<'a> {
     /// For each top-level name, the folders in which it can be imported.
     roots: FxHashMap<&'a str, Vec<&'a str>>,
     renamed: Vec<&'a (String, String)>,
-    found: Memo<String, Vec<String>>,
+    found: Memo<String, Arc<Places<'a>>>,
+}
+
+/// Where a dotted name may be found, whoever imports it.
+struct Places<'a> {
+    all: Vec<Place<'a>>,
+    renamed: Vec<String>,
+    is_standard: bool,
+}
+
+/// A folder that holds something of a dotted name's first part.
+struct Place<'a> {
+    root: &'a str,
+    /// The whole name below it.
+    path: String,
+    is_package: bool,
+    /// Whether the first part is a module there, and whether the whole name is.
+    has_top: bool,
+    has_module: bool,
+    /// Whether the name may load anything there. Most portions of a namespace have nothing of it.
+    has_any: bool,
 }
 
 pub fn is_standard(name: &str) -> bool {
@@ -72,32 +95,38 @@ impl<'a> Modules<'a> {
 
     /// The paths that an absolute name can mean, for a file whose own roots are `near`.
     pub fn paths_of(&self, name: &str, near: &[&str]) -> Vec<String> {
-        if self.renamed.is_empty() && !self.roots.contains_key(name.split('.').next().unwrap_or_default()) {
+        if self.renamed.is_empty() && !self.roots.contains_key(split(name).0) {
             return Vec::new();
         }
-        self.found.get(&[&[name], near].concat().join("\0"), || self.find_paths(name, near))
+        let Places { all, renamed, is_standard } = &*self.found.get(name, || self.find_places(name).into());
+        let is_close = |place: &&Place| place.has_top && near.contains(&place.root);
+        let has_close = all.iter().any(|place| is_close(&place));
+        // A package nearby hides the others, unless it is one portion of a namespace and lacks the module.
+        let is_hidden = *is_standard || all.iter().filter(is_close).any(|place| place.has_module);
+        let has_plain = all.iter().any(|place| !place.is_package);
+        // Only a change to `sys.path` can make a package's own folder a root.
+        let may_be_root = |place: &Place| {
+            !place.is_package || (!has_close && place.has_module && (!has_plain || paths::is_test_folder(place.root)))
+        };
+        let places =
+            all.iter().filter(|place| place.has_any && (is_close(place) || (!is_hidden && may_be_root(place))));
+        places.map(|place| &place.path).chain(renamed).cloned().collect()
     }
 
-    fn find_paths(&self, name: &str, near: &[&str]) -> Vec<String> {
-        let top = name.split('.').next().unwrap_or_default();
-        let relative = name.replace('.', "/");
+    fn find_places(&self, name: &str) -> Places<'a> {
+        let ((top, rest), relative) = (split(name), name.replace('.', "/"));
+        let roots_of = |name| self.roots.get(name).map_or(&[][..], Vec::as_slice);
+        let place = |root: &&'a str| {
+            let (top, path) = (paths::child(root, top), paths::child(root, &relative));
+            let (has_top, has_module) = (!self.files_at(&top).is_empty(), !self.files_at(&path).is_empty());
+            let has_any = has_top || split(rest).0.is_empty() || roots_of(split(rest).0).contains(&top.as_str());
+            Place { root, path, is_package: self.is_package(root), has_top, has_module, has_any }
+        };
+        let mut all = Vec::from_iter(roots_of(top).iter().map(place));
+        all.sort_unstable_by_key(|place| place.root);
         let renamed =
             self.renamed.iter().filter_map(|(name, folder)| paths::join(folder, paths::within(name, &relative)?));
-        let Some(all) = self.roots.get(top) else { return renamed.collect() };
-        let holds = |root: &str, path: &str| !self.files_at(&paths::child(root, path)).is_empty();
-        let close: Vec<_> = near.iter().copied().filter(|root| holds(root, top)).collect();
-        // A package nearby hides the others, unless it is one portion of a namespace and lacks the module.
-        let is_hidden = is_standard(top) || close.iter().any(|root| holds(root, &relative));
-        let far = all.iter().copied().filter(|_| !is_hidden);
-        let (inside_packages, plain): (Vec<_>, Vec<_>) = far.partition(|root| self.is_package(root));
-        // Only a change to `sys.path` can make a package's own folder a root.
-        let unusual = inside_packages.into_iter().filter(|root| {
-            close.is_empty() && (paths::is_test_folder(root) || plain.is_empty()) && holds(root, &relative)
-        });
-        let mut roots: Vec<_> = unusual.chain(close.iter().chain(&plain).copied()).collect();
-        roots.sort_unstable();
-        roots.dedup();
-        roots.into_iter().map(|root| paths::child(root, &relative)).chain(renamed).collect()
+        Places { all, renamed: renamed.collect(), is_standard: is_standard(top) }
     }
 
     /// The module at `path` or, since its last names may be attributes, the nearest of `depth` above it.

@@ -7,8 +7,7 @@ use tamiz_actors::protocol::{Recording, StaticDepsParams};
 use super::language::Language;
 use super::snapshot::Snapshot;
 use crate::analysis::recordings::{self, Observed, Surroundings};
-use crate::analysis::select::{Selection, select};
-use crate::analysis::symbols::propagate::Linked;
+use crate::analysis::select::{Progress, Selection, select};
 use crate::analysis::symbols::resolve::Program;
 use crate::analysis::symbols::store::{Summaries, SummaryStore};
 use crate::repo::Repo;
@@ -17,7 +16,7 @@ use crate::repo::Repo;
 #[derive(Default)]
 pub struct Rounds {
     summaries: Summaries,
-    linked: Linked,
+    progress: Progress,
 }
 
 pub fn answer<L: Language>(
@@ -29,9 +28,9 @@ pub fn answer<L: Language>(
     let has_independent_cases = !params.recordings.is_empty() && L::has_independent_cases(repo);
     let surroundings =
         Surroundings { installed: &|folder| environment([L::installed(repo, folder)]), has_independent_cases };
-    let Rounds { summaries, linked } = rounds;
+    let Rounds { summaries, progress } = rounds;
     let Selection { mut deps, proven } =
-        with_program::<L, _>(repo, snapshot, summaries, |program| select(program, linked, params, &surroundings));
+        with_program::<L, _>(repo, snapshot, summaries, |program| select(program, progress, params, &surroundings));
     deps.components.clone_from(&snapshot.components);
     let folders = snapshot.components.iter().map(String::as_str).filter(|folder| *folder != ".").chain([""]);
     deps.environment = params.report_environment.then(|| environment(folders.map(|folder| L::toolchain(repo, folder))));

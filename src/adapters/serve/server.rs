@@ -124,8 +124,7 @@ impl<L: Language> Adapter for Server<L> {
     fn discover(&mut self) -> AdapterResult<Vec<TestItem>> {
         (self.repo, self.language, self.rounds, self.proven) = Default::default();
         let (name, repo) = (self.setup.name, self.repo()?);
-        let unusual = Change { files: [String::new()].into(), ..Change::default() };
-        let stored = || [Change::default(), unusual].iter().find_map(|change| Snapshot::load::<L>(name, &repo, change));
+        let stored = || Snapshot::load_any::<L>(name, &repo);
         self.snapshot = self.snapshot.take().filter(|snapshot| snapshot.holds::<L>(&repo)).or_else(stored);
         let mut tests = match &self.snapshot {
             Some(snapshot) => snapshot.tests(),

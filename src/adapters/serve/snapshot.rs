@@ -13,14 +13,21 @@ use crate::analysis::files::graph::Graph;
 use crate::analysis::files::{assets, scripts, tools};
 use crate::repo::{Inputs, Listings, Repo, cache, paths};
 
-#[derive(Serialize, Deserialize)]
-pub struct Snapshot {
+/// What a snapshot was made from. It is stored first, so that the rest of an outdated one need not be decoded.
+#[derive(Default, Serialize, Deserialize)]
+struct Origin {
+    /// A fingerprint of the changes that shaped the graph.
+    change: u64,
     listing: u64,
     listings: Listings,
     versions: Vec<[u8; 8]>,
     inputs: Inputs,
-    /// A fingerprint of the changes that shaped the graph.
-    change: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Snapshot {
+    #[serde(skip)]
+    origin: Origin,
     /// For each test: its id, kind, file, component and group, each ended by NUL.
     tests: String,
     /// The entries that are no tests, as JSON.
@@ -65,32 +72,72 @@ impl Snapshot {
             ]
         };
         let (tests, others): (Vec<_>, Vec<_>) = language.tests().into_iter().partition(|test| test.role == Role::Test);
-        let snapshot = Self {
-            listings: (*repo.listings).clone(),
-            others: serde_json::to_string(&others).unwrap_or_default(),
+        let origin = Origin {
+            change: fingerprint(repo, change),
             listing: repo.listing_digest(),
+            listings: (*repo.listings).clone(),
             versions: repo.versions().map(u64::to_le_bytes).collect(),
             inputs: repo.inputs(),
-            change: fingerprint(repo, change),
+        };
+        let snapshot = Self {
+            origin,
+            others: serde_json::to_string(&others).unwrap_or_default(),
             tests: tests.into_iter().flat_map(fields).map(|field| field.replace('\0', "") + "\0").collect(),
             components: language.components().into_iter().map(|folder| paths::or_dot(folder).into()).collect(),
             graph: graph.into(),
         };
         if L::IS_CACHED {
-            cache::write(&repo.root, &file_name(name, repo, change), &snapshot);
+            cache::write(&repo.root, &file_name(name, repo, change), &(&snapshot.origin, &snapshot));
         }
         snapshot
     }
 
     /// One whose tests are true, although its graph may be for another change.
-    #[tracing::instrument(skip_all)]
+    pub fn load_any<L: Language>(name: &str, repo: &Repo) -> Option<Self> {
+        let unusual = Change { files: [String::new()].into(), ..Change::default() };
+        [Change::default(), unusual].iter().find_map(|it| Self::read::<L>(repo, &file_name(name, repo, it), |_| true))
+    }
+
     pub fn load<L: Language>(name: &str, repo: &Repo, change: &Change) -> Option<Self> {
-        postcard::from_bytes::<Self>(&cache::read(&repo.root, &file_name(name, repo, change))?)
-            .ok()
-            .filter(|snapshot| snapshot.holds::<L>(repo))
+        Self::read::<L>(repo, &file_name(name, repo, change), |origin| origin.change == fingerprint(repo, change))
+    }
+
+    #[tracing::instrument(name = "load", skip_all)]
+    fn read<L: Language>(repo: &Repo, file: &str, is_wanted: impl Fn(&Origin) -> bool) -> Option<Self> {
+        let bytes = cache::read(&repo.root, file)?;
+        let (origin, rest) = postcard::take_from_bytes::<Origin>(&bytes).ok()?;
+        let rest = (is_wanted(&origin) && origin.holds::<L>(repo)).then_some(rest)?;
+        Some(Self { origin, ..postcard::from_bytes(rest).ok()? })
     }
 
     pub fn holds<L: Language>(&self, repo: &Repo) -> bool {
+        self.origin.holds::<L>(repo)
+    }
+
+    /// Readies the graph for this change, if it was linked for the same.
+    pub fn serves(&mut self, repo: &Repo, change: &Change) -> bool {
+        self.graph.mentions.repo = repo.with_files(change.iter().filter(|path| !repo.has(path)));
+        self.origin.change == fingerprint(repo, change)
+    }
+
+    pub fn tests(&self) -> Vec<TestItem> {
+        let fields: Vec<_> = self.tests.split_terminator('\0').collect();
+        let optional = |field: &str| Some(field.to_owned()).filter(|field| !field.is_empty());
+        let test = |[id, kind, file, component, group]: &[&str; 5]| TestItem {
+            node_id: (*id).into(),
+            suite_kind: (*kind).into(),
+            file: (*file).into(),
+            component: optional(component),
+            group: optional(group),
+            ..TestItem::default()
+        };
+        let others: Vec<_> = serde_json::from_str(&self.others).unwrap_or_default();
+        fields.as_chunks().0.iter().map(test).chain(others).collect()
+    }
+}
+
+impl Origin {
+    fn holds<L: Language>(&self, repo: &Repo) -> bool {
         if !L::IS_CACHED || self.listing != repo.listing_digest() || self.listings != *repo.listings {
             return false;
         }
@@ -111,26 +158,5 @@ impl Snapshot {
         };
         self.inputs.read.iter().all(|(path, version)| repo.version(path) == *version)
             && edited.par_iter().all(has_same_facts)
-    }
-
-    /// Readies the graph for this change, if it was linked for the same.
-    pub fn serves(&mut self, repo: &Repo, change: &Change) -> bool {
-        self.graph.mentions.repo = repo.with_files(change.iter().filter(|path| !repo.has(path)));
-        self.change == fingerprint(repo, change)
-    }
-
-    pub fn tests(&self) -> Vec<TestItem> {
-        let fields: Vec<_> = self.tests.split_terminator('\0').collect();
-        let optional = |field: &str| Some(field.to_owned()).filter(|field| !field.is_empty());
-        let test = |[id, kind, file, component, group]: &[&str; 5]| TestItem {
-            node_id: (*id).into(),
-            suite_kind: (*kind).into(),
-            file: (*file).into(),
-            component: optional(component),
-            group: optional(group),
-            ..TestItem::default()
-        };
-        let others: Vec<_> = serde_json::from_str(&self.others).unwrap_or_default();
-        fields.as_chunks().0.iter().map(test).chain(others).collect()
     }
 }

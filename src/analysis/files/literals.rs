@@ -19,7 +19,34 @@ const KINDS_OF_FILE: [&str; 5] = ["extensions", "exts", "suffixes", "type", "typ
 const TEMPORARY_WORDS: [&str; 6] = ["tmp", "temp", "tmpdir", "tempdir", "mkdtemp", "gettempdir"];
 const COMMAND_WORDS: [&str; 13] =
     ["exec", "execa", "spawn", "popen", "system", "command", "cmd", "shell", "sh", "process", "which", "bin", "cli"];
-const PATH_WORDS: [&str; 26] = ["path","paths","dir","dirs","directory","folder","file","files","open","glob","rglob","iglob","globby","walk","listdir","scandir","readdir","chdir","copytree","cp","cwd","root","fixture","fixtures","resource","resources"];
+const PATH_WORDS: [&str; 26] = [
+    "path",
+    "paths",
+    "dir",
+    "dirs",
+    "directory",
+    "folder",
+    "file",
+    "files",
+    "open",
+    "glob",
+    "rglob",
+    "iglob",
+    "globby",
+    "walk",
+    "listdir",
+    "scandir",
+    "readdir",
+    "chdir",
+    "copytree",
+    "cp",
+    "cwd",
+    "root",
+    "fixture",
+    "fixtures",
+    "resource",
+    "resources",
+];
 const LISTING_CALLS: [&str; 13] = [
     "listdir",
     "iterdir",
@@ -50,6 +77,7 @@ pub enum Usage {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Literals {
+    #[serde(deserialize_with = "crate::repo::cache::in_bulk")]
     found: BTreeMap<(Usage, String), Occurrences>,
     /// The file can start programs, so any of its literals may be a command.
     pub spawns: bool,

@@ -137,7 +137,7 @@ impl Mentions {
             }
             self.add_path(source, origin, (text, text), usage, context);
             // Compiled JavaScript is not in the repository, but its source is.
-            if let Some((package, output)) = text.split_once("dist/").filter(|_| text.ends_with("js")) {
+            if let Some((package, output)) = text.ends_with("js").then(|| text.split_once("dist/")).flatten() {
                 let path = format!("{package}src/{}.*", output.rsplit_once('.').map_or(output, |(stem, _)| stem));
                 self.add_path(source, origin, (text, &path), usage, context);
             }
@@ -181,6 +181,9 @@ impl Mentions {
         }
         let is_spelled_out = |part: &&&str| !part.contains(WILDCARDS) || self.names.contains(**part);
         let (head, tail) = parts.split_at(parts.iter().take_while(is_spelled_out).count());
+        if head.last().is_some_and(|name| !self.names.contains(*name)) {
+            return;
+        }
         let rest = tail.first().zip(tail.last()).map(|(first, last)| {
             // After `%`, one more letter belongs to the placeholder.
             let end = last.rsplit(['*', '?', ']', '}']).next().unwrap_or_default();
@@ -226,9 +229,7 @@ impl Mentions {
             context,
         };
         match (head.last(), &mention.rest) {
-            (Some(name), _) if self.names.contains(*name) => {
-                self.by_last_name.entry((*name).into()).or_default().push(mention)
-            }
+            (Some(name), _) => self.by_last_name.entry((*name).into()).or_default().push(mention),
             (None, Some((_, end))) if is_surely_a_path && end.contains('.') => self.headless.push(mention),
             _ => {}
         }

@@ -34,6 +34,10 @@ impl NodeSet {
         self.0.contains(node.index())
     }
 
+    pub fn count(&self) -> usize {
+        self.0.count_ones(..)
+    }
+
     pub fn is_subset(&self, other: &Self) -> bool {
         self.0.is_subset(&other.0)
     }

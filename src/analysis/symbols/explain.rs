@@ -11,30 +11,38 @@ use super::resolve::Program;
 use super::summary::{EdgeKind, NameId};
 use crate::analysis::chain::{DependencyChain, LONGEST_CHAIN};
 use crate::analysis::files::Node;
+use crate::repo::memo::Memo;
 
 pub struct Explainer<'a> {
-    pub program: Program<'a>,
-    pub differences: &'a BTreeMap<Node, Difference>,
+    program: Program<'a>,
+    differences: &'a BTreeMap<Node, Difference>,
     /// For each module whose loaders all run, the changed file that is to blame.
-    pub causes: HashMap<Node, Node>,
+    causes: HashMap<Node, Node>,
+    /// Most ways share most of their symbols.
+    names: Memo<Symbol, Option<&'a str>>,
 }
 
-impl Explainer<'_> {
+impl<'a> Explainer<'a> {
+    pub fn new(program: Program<'a>, differences: &'a BTreeMap<Node, Difference>, causes: HashMap<Node, Node>) -> Self {
+        Self { program, differences, causes, names: Memo::default() }
+    }
+
     pub fn path(&self, file: Node) -> &str {
         self.program.graph().path(file).unwrap_or_default()
     }
 
     fn name(&self, symbol: Symbol) -> Option<&str> {
         let id = symbol.part.name()?;
-        let changed =
-            self.differences.get(&symbol.file).into_iter().flat_map(|difference| difference.definitions.keys());
-        let present = self.program.summary(symbol.file).into_iter().flat_map(|summary| summary.definitions.keys());
-        changed.chain(present).find(|name| NameId::of(name) == id).map(String::as_str)
+        self.names.get(&symbol, || {
+            let changed = self.differences.get(&symbol.file).into_iter().flat_map(|it| it.definitions.keys());
+            let present = self.program.summary(symbol.file).into_iter().flat_map(|it| it.definitions.keys());
+            changed.chain(present).find(|name| NameId::of(name) == id).map(String::as_str)
+        })
     }
 
     fn label(&self, symbol: Symbol) -> String {
         let path = self.path(symbol.file);
-        self.name(symbol).map_or_else(|| path.into(), |name| format!("{path}::{name}"))
+        self.name(symbol).map_or_else(|| path.into(), |name| [path, "::", name].concat())
     }
 
     pub fn chain(&self, reached: &Reached, symbol: Symbol) -> Option<DependencyChain> {

@@ -3,7 +3,6 @@
 //! A name that nothing defines is a node too, so a definition that is removed or added still has its users.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 
 use super::summary::{EdgeKind, NameId};
 use crate::analysis::files::Node;
@@ -46,6 +45,24 @@ impl Part {
         Symbol { file, part: self }
     }
 
+    /// A number that sorts as the part does.
+    fn key(self) -> u64 {
+        let rank: u64 = match self {
+            Self::Definition(_) => 0,
+            Self::Interface(_) => 1,
+            Self::Metadata(_) => 2,
+            Self::Effects => 3,
+            Self::Loading => 4,
+            Self::Namespace => 5,
+            Self::Submodules => 6,
+            Self::Collected => 7,
+            Self::Everything => 8,
+            Self::Text => 9,
+            Self::Run => 10,
+        };
+        rank << 32 | self.name().map_or(0, |name| name.0.into())
+    }
+
     pub fn name(self) -> Option<NameId> {
         match self {
             Self::Definition(name) | Self::Interface(name) | Self::Metadata(name) => Some(name),
@@ -63,20 +80,42 @@ pub struct Edge {
     pub line: u32,
 }
 
+impl Edge {
+    /// Sorts as its fields do, in a few comparisons.
+    fn key(&self) -> (u64, usize, u64, u64) {
+        let last = (self.kind as u64) << 32 | u64::from(self.line);
+        (self.to.part.key(), self.from.file.index(), self.from.part.key(), last)
+    }
+}
+
 pub struct SymbolGraph {
-    /// For each symbol, the edges that lead into it, sorted.
-    incoming: FxHashMap<Symbol, Vec<Edge>>,
+    /// For each node of the file graph, the edges that lead into it, sorted.
+    incoming: Vec<Vec<Edge>>,
 }
 
 impl SymbolGraph {
-    pub fn new(edges: impl Iterator<Item = Edge>) -> Self {
-        let mut incoming: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        edges.for_each(|edge| incoming.entry(edge.to).or_default().push(edge));
-        incoming.par_iter_mut().for_each(|(_, edges)| edges.sort_unstable_by_key(|it| (it.from, it.kind, it.line)));
-        Self { incoming }
+    /// `count` is the number of nodes in the file graph.
+    pub fn new(count: usize) -> Self {
+        Self { incoming: vec![Vec::new(); count] }
+    }
+
+    /// Of the edges of one kind between two symbols, only the one in the first line is kept.
+    pub fn add(&mut self, edges: impl Iterator<Item = Edge>) {
+        let mut has_news = vec![false; self.incoming.len()];
+        for edge in edges {
+            has_news[edge.to.file.index()] = true;
+            self.incoming[edge.to.file.index()].push(edge);
+        }
+        self.incoming.par_iter_mut().zip(has_news).filter(|(_, has_news)| *has_news).for_each(|(edges, _)| {
+            // This sort is quick where most are in order already.
+            edges.sort_by_key(Edge::key);
+            edges.dedup_by_key(|edge| (edge.to, edge.from, edge.kind));
+        });
     }
 
     pub fn users(&self, symbol: Symbol) -> &[Edge] {
-        self.incoming.get(&symbol).map_or(&[], Vec::as_slice)
+        let (all, part) = (&self.incoming[symbol.file.index()], symbol.part.key());
+        let rest = &all[all.partition_point(|edge| edge.to.part.key() < part)..];
+        &rest[..rest.iter().take_while(|edge| edge.to.part == symbol.part).count()]
     }
 }

@@ -5,7 +5,7 @@
 use std::rc::Rc;
 
 use rayon::prelude::*;
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::Effects;
 use super::graph::{Edge, Part, Symbol, SymbolGraph};
@@ -13,22 +13,38 @@ use super::resolve::{Found, Meaning, Program};
 use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameId, NameUse, Reference, Root, Step};
 use crate::analysis::files::{Import, Label, Node, NodeSet};
 
-/// The graph of the nodes of `scope`.
-#[tracing::instrument(skip_all)]
-pub fn link(effects: &Effects, scope: &NodeSet) -> SymbolGraph {
-    let edges_of = |file| {
-        let mut linker =
-            Linker { program: effects.program, effects, scope, file, edges: Vec::new(), found: FxHashMap::default() };
-        linker.link();
-        // A walk takes the first edge of a kind between two symbols, so the others would only cost time.
-        let mut lines = FxHashMap::with_capacity_and_hasher(linker.edges.len(), FxBuildHasher);
-        for Edge { to, from, kind, line } in linker.edges {
-            lines.entry((to, from, kind)).and_modify(|first: &mut u32| *first = line.min(*first)).or_insert(line);
-        }
-        Vec::from_iter(lines.into_iter().map(|((to, from, kind), line)| Edge { to, from, kind, line }))
-    };
-    let edges: Vec<_> = Vec::from_iter(scope.iter()).into_par_iter().map(edges_of).collect();
-    SymbolGraph::new(edges.into_iter().flatten())
+/// The symbol graph of some nodes of the file graph, its scope. It holds until a file changes.
+pub struct Linked {
+    pub scope: NodeSet,
+    pub graph: SymbolGraph,
+    /// For each node of the scope, those outside it to which it may have edges.
+    beyond: FxHashMap<Node, Vec<Node>>,
+}
+
+impl Linked {
+    /// `count` is the number of nodes in the file graph.
+    pub fn new(count: usize) -> Self {
+        Self { scope: NodeSet::new(count), graph: SymbolGraph::new(count), beyond: FxHashMap::default() }
+    }
+
+    /// Links the nodes that are new to the scope, and those that use them. A wider scope only ever adds edges.
+    #[tracing::instrument(skip_all)]
+    pub fn widen(&mut self, effects: &Effects, more: &NodeSet) {
+        self.scope = self.scope.union(more);
+        let scope = &self.scope;
+        let is_due = |file: &Node| self.beyond.get(file).is_none_or(|used| used.iter().any(|it| scope.contains(*it)));
+        let link = |file| {
+            let (edges, beyond, found) = Default::default();
+            let mut linker = Linker { program: effects.program, effects, scope, file, edges, beyond, found };
+            linker.link();
+            let edges = linker.edges.into_iter().map(|((to, from, kind), line)| Edge { to, from, kind, line });
+            (Vec::from_iter(edges), (file, Vec::from_iter(linker.beyond)))
+        };
+        let (edges, beyond): (Vec<_>, Vec<_>) =
+            Vec::from_iter(scope.iter().filter(is_due)).into_par_iter().map(link).unzip();
+        self.graph.add(edges.into_iter().flatten());
+        self.beyond.extend(beyond);
+    }
 }
 
 /// Makes the edges that lead out of one node of the file graph.
@@ -37,21 +53,43 @@ struct Linker<'a> {
     effects: &'a Effects<'a>,
     scope: &'a NodeSet,
     file: Node,
-    edges: Vec<Edge>,
+    /// By its target, source and kind, the first line of each edge.
+    edges: FxHashMap<(Symbol, Symbol, EdgeKind), u32>,
+    /// The nodes that were passed over because they are out of scope.
+    beyond: FxHashSet<Node>,
     /// A file names the same things over and over.
     found: FxHashMap<&'a Reference, Rc<Found<'a>>>,
 }
 
 impl<'a> Linker<'a> {
     fn add(&mut self, from: Part, to: Symbol, kind: EdgeKind, line: u32) {
-        if self.scope.contains(to.file) {
-            self.edges.push(Edge { to, from: from.of(self.file), kind, line });
+        if self.is_in_scope(to.file) {
+            let first = self.edges.entry((to, from.of(self.file), kind)).or_insert(line);
+            *first = line.min(*first);
         }
     }
 
+    fn is_in_scope(&mut self, node: Node) -> bool {
+        let is_in_scope = self.scope.contains(node);
+        if !is_in_scope {
+            self.beyond.insert(node);
+        }
+        is_in_scope
+    }
+
+    fn search(&mut self, file: Node, reference: &Reference) -> Found<'a> {
+        let found = self.program.resolve_within(self.scope, file, reference);
+        self.beyond.extend(&found.unsearched);
+        found
+    }
+
     fn resolve(&mut self, reference: &'a Reference) -> Rc<Found<'a>> {
-        let resolve = || self.program.resolve_within(self.scope, self.file, reference).into();
-        Rc::clone(self.found.entry(reference).or_insert_with(resolve))
+        if let Some(found) = self.found.get(reference) {
+            return Rc::clone(found);
+        }
+        let found = Rc::new(self.search(self.file, reference));
+        self.found.insert(reference, Rc::clone(&found));
+        found
     }
 
     /// An edge within the file that stands in no line.
@@ -75,7 +113,7 @@ impl<'a> Linker<'a> {
                 self.add(Part::Effects, Part::Effects.of(used), EdgeKind::Imports, 0);
                 // Once it is loaded, a submodule is an attribute of its package.
                 for to in [Part::Namespace.of(file), Part::Submodules.of(file)] {
-                    self.edges.push(Edge { to, from: Part::Submodules.of(used), kind: EdgeKind::Holds, line: 0 });
+                    self.edges.insert((to, Part::Submodules.of(used), EdgeKind::Holds), 0);
                 }
             } else if label == Import::Implied.into() || label == Import::Package.into() {
                 self.add(Part::Effects, Part::Effects.of(used), EdgeKind::MayImport, 0);
@@ -110,7 +148,7 @@ impl<'a> Linker<'a> {
             match name_use.reference.root {
                 Root::Itself => self.add(Part::Run, Part::Collected.of(file), name_use.kind, 0),
                 _ => {
-                    let found = program.resolve_within(self.scope, file, &name_use.reference);
+                    let found = self.search(file, &name_use.reference);
                     self.link_found(Part::Run, &found, name_use.kind, 0);
                 }
             }
@@ -198,7 +236,7 @@ impl<'a> Linker<'a> {
     fn link_import(&mut self, from: Part, NameUse { reference, kind, line }: &'a NameUse) {
         let program = self.program;
         let modules = program.resolver.loaded_by(&program, self.file, reference);
-        if !modules.iter().any(|module| self.scope.contains(*module)) {
+        if !modules.iter().any(|module| self.is_in_scope(*module)) {
             return;
         }
         let is_ambiguous = reference

@@ -14,7 +14,7 @@ use super::compare::{Difference, Extent};
 use super::effects::Effects;
 use super::explain::Explainer;
 use super::graph::{Part, Symbol, SymbolGraph};
-use super::linker::link;
+use super::linker::Linked;
 use super::loaders::{Doubt, Loaders, Proof};
 use super::reach::{Reached, has_user};
 use super::resolve::Program;
@@ -35,35 +35,38 @@ pub struct Affected {
     pub unreached: Vec<String>,
 }
 
-/// The graph that was made last, with its scope. It serves any walk that stays within that, until a file changes.
+/// How far the walk from the holders of paths has got. It tells of each test and file once.
 #[derive(Default)]
-pub struct Linked(Option<(NodeSet, SymbolGraph)>);
+pub struct HolderWalk {
+    starts: BTreeMap<Symbol, DependencyChain>,
+    reached: Reached,
+    /// The size of the scope in which those were reached.
+    scope_size: usize,
+    told: FxHashSet<Node>,
+}
 
 pub struct Propagator<'a> {
     effects: &'a Effects<'a>,
-    linked: &'a mut Linked,
+    linked: &'a mut Option<Linked>,
 }
 
 impl<'a> Propagator<'a> {
-    pub fn new(effects: &'a Effects<'a>, linked: &'a mut Linked) -> Self {
+    pub fn new(effects: &'a Effects<'a>, linked: &'a mut Option<Linked>) -> Self {
         Self { effects, linked }
     }
 
-    fn graph(&mut self, scope: &NodeSet) -> &SymbolGraph {
-        let outgrown = self.linked.0.take_if(|(known, _)| !scope.is_subset(known));
-        let link_anew = || {
-            // A later walk often needs the old scope again, so that is kept too.
-            let scope = outgrown.map_or_else(|| scope.clone(), |(known, _)| known.union(scope));
-            let graph = link(self.effects, &scope);
-            (scope, graph)
-        };
-        &self.linked.0.get_or_insert_with(link_anew).1
+    fn linked(&mut self, scope: &NodeSet) -> &Linked {
+        let linked = self.linked.get_or_insert_with(|| Linked::new(self.effects.program.graph().len()));
+        if !scope.is_subset(&linked.scope) {
+            linked.widen(self.effects, scope);
+        }
+        linked
     }
 
     /// A graph that has every way to these files, with its scope.
     pub fn graph_around(&mut self, files: &[Node]) -> (NodeSet, &SymbolGraph) {
         let scope = scope_of(self.effects.program.graph(), files);
-        let graph = self.graph(&scope);
+        let graph = &self.linked(&scope).graph;
         (scope, graph)
     }
 
@@ -81,7 +84,7 @@ impl<'a> Propagator<'a> {
         }
         let (program, files) = (self.effects.program, self.effects.program.graph());
         let scope = scope_of(files, &Vec::from_iter(differences.keys().copied()));
-        let graph = self.graph(&scope);
+        let graph = &self.linked(&scope).graph;
         let starts = |parts: fn(&Difference) -> Vec<Part>| {
             differences.iter().flat_map(move |(file, difference)| parts(difference).into_iter().map(|it| it.of(*file)))
         };
@@ -106,7 +109,7 @@ impl<'a> Propagator<'a> {
         let mut all = beyond_bodies.clone();
         all.extend(graph, starts(|difference| difference.bodies().collect()));
 
-        let (unproven, explainer) = (causes.keys().copied().collect(), Explainer { program, differences, causes });
+        let (unproven, explainer) = (causes.keys().copied().collect(), Explainer::new(program, differences, causes));
         let mut affected = Affected::of(files, &scope, |symbol| explainer.chain(&all, symbol));
         (affected.unreached, affected.unproven) = (unreached(program, graph, differences), unproven);
         let caused_by = |file| DependencyChain::from(explainer.path(file));
@@ -133,17 +136,28 @@ impl<'a> Propagator<'a> {
 
     /// Each of `holders` is a definition that names an affected file, with how the change gets to it.
     #[tracing::instrument(skip_all)]
-    pub fn holders(&mut self, holders: &BTreeMap<Symbol, DependencyChain>) -> Affected {
+    pub fn holders(&mut self, holders: BTreeMap<Symbol, DependencyChain>, walk: &mut HolderWalk) -> Affected {
         let (program, files) = (self.effects.program, self.effects.program.graph());
         let scope = scope_of(files, &Vec::from_iter(holders.keys().map(|holder| holder.file)));
-        let mut reached = Reached::default();
-        reached.extend_by_path(self.graph(&scope), holders.keys().copied());
-        let explainer = Explainer { program, differences: &BTreeMap::new(), causes: HashMap::new() };
-        let chain = |symbol| Some(holders.get(&reached.start_of(symbol)?)?.then(explainer.chain(&reached, symbol)?));
-        let mut affected = Affected::of(files, &scope, chain);
-        for (holder, chain) in holders {
-            affected.files.entry(holder.file).or_insert_with(|| chain.clone());
+        let (linked, HolderWalk { starts, reached, scope_size, told }) = (self.linked(&scope), walk);
+        // A wider graph may lead further from what was reached before.
+        if std::mem::replace(scope_size, linked.scope.count()) != *scope_size {
+            (*starts, *reached) = Default::default();
         }
+        reached.extend_by_path(&linked.graph, holders.keys().copied());
+        holders.iter().for_each(|(holder, chain)| _ = starts.entry(*holder).or_insert_with(|| chain.clone()));
+        let differences = BTreeMap::new();
+        let explainer = Explainer::new(program, &differences, HashMap::new());
+        let chain = |symbol: Symbol| {
+            let start = reached.start_of(symbol).filter(|_| !told.contains(&symbol.file))?;
+            Some(starts.get(&start)?.then(explainer.chain(reached, symbol)?))
+        };
+        let mut affected = Affected::of(files, &scope, chain);
+        for (holder, chain) in holders.into_iter().filter(|(holder, _)| !told.contains(&holder.file)) {
+            affected.files.entry(holder.file).or_insert(chain);
+        }
+        told.extend(scope.iter().filter(|node| reached.contains(Part::Run.of(*node))));
+        told.extend(affected.files.keys());
         affected
     }
 }

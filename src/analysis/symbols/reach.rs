@@ -101,7 +101,8 @@ mod tests {
             let mut files = Graph::new(&Repo::of(&[]), &[]);
             let symbols: Vec<_> = (0..10).flat_map(|_| { let file = files.group(); [Part::Effects.of(file), Part::Run.of(file)] }).collect();
             let edge = |&(from, to): &(usize, usize)| Edge { from: symbols[from], to: symbols[to], kind: EdgeKind::Uses, line: 1 };
-            let (graph, mut reached) = (SymbolGraph::new(pairs.iter().map(edge)), Reached::default());
+            let (mut graph, mut reached) = (SymbolGraph::new(10), Reached::default());
+            graph.add(pairs.iter().map(edge));
             starts.iter().for_each(|start| reached.extend(&graph, [symbols[*start]]));
 
             let mut expected = BTreeSet::from_iter(starts);

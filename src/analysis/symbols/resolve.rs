@@ -117,6 +117,8 @@ pub struct Found<'a> {
     pub passed: Vec<(Node, NameId)>,
     /// The modules that lack the name, unless they make it at run time.
     pub lacking: Vec<Node>,
+    /// The files in which it may be too, but which are out of scope.
+    pub unsearched: Vec<Node>,
 }
 
 impl Found<'_> {
@@ -150,9 +152,15 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    fn may_search(&mut self, file: Node) -> bool {
+        let is_in_scope = self.scope.is_none_or(|scope| scope.contains(file));
+        self.found.unsearched.extend((!is_in_scope).then_some(file));
+        is_in_scope
+    }
+
     /// Looks for `name` among a file's definitions, with `rest` as its attributes. Returns whether it may be there.
     pub fn find(&mut self, file: Node, name: &str, rest: &str) -> bool {
-        if self.scope.is_some_and(|scope| !scope.contains(file)) {
+        if !self.may_search(file) {
             return true;
         }
         let Some(summary) = self.program.summary(file) else {
@@ -189,7 +197,10 @@ impl<'a> Search<'a> {
         is_wanted: impl Fn(Node, &str) -> bool,
         start: &str,
     ) {
-        for file in files.into_iter().filter(|file| self.scope.is_none_or(|scope| scope.contains(*file))) {
+        for file in files {
+            if !self.may_search(file) {
+                continue;
+            }
             let Some(summary) = self.program.summary(file) else {
                 self.found.meanings.push(Meaning::Module(file));
                 continue;

@@ -27,6 +27,7 @@ pub struct Syntax {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct FileSummary {
     /// By name; a member's is like `Cart.total`. Statements that bind the same name share one definition.
+    #[serde(deserialize_with = "crate::repo::cache::in_bulk")]
     pub definitions: BTreeMap<String, Definition>,
     /// In the order in which they run.
     pub steps: Vec<Step>,
@@ -302,7 +303,7 @@ impl FileSummary {
 
 /// A name within one file. Two names that share an id only share their edges.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct NameId(u32);
+pub struct NameId(pub(super) u32);
 
 impl NameId {
     pub fn of(name: &str) -> Self {
