@@ -6,10 +6,13 @@ use tamiz_actors::internal::{Patterns, Suite};
 
 use crate::repo::paths;
 
+const TEST_ENDINGS: [&str; 12] =
+    ["_test", "_tests", "_unittest", "_spec", ".test", ".spec", "-test", "Test", "Tests", "Spec", "Suite", "_SUITE"];
+
 pub fn unknown_tests(files: &[String], suites: &[Suite], exclude: &Patterns) -> Vec<String> {
     let mut by_extension: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
     for path in files.iter().filter(|path| looks_like_test(path)) {
-        if !paths::is_fixture(path) && !suites.iter().any(|suite| suite.files.matches(path)) && !exclude.matches(path) {
+        if !suites.iter().any(|suite| suite.files.matches(path)) && !paths::is_fixture(path) && !exclude.matches(path) {
             by_extension.entry(paths::extension(path)).or_default().push(paths::parent(path));
         }
     }
@@ -27,31 +30,18 @@ pub fn unknown_tests(files: &[String], suites: &[Suite], exclude: &Patterns) -> 
 }
 
 pub(super) fn looks_like_test(path: &str) -> bool {
-    let stem = paths::name(path).rsplit_once('.').map_or("", |(stem, _)| stem);
-    match paths::extension(path) {
+    let name = paths::name(path);
+    let extension = paths::extension(name);
+    let stem = &name[..name.len().saturating_sub(extension.len() + 1)];
+    match extension {
         "bats" => true,
         "t" => paths::name(paths::parent(path)) == "t",
         // Mostly these start other tests, or are included by them.
         "sh" | "bash" | "h" | "hpp" | "sql" | "proto" => false,
-        _ if !paths::is_code(path) => false,
         _ => {
-            [
-                "_test",
-                "_tests",
-                "_unittest",
-                "_spec",
-                ".test",
-                ".spec",
-                "-test",
-                "Test",
-                "Tests",
-                "Spec",
-                "Suite",
-                "_SUITE",
-            ]
-            .iter()
-            .any(|end| stem.ends_with(end))
-                || ["test_", "test-", "runtests"].iter().any(|start| stem.starts_with(start))
+            let is_so_named = TEST_ENDINGS.iter().any(|end| stem.ends_with(end))
+                || ["test_", "test-", "runtests"].iter().any(|start| stem.starts_with(start));
+            is_so_named && paths::is_code(name)
         }
     }
 }

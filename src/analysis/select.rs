@@ -12,11 +12,14 @@ use super::files::file_graph::FileGraph;
 use super::files::walk::Walk;
 use super::recordings::{Change, EvidenceChecker, Surroundings};
 use super::sources::Sources;
-use super::symbols::compare::{Difference, compare_all};
+use super::symbols::compare::{Difference, Earlier, compare_all};
 use super::symbols::effects::Effects;
 use super::symbols::linker::Linked;
 use super::symbols::propagate::{HolderWalk, Propagator};
 use super::symbols::resolve::Program;
+use super::symbols::store;
+use super::symbols::summary::Syntax;
+use crate::repo::Repo;
 
 /// A host needs only a few tests to choose the cheapest from.
 const MOST_LOADERS: usize = 50;
@@ -35,16 +38,24 @@ pub struct Progress {
     holders: HolderWalk,
 }
 
+/// Reads both versions of the changed files, for `select`.
+pub fn read_change(repo: &Repo, syntax: &Syntax, params: &StaticDepsParams) -> Earlier {
+    let comparable = params.changed_files.iter().filter(|path| params.by_name && (syntax.reads)(path));
+    let paths = Vec::from_iter(comparable.map(String::as_str));
+    let earlier = || Earlier::new(syntax, repo.earlier_texts(paths.iter().copied()));
+    rayon::join(earlier, || store::cache_summaries(repo, syntax, &paths)).0
+}
+
 pub fn select(
     program: Program,
     Progress { linked, holders }: &mut Progress,
+    mut earlier: Earlier,
     params: &StaticDepsParams,
     surroundings: &Surroundings,
 ) -> Selection {
     let (store, graph, effects) = (program.store, program.graph(), Effects::new(program));
-    let comparable = params.changed_files.iter().filter(|path| params.by_name && (store.syntax.reads)(path));
-    let before = store.repo.earlier_texts(comparable.map(String::as_str));
-    let (mut differences, mut sources) = (compare_all(&effects, &before), Sources::new(&effects, params));
+    let (mut differences, mut sources) = (compare_all(&effects, &mut earlier), Sources::new(&effects, params));
+    let before = earlier.texts;
     if params.recordings.is_empty() && is_read_by_every_importer(graph, &sources, &differences) {
         differences.retain(|_, difference| difference.is_layout_only());
         sources.by_name = false;

@@ -32,6 +32,20 @@ where
     Vec::deserialize(deserializer).map(C::from_iter)
 }
 
+/// Stores a list of plain numbers as its bytes, so that reading it is one copy.
+pub mod as_bytes {
+    use bytemuck::Pod;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer, T: Pod>(items: &[T], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(bytemuck::cast_slice(items))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>, T: Pod>(deserializer: D) -> Result<Vec<T>, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(bytemuck::pod_collect_to_vec)
+    }
+}
+
 /// Covers the code's version too, so one check rejects both a damaged and an outdated cache.
 fn seal(body: &[u8]) -> blake3::Hash {
     blake3::Hasher::new().update(env!("TAMIZ_CACHE_VERSION").as_bytes()).update(body).finalize()

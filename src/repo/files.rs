@@ -11,14 +11,18 @@ pub const LARGEST: u64 = 64 << 20;
 
 /// Opens a regular file, or a link to one, and nothing else.
 pub fn open(path: impl AsRef<Path>) -> io::Result<File> {
-    let check = |meta: Metadata| match meta.is_file() {
-        true => Ok(()),
+    open_with_size(path.as_ref()).map(|(file, _)| file)
+}
+
+fn open_with_size(path: &Path) -> io::Result<(File, u64)> {
+    let size = |meta: Metadata| match meta.is_file() {
+        true => Ok(meta.len()),
         false => Err(io::Error::new(io::ErrorKind::InvalidInput, "it is not a regular file")),
     };
     // Merely opening a pipe or a device has effects, so the check comes first, and again in case of a swap.
-    check(path.as_ref().metadata()?)?;
+    size(path.metadata()?)?;
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path)?;
-    check(file.metadata()?).map(|()| file)
+    size(file.metadata()?).map(|size| (file, size))
 }
 
 /// The bytes of a regular file of up to `LARGEST` bytes.
@@ -28,8 +32,8 @@ pub fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
 
 pub fn read_up_to(path: impl AsRef<Path>, limit: u64) -> io::Result<Vec<u8>> {
     let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("it is larger than {} MiB", limit >> 20));
-    let file = open(path)?;
-    let size = Some(file.metadata()?.len()).filter(|size| *size <= limit).ok_or_else(too_large)?;
+    let (file, size) = open_with_size(path.as_ref())?;
+    let size = Some(size).filter(|size| *size <= limit).ok_or_else(too_large)?;
     let mut bytes = Vec::with_capacity(size as usize);
     file.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit { Err(too_large()) } else { Ok(bytes) }

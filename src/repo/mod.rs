@@ -57,10 +57,20 @@ pub type Listings = BTreeMap<String, Listing>;
 pub struct Inputs {
     /// The version of each path that was read whole; none if it was absent.
     pub read: BTreeMap<String, Option<u64>>,
-    /// For each index, the place in the listing and the digest of each file's facts, in order.
-    pub facts: BTreeMap<String, Vec<(u32, [u8; 8])>>,
+    /// By the name of the index.
+    pub facts: BTreeMap<String, Digests>,
     /// The files whose facts are unknown because of their size.
     pub too_large: BTreeSet<String>,
+}
+
+/// The place in the listing and the digest of each file's facts, in order.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Digests(#[serde(with = "cache::as_bytes")] Vec<[u64; 2]>);
+
+impl Digests {
+    pub fn of(&self, place: u64) -> Option<u64> {
+        self.0.binary_search_by_key(&place, |[place, _]| *place).ok().map(|at| self.0[at][1])
+    }
 }
 
 /// The files that exist, and what has been read of them.
@@ -191,13 +201,13 @@ impl Repo {
         let mut placed = Vec::new();
         for (path, version, digest) in digests {
             let place = self.place(path);
-            placed.extend(place.map(|at| (at as u32, digest.to_le_bytes())));
+            placed.extend(place.map(|at| [at as u64, digest]));
             if place.is_none() || self.version(path) != Some(version) {
                 self.note_read(path, Some(version));
             }
         }
         placed.sort_unstable();
-        self.noted().facts.insert(index.into(), placed);
+        self.noted().facts.insert(index.into(), Digests(placed));
     }
 
     pub fn at(root: &Path, files: &[String]) -> Self {
@@ -365,8 +375,9 @@ impl Repo {
     }
 
     /// A file's content before the change and now, parsed. `None` if either cannot be had.
-    pub fn before_and_after<T>(&self, path: &str, parse: impl Fn(&str) -> Option<T>) -> Option<(T, T)> {
+    pub fn before_and_after<T: Send>(&self, path: &str, parse: impl Fn(&str) -> Option<T> + Sync) -> Option<(T, T)> {
         let before = self.earlier_texts([path].into_iter()).remove(path)??;
-        Some((parse(&before)?, parse(&self.read(path)?)?))
+        let (before, after) = rayon::join(|| parse(&before), || parse(&self.read(path)?));
+        before.zip(after)
     }
 }

@@ -224,12 +224,12 @@ pub fn is_code(path: &str) -> bool {
 
 /// Whether the file has one of the names. A `*` in one stands for any text.
 pub fn has_name(names: &[impl AsRef<str>], path: &str) -> bool {
-    let own = name(path);
     // Comparing the last letters first spares most of the rest.
-    let may_fit = |name: &&str| name.ends_with('*') || name.as_bytes().last() == own.as_bytes().last();
-    names.iter().map(AsRef::as_ref).filter(may_fit).any(|name| {
-        let around = split_at_last(name, b'*');
-        around.map_or(own == name, |(start, end)| own.starts_with(start) && own.ends_with(end))
+    let may_fit = |wanted: &&str| wanted.ends_with('*') || wanted.as_bytes().last() == path.as_bytes().last();
+    names.iter().map(AsRef::as_ref).filter(may_fit).any(|wanted| {
+        let own = name(path);
+        let around = split_at_last(wanted, b'*');
+        around.map_or(own == wanted, |(start, end)| own.starts_with(start) && own.ends_with(end))
     })
 }
 

@@ -67,8 +67,9 @@ impl Facts {
             })
         };
         // A qualified name of a library has at least two dots.
-        let qualified = self.dotted_names.iter().filter(|name| name.matches('.').nth(1).is_some());
-        self.imports.iter().chain(qualified).any(|name| libraries.covers(name)) || libraries.0.iter().any(by_wildcard)
+        let qualified = self.dotted_names.iter().filter(|name| name.bytes().filter(|byte| *byte == b'.').count() > 1);
+        self.imports.iter().chain(qualified).any(|name| libraries.covers(name))
+            || (!self.wildcards.is_empty() && libraries.0.iter().any(by_wildcard))
     }
 
     /// Whether a container may give other tests what this test file declares.

@@ -93,7 +93,7 @@ pub fn names_threshold(tokens: &[Token]) -> bool {
 /// Whether a script may have that task follow those of `test`.
 fn has_threshold(tokens: &[Token]) -> bool {
     statements(tokens)
-        .any(|statement| names_threshold(statement) && names(statement).any(|name| name.ends_with("finalizedBy")))
+        .any(|statement| names(statement).any(|name| name.ends_with("finalizedBy")) && names_threshold(statement))
 }
 
 impl Build {
@@ -183,6 +183,7 @@ impl Build {
             of_tests: false,
             by_build: true,
         }));
+        let (all_check_text, all_have_threshold) = (checks_text(&shared), has_threshold(&shared));
         let module = |folder: &&str| {
             let mut module = Module {
                 tool: Tool::Gradle,
@@ -191,8 +192,8 @@ impl Build {
                 test_folders: Vec::new(),
                 uses: everyones.clone(),
                 inputs: Vec::new(),
-                checks_text: checks_text(&shared),
-                has_threshold: has_threshold(&shared),
+                checks_text: all_check_text,
+                has_threshold: all_have_threshold,
             };
             for (above, tokens) in &own {
                 if paths::contains(above, folder) || *above == self.root {

@@ -8,6 +8,7 @@ use super::language::Language;
 use super::snapshot::Snapshot;
 use crate::analysis::recordings::{self, Observed, Surroundings};
 use crate::analysis::select::{Progress, Selection, select};
+use crate::analysis::symbols::compare::Earlier;
 use crate::analysis::symbols::resolve::Program;
 use crate::analysis::symbols::store::{Summaries, SummaryStore};
 use crate::repo::Repo;
@@ -23,14 +24,16 @@ pub fn answer<L: Language>(
     repo: &Repo,
     snapshot: &Snapshot,
     rounds: &mut Rounds,
+    earlier: Earlier,
     params: &StaticDepsParams,
 ) -> Selection {
     let has_independent_cases = !params.recordings.is_empty() && L::has_independent_cases(repo);
     let surroundings =
         Surroundings { installed: &|folder| environment([L::installed(repo, folder)]), has_independent_cases };
     let Rounds { summaries, progress } = rounds;
-    let Selection { mut deps, proven } =
-        with_program::<L, _>(repo, snapshot, summaries, |program| select(program, progress, params, &surroundings));
+    let Selection { mut deps, proven } = with_program::<L, _>(repo, snapshot, summaries, |program| {
+        select(program, progress, earlier, params, &surroundings)
+    });
     deps.components.clone_from(&snapshot.components);
     let folders = snapshot.components.iter().map(String::as_str).filter(|folder| *folder != ".").chain([""]);
     deps.environment = params.report_environment.then(|| environment(folders.map(|folder| L::toolchain(repo, folder))));

@@ -17,7 +17,7 @@ use super::selection::Rounds;
 use super::snapshot::Snapshot;
 use super::{Change, Language, Run, RunRequest, Scratch, listing, measure, plain_host, prefix, selection};
 use crate::analysis::files::tools;
-use crate::analysis::select::Selection;
+use crate::analysis::select::{Selection, read_change};
 use crate::formats::{console, coverage};
 use crate::repo::{Repo, files};
 
@@ -145,12 +145,16 @@ impl<L: Language> Adapter for Server<L> {
     }
 
     fn static_deps(&mut self, params: StaticDepsParams) -> AdapterResult<StaticDeps> {
-        let snapshot = match self.snapshot.take_if(|_| params.changed_files.is_empty() && !params.affected.is_empty()) {
-            Some(snapshot) => snapshot,
-            None => self.snapshot_for(&params)?,
-        };
+        let repo = self.repo()?.comparing_with(&params.before);
+        let is_follow_up = params.changed_files.is_empty() && !params.affected.is_empty();
+        // Linking leaves a core idle for most of its time.
+        let (snapshot, earlier) = rayon::join(
+            || self.snapshot.take_if(|_| is_follow_up).map_or_else(|| self.snapshot_for(&params), Ok),
+            || read_change(&repo, &L::SYNTAX, &params),
+        );
+        let snapshot = snapshot?;
         let Selection { mut deps, proven } =
-            selection::answer::<L>(&self.repo()?.comparing_with(&params.before), &snapshot, &mut self.rounds, &params);
+            selection::answer::<L>(&repo, &snapshot, &mut self.rounds, earlier, &params);
         if params.changed_files.is_empty() {
             deps.edges.retain(|edge| !self.proven.contains(&edge.from));
         } else {

@@ -20,7 +20,8 @@ struct Origin {
     change: u64,
     listing: u64,
     listings: Listings,
-    versions: Vec<[u8; 8]>,
+    #[serde(with = "cache::as_bytes")]
+    versions: Vec<u64>,
     inputs: Inputs,
 }
 
@@ -76,7 +77,7 @@ impl Snapshot {
             change: fingerprint(repo, change),
             listing: repo.listing_digest(),
             listings: (*repo.listings).clone(),
-            versions: repo.versions().map(u64::to_le_bytes).collect(),
+            versions: repo.versions().collect(),
             inputs: repo.inputs(),
         };
         let snapshot = Self {
@@ -142,18 +143,12 @@ impl Origin {
             return false;
         }
         let versions = repo.files().zip(repo.versions()).zip(&self.versions).zip(0..);
-        let edited: Vec<_> = versions
-            .filter(|(((_, now), then), _)| now.to_le_bytes() != **then)
-            .map(|(((path, _), _), at)| (path, at))
-            .collect();
-        let has_same_facts = |(path, at): &(&str, u32)| {
+        let edited: Vec<_> =
+            versions.filter(|(((_, now), then), _)| now != *then).map(|(((path, _), _), at)| (path, at)).collect();
+        let has_same_facts = |(path, at): &(&str, u64)| {
             L::INDEXES.iter().chain([&assets::INDEX, &scripts::INDEX]).all(|index| {
-                let known = self
-                    .inputs
-                    .facts
-                    .get(index.name())
-                    .and_then(|all| Some(all[all.binary_search_by_key(at, |(place, _)| *place).ok()?].1));
-                known.is_none_or(|known| index.digest(repo, path).is_some_and(|digest| digest.to_le_bytes() == known))
+                let known = self.inputs.facts.get(index.name()).and_then(|digests| digests.of(*at));
+                known.is_none_or(|known| index.digest(repo, path) == Some(known))
             })
         };
         self.inputs.read.iter().all(|(path, version)| repo.version(path) == *version)

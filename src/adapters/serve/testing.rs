@@ -8,6 +8,7 @@ use tempfile::TempDir;
 use super::language::{Change, Language};
 use super::selection;
 use super::snapshot::Snapshot;
+use crate::analysis::select::read_change;
 use crate::repo::Repo;
 
 /// Texts by path.
@@ -49,7 +50,9 @@ impl Folder {
         let change = Change { files: changed().filter(|path| !repo.has(path)).cloned().collect(), ..Change::default() };
         let mut snapshot = Snapshot::link("test", &repo, &L::load(&repo), &change);
         snapshot.serves(&repo, &change);
-        selection::answer::<L>(&repo.comparing_with(&params.before), &snapshot, &mut Default::default(), &params).deps
+        let repo = repo.comparing_with(&params.before);
+        let earlier = read_change(&repo, &L::SYNTAX, &params);
+        selection::answer::<L>(&repo, &snapshot, &mut Default::default(), earlier, &params).deps
     }
 }
 

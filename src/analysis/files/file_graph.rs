@@ -3,26 +3,35 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
 use super::graph::Graph;
 use super::mentions::Mentions;
 use super::node::{Import, Label, Node, NodeSet};
+use crate::repo::cache::as_bytes;
 use crate::repo::list::PathTable;
 
 /// One list for each node.
 #[derive(Serialize, Deserialize)]
+#[serde(bound = "T: Pod")]
 struct Lists<T> {
+    #[serde(with = "as_bytes")]
     ends: Vec<u32>,
+    #[serde(with = "as_bytes")]
     items: Vec<T>,
 }
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Imported(Label, Node);
 
 fn span(ends: &[u32], index: usize) -> Range<usize> {
     index.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[index] as usize
 }
 
 impl<T> Lists<T> {
-    fn new(lists: impl Iterator<Item = Vec<T>>) -> Self {
+    fn new(lists: impl Iterator<Item = impl IntoIterator<Item = T>>) -> Self {
         let mut items = Vec::new();
         let ends = lists.map(|list| {
             items.extend(list);
@@ -39,6 +48,7 @@ impl<T> Lists<T> {
 /// Any number of strings for each node, each ended by NUL.
 #[derive(Serialize, Deserialize)]
 struct Texts {
+    #[serde(with = "as_bytes")]
     ends: Vec<u32>,
     text: String,
 }
@@ -62,6 +72,7 @@ impl Texts {
 pub struct FileGraph {
     paths: Texts,
     /// The nodes that are files.
+    #[serde(with = "as_bytes")]
     files: Vec<Node>,
     #[serde(skip)]
     places: PathTable,
@@ -69,7 +80,7 @@ pub struct FileGraph {
     users: Lists<Node>,
     importers: Lists<Node>,
     /// Sorted by label.
-    imports: Lists<(Label, Node)>,
+    imports: Lists<Imported>,
     tests: Texts,
     steps: Texts,
     programs: Texts,
@@ -93,7 +104,9 @@ impl From<Graph> for FileGraph {
             paths: Texts::new(nodes.iter_mut().map(|node| node.path.take())),
             users: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.users))),
             importers: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.importers))),
-            imports: Lists::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.imports))),
+            imports: Lists::new(
+                nodes.iter().map(|node| node.imports.iter().map(|&(label, used)| Imported(label, used))),
+            ),
             tests: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.tests))),
             steps: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.steps))),
             programs: Texts::new(nodes.iter_mut().map(|node| std::mem::take(&mut node.programs))),
@@ -146,15 +159,15 @@ impl FileGraph {
     }
 
     pub fn imports(&self, node: Node) -> impl Iterator<Item = (Label, Node)> {
-        self.imports.of(node).iter().copied()
+        self.imports.of(node).iter().map(|&Imported(label, used)| (label, used))
     }
 
     pub fn imported(&self, node: Node, how: Import) -> impl Iterator<Item = Node> + use<'_> {
         let (all, wanted) = (self.imports.of(node), Label::from(how));
-        all[all.partition_point(|(label, _)| *label < wanted)..]
+        all[all.partition_point(|Imported(label, _)| *label < wanted)..]
             .iter()
-            .take_while(move |(label, _)| *label == wanted)
-            .map(|(_, used)| *used)
+            .take_while(move |Imported(label, _)| *label == wanted)
+            .map(|Imported(_, used)| *used)
     }
 
     /// The nodes, and all that depend on them by imports.

@@ -235,6 +235,7 @@ pub fn lists_folder(name: &str) -> bool {
     let letters = || name.bytes().filter(|byte| *byte != b'_').map(|byte| byte.to_ascii_lowercase());
     ["iterdir", "listdir", "scandir", "walk", "walkdir", "readdir", "opendir"]
         .iter()
+        .filter(|call| call.len() <= name.len() && letters().next() == call.bytes().next())
         .any(|call| letters().eq(call.bytes()) || letters().eq(call.bytes().chain(*b"sync")))
 }
 

@@ -2,12 +2,14 @@
 
 use std::hash::BuildHasher;
 
+use bytemuck::{Pod, Zeroable};
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 /// A file, or a group such as a package or the run of one test.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Node(pub(super) u32);
 
 impl Node {
@@ -80,7 +82,8 @@ pub enum Import<'a> {
 }
 
 /// An `Import` as the graph stores it. Two imports of one file that share a label only add edges.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Label(u32);
 
 impl From<Import<'_>> for Label {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::evidence::{Evidence, File};
 use crate::analysis::files::Node;
-use crate::analysis::symbols::compare::{Difference, compare_all};
+use crate::analysis::symbols::compare::{Difference, Earlier, compare_all};
 use crate::analysis::symbols::effects::Effects;
 use crate::analysis::symbols::graph::{Part, Symbol};
 use crate::repo::files::{self, Encoding};
@@ -80,7 +80,7 @@ impl Drift {
         before.extend(new.iter().filter(|path| (store.syntax.reads)(path)).map(|path| ((*path).into(), None)));
         let gone = evidence.unloaded.iter().map(String::as_str).filter(|path| !store.repo.has(path));
         let paths = differing.iter().map(|file| file.path.as_str()).chain(new).chain(gone).map(String::from).collect();
-        Self::new(effects, paths, &compare_all(effects, &before))
+        Self::new(effects, paths, &compare_all(effects, &mut Earlier::new(store.syntax, before)))
     }
 
     pub fn files(&self) -> impl Iterator<Item = Node> {

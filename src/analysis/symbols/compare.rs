@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::effects::Effects;
 use super::graph::Part;
 use super::resolve::Program;
-use super::summary::{Definition, FileSummary, Kind, NameId, NameUse, Step};
+use super::summary::{Definition, FileSummary, Kind, NameId, NameUse, Step, Syntax};
 use crate::analysis::files::{Import, Label, Node};
 use crate::repo::paths;
 
@@ -67,17 +67,32 @@ impl Difference {
     }
 }
 
-/// `before` has each changed file's old text, or `None` if it is new. A file that is left out counts as changed whole.
-#[tracing::instrument(skip_all)]
-pub fn compare_all(now: &Effects, before: &BTreeMap<String, Option<String>>) -> BTreeMap<Node, Difference> {
-    let (store, graph) = (now.program.store, now.program.graph());
-    let summarize = |(path, text): (&String, &Option<String>)| {
+/// The changed files as they were. A file that is left out counts as changed whole.
+#[derive(Default)]
+pub struct Earlier {
+    /// `None` for a new file.
+    pub texts: BTreeMap<String, Option<String>>,
+    summaries: Vec<(String, FileSummary)>,
+}
+
+impl Earlier {
+    /// It needs no graph, and so can be read while one is linked.
+    pub fn new(syntax: &Syntax, texts: BTreeMap<String, Option<String>>) -> Self {
+        let summarize = |(path, text): (&String, &Option<String>)| {
+            let old = text.as_ref().map_or(Some(FileSummary::default()), |text| (syntax.summarize)(path, text))?;
+            Some((path.clone(), old))
+        };
         // Source among fixtures is mostly read as data.
-        let file = graph.find(path).filter(|_| !paths::is_fixture(path))?;
-        let old = text.as_ref().map_or(Some(FileSummary::default()), |text| (store.syntax.summarize)(path, text))?;
-        store.get(file).map(|_| (file, old))
-    };
-    let earlier: BTreeMap<_, _> = before.par_iter().filter_map(summarize).collect();
+        let summaries = texts.par_iter().filter(|(path, _)| !paths::is_fixture(path)).filter_map(summarize).collect();
+        Self { texts, summaries }
+    }
+}
+
+#[tracing::instrument(skip_all)]
+pub fn compare_all(now: &Effects, before: &mut Earlier) -> BTreeMap<Node, Difference> {
+    let (store, graph) = (now.program.store, now.program.graph());
+    let place = |(path, old): (String, _)| Some((graph.find(&path).filter(|file| store.get(*file).is_some())?, old));
+    let earlier: BTreeMap<_, _> = std::mem::take(&mut before.summaries).into_par_iter().filter_map(place).collect();
     let then = Effects::new(Program { earlier: Some(&earlier), ..now.program });
     let differ = |(&file, old): (&Node, _)| {
         let mut difference = compare(file, (&then, old), (now, store.get(file)?));
@@ -88,7 +103,7 @@ pub fn compare_all(now: &Effects, before: &BTreeMap<String, Option<String>>) -> 
         };
         // A new file takes the place of whatever its unchanged importers used to get.
         let path = graph.path(file)?;
-        difference.has_other_effects |= before[path].is_none() && graph.importers(file).any(is_bystander);
+        difference.has_other_effects |= before.texts[path].is_none() && graph.importers(file).any(is_bystander);
         difference.has_other_effects |= !store.repo.has(path);
         Some((file, difference))
     };

@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use rayon::prelude::*;
+
 use super::summary::{FileSummary, Syntax};
 use crate::analysis::files::Node;
 use crate::analysis::files::file_graph::FileGraph;
@@ -22,11 +24,22 @@ pub struct SummaryStore<'a> {
     literal_cache: FileCache<'a>,
 }
 
+fn summary_cache<'a>(repo: &'a Repo, syntax: &Syntax) -> FileCache<'a> {
+    FileCache::new(repo, format!("{}-summaries", syntax.name))
+}
+
+/// Makes the summaries that a store is sure to need, before there is a graph for it.
+pub fn cache_summaries(repo: &Repo, syntax: &Syntax, paths: &[&str]) {
+    let cache = summary_cache(repo, syntax);
+    paths.par_iter().for_each(|path| _ = cache.get(path, |text| (syntax.summarize)(path, text)));
+    cache.save();
+}
+
 impl<'a> SummaryStore<'a> {
     pub fn new(repo: &'a Repo, graph: &'a FileGraph, syntax: &'a Syntax, loaded: &'a Summaries) -> Self {
         let loaded = loaded.0.get_or_init(|| std::iter::repeat_with(OnceLock::new).take(graph.len()).collect());
-        let cache = |kind| FileCache::new(repo, format!("{}-{kind}", syntax.name));
-        Self { repo, graph, syntax, loaded, summary_cache: cache("summaries"), literal_cache: cache("literals") }
+        let literal_cache = FileCache::new(repo, format!("{}-literals", syntax.name));
+        Self { repo, graph, syntax, loaded, summary_cache: summary_cache(repo, syntax), literal_cache }
     }
 
     /// `None` for a group, and for a file that cannot be divided, of which any part may use anything that it imports.

@@ -1,7 +1,5 @@
 //! Walks a script, and folds its expressions into the paths and specifiers that they may stand for.
 
-use std::collections::{HashMap, HashSet};
-
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
     Argument, BinaryOperator, BindingIdentifier, CallExpression, ExportAllDeclaration, ExportFromDeclaration,
@@ -10,6 +8,7 @@ use oxc_ast::ast::{
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Facts, is_exclusion, last_name, parse};
 use crate::analysis::files::literals::{self, HERE, UNKNOWN, Usage};
@@ -23,12 +22,12 @@ pub struct Reader {
     /// How the expression being read is used.
     usage: Usage,
     /// Variables that hold a path from this file which names nothing yet, such as its folder.
-    anchors: HashMap<String, String>,
+    anchors: FxHashMap<String, String>,
     /// Variables that hold what `createRequire` returned.
-    requires: HashSet<String>,
+    requires: FxHashSet<String>,
     /// How often each name is declared, and the values of the constants among them that start with known text.
-    declared: HashMap<String, usize>,
-    constants: HashMap<String, String>,
+    declared: FxHashMap<String, usize>,
+    constants: FxHashMap<String, String>,
     /// The variables that are given to `import()` or `require`.
     imported_variables: Vec<String>,
 }
@@ -180,6 +179,10 @@ impl Reader {
         let outer = std::mem::replace(&mut self.usage, usage);
         let text = self.fold(expression);
         self.usage = outer;
+        // So it is with most expressions.
+        if text == UNKNOWN {
+            return text;
+        }
         let builds_path =
             text.contains(HERE) || (matches!(expression, Expression::CallExpression(_)) && text.contains('/'));
         self.facts.literals.add_at(&text, if builds_path { Usage::Path } else { usage }, expression.span().start);
@@ -288,11 +291,13 @@ impl Reader {
         self.facts.defines_tests |=
             [name, on].iter().any(|name| matches!(*name, "describe" | "it" | "suite" | "specify"))
                 || (name, on) == ("test", "");
-        let is_path_module = receiver.is_none_or(|receiver| {
-            on.to_lowercase().contains("path")
-                || on == "posix"
-                || matches!(receiver, Expression::CallExpression(call) if last_name(&call.callee) == "require")
-        });
+        let is_path_module = || {
+            receiver.is_none_or(|receiver| {
+                on.to_lowercase().contains("path")
+                    || on == "posix"
+                    || matches!(receiver, Expression::CallExpression(call) if last_name(&call.callee) == "require")
+            })
+        };
         let plain = |name| if self.requires.contains(name) { "require" } else { name };
         match (plain(on), plain(name)) {
             ("", "require" | "_require" | "proxyquire" | "rewire" | "esmock" | "jiti")
@@ -342,7 +347,7 @@ impl Reader {
                 );
                 UNKNOWN.into()
             }
-            (_, "join" | "resolve") if is_path_module => {
+            (_, "join" | "resolve") if is_path_module() => {
                 let parts = self.fold_all(arguments);
                 if parts.len() == 1 {
                     format!("./{}", parts[0]).replace(&format!("./{HERE}"), HERE)
@@ -352,7 +357,7 @@ impl Reader {
             }
             (_, "dirname") => self.fold_all(arguments).concat() + "/..",
             (_, "fileURLToPath" | "pathToFileURL" | "normalize")
-                if arguments.len() == 1 && (is_path_module || on == "url") =>
+                if arguments.len() == 1 && (is_path_module() || on == "url") =>
             {
                 self.fold_all(arguments).concat()
             }

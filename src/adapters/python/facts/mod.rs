@@ -141,8 +141,8 @@ pub fn of_module(text: &str) -> Facts {
     reader.visit_body(parsed.suite());
     let mut facts = reader.facts;
     parsed.suite().iter().for_each(|statement| note_definition(statement, &mut facts));
-    for token in parsed.tokens().iter().filter(|token| token.kind() == TokenKind::Name) {
-        let name = &text[token.as_tuple().1];
+    let names = parsed.tokens().iter().filter(|token| token.kind() == TokenKind::Name);
+    for name in names.map(|token| &text[token.as_tuple().1]).filter(|name| name.len() >= "fixture".len()) {
         facts.shapes_collection |= COLLECTION_NAMES.contains(&name);
         facts.asks_for_fixtures |= name.contains("fixture");
         facts.has_load_tests |= name == "load_tests";

@@ -1,10 +1,11 @@
 //! Walks a module, and folds its expressions into the paths and module names that they may stand for.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{self as ast, Expr, Operator, Stmt};
 use ruff_text_size::Ranged;
+use rustc_hash::FxHashMap;
 
 use super::{ANYTHING, Facts, Import, OWN_NAME, OWN_PACKAGE, embedded_imports, is_dotted_name, last_name};
 use crate::adapters::python::variables::{bound_once, filled_list, has_call};
@@ -20,13 +21,13 @@ pub struct Reader {
     /// How the expression being read is used.
     usage: Usage,
     /// Variables that hold a path from `__file__` which names nothing yet, such as its folder.
-    anchors: HashMap<String, String>,
+    anchors: FxHashMap<String, String>,
     /// The real names of functions that were imported under another.
-    pub renamed: HashMap<String, String>,
+    pub renamed: FxHashMap<String, String>,
     /// Variables whose paths only keep pytest from collecting something.
     pub ignore_lists: HashSet<String>,
     /// The names that the function being read binds just once, each with its value once that has been read.
-    constants: HashMap<String, Option<String>>,
+    constants: FxHashMap<String, Option<String>>,
     /// Only `import_module` reads them, and finding them takes another walk of each function.
     tracks_constants: bool,
     /// It has a text such as `f"python -m {name}"`, which is only a message unless the file starts programs.
@@ -126,6 +127,10 @@ impl Reader {
         let outer = std::mem::replace(&mut self.usage, usage);
         let text = self.fold(expression);
         self.usage = outer;
+        // So it is with most expressions.
+        if text == UNKNOWN {
+            return text;
+        }
         let builds_path = matches!(expression, Expr::Call(_) | Expr::BinOp(ast::ExprBinOp { op: Operator::Div, .. }))
             && text.contains('/');
         self.facts.literals.add_at(&text, if builds_path { Usage::Path } else { usage }, expression.start().into());
@@ -249,7 +254,7 @@ impl Reader {
             let is_named = class.trim_start_matches('_').starts_with(char::is_uppercase) && args.is_empty();
             self.facts.listed_bases.insert(if is_named { class } else { UNKNOWN }.into());
         }
-        let mut keywords = HashMap::new();
+        let mut keywords = FxHashMap::default();
         for keyword in &call.arguments.keywords {
             let key = keyword.arg.as_ref().map_or("", |key| key.as_str());
             keywords.insert(key, self.read(&keyword.value, literals::usage_of_key(key)));
