@@ -60,7 +60,10 @@ impl<'a> Sources<'a> {
     }
 
     fn find_holders(&self, literal: Literal) -> Option<Vec<Symbol>> {
-        let (file, summary, mut holders) = (literal.file, self.effects.program.summary(literal.file)?, Vec::new());
+        let (file, store, mut holders) = (literal.file, self.effects.program.store, Vec::new());
+        // Each of the two may have to parse the file.
+        self.literals.get(&file, || rayon::join(|| store.literals(file), || store.get(file)).0.into());
+        let summary = self.effects.program.summary(file)?;
         for Place { offset, .. } in self.places(literal) {
             let statement = summary.statements.iter().find(|statement| statement.bytes.contains(&offset))?;
             let steps = summary.steps.get(statement.steps.start as usize..statement.steps.end as usize)?;

@@ -127,8 +127,8 @@ pub fn effect<'a>(
         let is_among = |words: &[&str]| is_named_after(&name, words);
         let is_only_types = name.starts_with("@types/") && !node.checks_types();
         // What is installed but never imported is a plugin, an environment or a command.
-        let acts_unseen = is_among(&TOOLCHAIN) || !imported.contains(&(Some(owner.as_str()), name.as_str()));
-        if is_bumped(&owner, &name) && acts_unseen && !is_among(&BYSTANDERS) && !is_only_types {
+        let acts_unseen = || is_among(&TOOLCHAIN) || !imported.contains(&(Some(owner.as_str()), name.as_str()));
+        if is_bumped(&owner, &name) && acts_unseen() && !is_among(&BYSTANDERS) && !is_only_types {
             effect.folders.extend(node.packages.get_key_value(&owner).map(|(owner, _)| owner.as_str()));
         }
     }

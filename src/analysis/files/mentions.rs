@@ -46,6 +46,8 @@ struct Mention {
     is_for_callers: bool,
     /// `head` starts at the root, and can start nowhere else.
     is_placed: bool,
+    /// It stands among tests or at the root, from where code is named to be read.
+    is_from_outside: bool,
 }
 
 /// The node that depends on what some literals name, and the file in which they stand.
@@ -214,6 +216,7 @@ impl Mentions {
             .filter(|steps| !steps.contains('*') && !head.is_empty())
             .and_then(|steps| paths::join(origin, &format!("{steps}/{}", head.join("/"))));
         let placed = placed.filter(|path| self.repo.has(path) || self.repo.is_folder(path));
+        let is_from_outside = origin.is_empty() || paths::is_test_folder(origin);
         let mention = Mention {
             source,
             literal: literal.into(),
@@ -225,7 +228,8 @@ impl Mentions {
             is_label,
             is_open_ended: text.ends_with('/'),
             is_search,
-            is_for_callers: is_search && text.starts_with("*/") && !origin.is_empty() && !paths::is_test_folder(origin),
+            is_for_callers: is_search && text.starts_with("*/") && !is_from_outside,
+            is_from_outside,
             context,
         };
         match (head.last(), &mention.rest) {
@@ -329,10 +333,9 @@ impl Mentions {
         if mention.is_label && (is_code || (mention.rest.is_none() && !self.is_data_folder(prefix))) {
             return None;
         }
-        if ((is_own_name && is_code) || paths::is_test_folder(prefix))
-            && mention.rest.is_none()
-            && !paths::is_test_folder(&mention.origin)
-            && !mention.origin.is_empty()
+        if mention.rest.is_none()
+            && !mention.is_from_outside
+            && ((is_own_name && is_code) || paths::is_test_folder(prefix))
         {
             return None;
         }
