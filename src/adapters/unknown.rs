@@ -32,7 +32,7 @@ pub fn unknown_tests(files: &[String], suites: &[Suite], exclude: &Patterns) -> 
 pub(super) fn looks_like_test(path: &str) -> bool {
     let name = paths::name(path);
     let extension = paths::extension(name);
-    let stem = &name[..name.len().saturating_sub(extension.len() + 1)];
+    let stem = name.strip_suffix(extension).and_then(|start| start.strip_suffix('.')).unwrap_or_default();
     match extension {
         "bats" => true,
         "t" => paths::name(paths::parent(path)) == "t",
@@ -43,5 +43,16 @@ pub(super) fn looks_like_test(path: &str) -> bool {
                 || ["test_", "test-", "runtests"].iter().any(|start| stem.starts_with(start));
             is_so_named && paths::is_code(name)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_have_any_letters_and_no_extension() {
+        let paths = ["docs/café", "é_test", "é.", "größe_test.rb", "test_é.rb"];
+        assert_eq!(paths.map(looks_like_test), [false, false, false, true, true]);
     }
 }

@@ -34,8 +34,7 @@ pub struct Selection {
 #[derive(Default)]
 pub struct Progress {
     linked: Option<Linked>,
-    /// Only of walks whose tests were all selected.
-    holders: HolderWalk,
+    holder_walk: HolderWalk,
 }
 
 /// Reads both versions of the changed files, for `select`.
@@ -48,7 +47,7 @@ pub fn read_change(repo: &Repo, syntax: &Syntax, params: &StaticDepsParams) -> E
 
 pub fn select(
     program: Program,
-    Progress { linked, holders }: &mut Progress,
+    Progress { linked, holder_walk }: &mut Progress,
     mut earlier: Earlier,
     params: &StaticDepsParams,
     surroundings: &Surroundings,
@@ -74,10 +73,10 @@ pub fn select(
         }
         partial.iter().for_each(|(file, chain)| walk.start_at_part(*file, chain.clone()));
         affected.iter().for_each(|affected| walk.start_at_affected(affected));
-        // Evidence can spare what a walk finds, and then a later one must find it again.
-        let goes_on = params.only_news && evidence.is_empty();
-        let mut own = HolderWalk::default();
-        finish(walk, &sources, &mut propagator, if goes_on { &mut *holders } else { &mut own })
+        // Evidence can spare what a walk finds, and then a later one must find it again. Later rounds have no evidence,
+        // and leave out the same proven tests each time.
+        let (shares_walk, mut own) = (params.only_news && evidence.is_empty(), HolderWalk::default());
+        finish(walk, &sources, &mut propagator, if shares_walk { &mut *holder_walk } else { &mut own })
     };
     let mut edges: BTreeMap<_, _> = by_name.tests.iter().map(|(id, chain)| (id.clone(), chain.to_test(id))).collect();
     let mut proven = BTreeSet::new();
@@ -148,7 +147,7 @@ fn finish<'a>(
     mut walk: Walk<'a, '_>,
     sources: &Sources<'a>,
     propagator: &mut Propagator,
-    by_names: &mut HolderWalk,
+    holder_walk: &mut HolderWalk,
 ) -> StaticDeps {
     loop {
         let mut holders = BTreeMap::new();
@@ -162,7 +161,7 @@ fn finish<'a>(
         if holders.is_empty() {
             return walk.deps;
         }
-        let affected = propagator.holders(holders, by_names);
+        let affected = propagator.holders(holders, holder_walk);
         walk.deps.edges.extend(affected.tests.iter().map(|(id, chain)| chain.to_test(id)));
         affected.files.into_iter().for_each(|(file, chain)| walk.start_at_part(file, chain));
     }

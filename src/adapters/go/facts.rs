@@ -43,7 +43,7 @@ pub struct Facts {
     pub literals: Literals,
 }
 
-/// The fact of this name, for which few files need be parsed.
+/// `Facts::is_ignored`, without parsing the files that lack the directive.
 pub fn is_ignored(path: &str, text: &str) -> bool {
     text.contains(IGNORING) && of(path, text).is_ignored
 }

@@ -16,18 +16,18 @@ pub struct Modules<'a> {
     /// For each top-level name, the folders in which it can be imported.
     roots: FxHashMap<&'a str, Vec<&'a str>>,
     renamed: Vec<&'a (String, String)>,
-    found: Memo<String, Arc<Places<'a>>>,
+    found: Memo<String, Arc<Locations<'a>>>,
 }
 
 /// Where a dotted name may be found, whoever imports it.
-struct Places<'a> {
-    all: Vec<Place<'a>>,
+struct Locations<'a> {
+    all: Vec<Location<'a>>,
     renamed: Vec<String>,
     is_standard: bool,
 }
 
 /// A folder that holds something of a dotted name's first part.
-struct Place<'a> {
+struct Location<'a> {
     root: &'a str,
     /// The whole name below it.
     path: String,
@@ -98,14 +98,14 @@ impl<'a> Modules<'a> {
         if self.renamed.is_empty() && !self.roots.contains_key(split(name).0) {
             return Vec::new();
         }
-        let Places { all, renamed, is_standard } = &*self.found.get(name, || self.find_places(name).into());
-        let is_close = |place: &&Place| place.has_top && near.contains(&place.root);
+        let Locations { all, renamed, is_standard } = &*self.found.get(name, || self.find_locations(name).into());
+        let is_close = |place: &&Location| place.has_top && near.contains(&place.root);
         let has_close = all.iter().any(|place| is_close(&place));
         // A package nearby hides the others, unless it is one portion of a namespace and lacks the module.
         let is_hidden = *is_standard || all.iter().filter(is_close).any(|place| place.has_module);
         let has_plain = all.iter().any(|place| !place.is_package);
         // Only a change to `sys.path` can make a package's own folder a root.
-        let may_be_root = |place: &Place| {
+        let may_be_root = |place: &Location| {
             !place.is_package || (!has_close && place.has_module && (!has_plain || paths::is_test_folder(place.root)))
         };
         let places =
@@ -113,20 +113,20 @@ impl<'a> Modules<'a> {
         places.map(|place| &place.path).chain(renamed).cloned().collect()
     }
 
-    fn find_places(&self, name: &str) -> Places<'a> {
+    fn find_locations(&self, name: &str) -> Locations<'a> {
         let ((top, rest), relative) = (split(name), name.replace('.', "/"));
         let roots_of = |name| self.roots.get(name).map_or(&[][..], Vec::as_slice);
         let place = |root: &&'a str| {
-            let (top, path) = (paths::child(root, top), paths::child(root, &relative));
-            let (has_top, has_module) = (!self.files_at(&top).is_empty(), !self.files_at(&path).is_empty());
-            let has_any = has_top || split(rest).0.is_empty() || roots_of(split(rest).0).contains(&top.as_str());
-            Place { root, path, is_package: self.is_package(root), has_top, has_module, has_any }
+            let (start, path) = (paths::child(root, top), paths::child(root, &relative));
+            let (has_top, has_module) = (!self.files_at(&start).is_empty(), !self.files_at(&path).is_empty());
+            let has_any = has_top || split(rest).0.is_empty() || roots_of(split(rest).0).contains(&start.as_str());
+            Location { root, path, is_package: self.is_package(root), has_top, has_module, has_any }
         };
         let mut all = Vec::from_iter(roots_of(top).iter().map(place));
         all.sort_unstable_by_key(|place| place.root);
         let renamed =
             self.renamed.iter().filter_map(|(name, folder)| paths::join(folder, paths::within(name, &relative)?));
-        Places { all, renamed: renamed.collect(), is_standard: is_standard(top) }
+        Locations { all, renamed: renamed.collect(), is_standard: is_standard(top) }
     }
 
     /// The module at `path` or, since its last names may be attributes, the nearest of `depth` above it.

@@ -211,7 +211,7 @@ pub fn opaque(name: &str) -> String {
 pub fn usage_of(name: &str) -> Usage {
     if name == "run" || has_word(name, &COMMAND_WORDS) {
         Usage::Command
-    } else if has_word(name, &PATH_WORDS) && !name_words(name).last().is_some_and(|it| is_among(it, &KINDS_OF_FILE)) {
+    } else if has_word(name, &PATH_WORDS) && !is_kind_of_file(name) {
         Usage::Path
     } else {
         Usage::Plain
@@ -239,6 +239,12 @@ pub fn lists_folder(name: &str) -> bool {
         .any(|call| letters().eq(call.bytes()) || letters().eq(call.bytes().chain(*b"sync")))
 }
 
+/// A numbered name, such as `file_type1`, is left in doubt.
+fn is_kind_of_file(name: &str) -> bool {
+    let is_numbered = name.trim_end_matches(|c: char| !c.is_alphanumeric()).ends_with(char::is_numeric);
+    !is_numbered && name_words(name).last().is_some_and(|word| is_among(word, &KINDS_OF_FILE))
+}
+
 fn has_word(name: &str, known: &[&str]) -> bool {
     name_words(name).any(|word| is_among(word, known))
 }
@@ -251,21 +257,29 @@ fn is_among(word: &str, known: &[&str]) -> bool {
 ///
 /// Every name in every file comes through here, so it allocates nothing.
 fn name_words(name: &str) -> impl Iterator<Item = &str> {
-    let (bytes, mut end) = (name.as_bytes(), 0);
-    let is_letter = move |at: usize| bytes[at].is_ascii_alphabetic() || !bytes[at].is_ascii();
-    let starts_word = move |at: usize| {
-        bytes[at].is_ascii_uppercase()
-            && (!bytes[at - 1].is_ascii_uppercase() || bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase))
-    };
+    let mut rest = name;
     std::iter::from_fn(move || {
-        let start = (end..bytes.len()).find(|at| is_letter(*at))?;
-        end = (start + 1..bytes.len()).find(|at| !is_letter(*at) || starts_word(*at)).unwrap_or(bytes.len());
-        Some(&name[start..end])
+        rest = rest.trim_start_matches(|c: char| !c.is_alphabetic());
+        let mut letters = rest.char_indices();
+        let mut is_after_capital = letters.next()?.1.is_uppercase();
+        let ends_word = |&(at, letter): &(usize, char)| {
+            let is_before_small = || rest[at + letter.len_utf8()..].starts_with(char::is_lowercase);
+            let starts_next = letter.is_uppercase() && (!is_after_capital || is_before_small());
+            is_after_capital = letter.is_uppercase();
+            starts_next || !letter.is_alphabetic()
+        };
+        let (word, later) = rest.split_at(letters.find(ends_word).map_or(rest.len(), |(at, _)| at));
+        rest = later;
+        Some(word)
     })
 }
 
 #[cfg(test)]
 mod tests {
+    use heck::ToSnakeCase;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -274,14 +288,22 @@ mod tests {
         assert_eq!(readable("docs//*"), "docs/*");
     }
 
-    #[test]
-    fn a_name_is_split_between_letters_of_any_script() {
-        assert_eq!(Vec::from_iter(name_words("__größeXMLFile2_é")), ["größe", "XML", "File", "é"]);
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(9), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_name_has_the_words_of_its_snake_case(name in "[abAB1_$äÜ]{0,12}") {
+            let snake = name.to_snake_case();
+            let expected = snake.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+            prop_assert_eq!(Vec::from_iter(name_words(&name).map(str::to_lowercase)), Vec::from_iter(expected));
+        }
     }
 
     #[test]
     fn a_word_counts_in_any_style_of_name() {
-        for name in ["readFileSync", "read_file", "DATA_DIR", "JSONFile", "path2", "$dir"] {
+        for name in
+            ["readFileSync", "read_file", "DATA_DIR", "JSONFile", "path2", "$dir", "file_type1", "pathÜbersicht"]
+        {
             assert_eq!(usage_of(name), Usage::Path, "{name}");
         }
         for name in ["profile", "TEXT_FILE_EXTENSIONS"] {

@@ -88,6 +88,7 @@ impl Earlier {
     }
 }
 
+/// It takes the summaries out of `before`, and leaves the texts.
 #[tracing::instrument(skip_all)]
 pub fn compare_all(now: &Effects, before: &mut Earlier) -> BTreeMap<Node, Difference> {
     let (store, graph) = (now.program.store, now.program.graph());

@@ -17,7 +17,7 @@ use crate::analysis::files::{Import, Label, Node, NodeSet};
 pub struct Linked {
     pub scope: NodeSet,
     pub graph: SymbolGraph,
-    /// For each node of the scope, those outside it to which it may have edges.
+    /// For each node that has been linked, the nodes that it passed over because they were out of scope.
     beyond: FxHashMap<Node, Vec<Node>>,
 }
 
@@ -27,7 +27,8 @@ impl Linked {
         Self { scope: NodeSet::new(count), graph: SymbolGraph::new(count), beyond: FxHashMap::default() }
     }
 
-    /// Links the nodes that are new to the scope, and those that use them. A wider scope only ever adds edges.
+    /// Links the nodes that are new to the scope, and again each that had passed over one of those. A wider scope only
+    /// ever adds edges.
     #[tracing::instrument(skip_all)]
     pub fn widen(&mut self, effects: &Effects, more: &NodeSet) {
         self.scope = self.scope.union(more);
@@ -69,6 +70,7 @@ impl<'a> Linker<'a> {
         }
     }
 
+    /// Notes a node that is not, so that the file is linked again once it is.
     fn is_in_scope(&mut self, node: Node) -> bool {
         let is_in_scope = self.scope.contains(node);
         if !is_in_scope {

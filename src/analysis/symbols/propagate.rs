@@ -38,10 +38,12 @@ pub struct Affected {
 /// How far the walk from the holders of paths has got. It tells of each test and file once.
 #[derive(Default)]
 pub struct HolderWalk {
+    /// The holders so far, each with how the change got to it.
     starts: BTreeMap<Symbol, DependencyChain>,
     reached: Reached,
     /// The size of the scope in which those were reached.
     scope_size: usize,
+    /// The files and the runs of tests that the caller has heard of.
     told: FxHashSet<Node>,
 }
 
@@ -140,9 +142,10 @@ impl<'a> Propagator<'a> {
         let (program, files) = (self.effects.program, self.effects.program.graph());
         let scope = scope_of(files, &Vec::from_iter(holders.keys().map(|holder| holder.file)));
         let (linked, HolderWalk { starts, reached, scope_size, told }) = (self.linked(&scope), walk);
-        // A wider graph may lead further from what was reached before.
-        if std::mem::replace(scope_size, linked.scope.count()) != *scope_size {
+        // A wider graph may lead further from what was reached before, so the walk starts again. What was told still holds.
+        if *scope_size != linked.scope.count() {
             (*starts, *reached) = Default::default();
+            *scope_size = linked.scope.count();
         }
         reached.extend_by_path(&linked.graph, holders.keys().copied());
         holders.iter().for_each(|(holder, chain)| _ = starts.entry(*holder).or_insert_with(|| chain.clone()));

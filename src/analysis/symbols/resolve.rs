@@ -152,6 +152,7 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
+    /// Notes a file that is out of scope as unsearched.
     fn may_search(&mut self, file: Node) -> bool {
         let is_in_scope = self.scope.is_none_or(|scope| scope.contains(file));
         self.found.unsearched.extend((!is_in_scope).then_some(file));

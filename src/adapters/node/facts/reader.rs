@@ -179,7 +179,7 @@ impl Reader {
         let outer = std::mem::replace(&mut self.usage, usage);
         let text = self.fold(expression);
         self.usage = outer;
-        // So it is with most expressions.
+        // Most expressions fold to nothing known, and add no literal.
         if text == UNKNOWN {
             return text;
         }

@@ -142,6 +142,7 @@ pub fn of_module(text: &str) -> Facts {
     let mut facts = reader.facts;
     parsed.suite().iter().for_each(|statement| note_definition(statement, &mut facts));
     let names = parsed.tokens().iter().filter(|token| token.kind() == TokenKind::Name);
+    // Most names are shorter than any that is looked for here.
     for name in names.map(|token| &text[token.as_tuple().1]).filter(|name| name.len() >= "fixture".len()) {
         facts.shapes_collection |= COLLECTION_NAMES.contains(&name);
         facts.asks_for_fixtures |= name.contains("fixture");
