@@ -20,20 +20,20 @@ pub fn read(project: &Project, repo: &Repo, run: &Run) -> Option<Ingested> {
     }
     // The build may have added cases.
     let build = project.read_build(repo);
-    let tests = build.iter().flat_map(|build| &build.tests);
-    let files: BTreeMap<_, _> =
-        tests.flat_map(|(file, test)| test.names.iter().map(move |it| (&**it, &**file))).collect();
+    // Two folders may each have a test of one name, which then belongs to both their files.
+    let mut files = BTreeMap::<&str, Vec<&str>>::new();
+    for (file, test) in build.iter().flat_map(|build| &build.tests) {
+        test.names.iter().for_each(|name| files.entry(name).or_default().push(file));
+    }
     let document = report(JUNIT).and_then(|text| xml::document(text).ok());
     let cases = document.iter().flat_map(|document| document.descendants()).filter(|it| it.has_tag_name("testcase"));
     let mut results = Vec::new();
     for node in cases {
         let name = node.attribute("name").unwrap_or_default();
-        // Two folders may each have a test of one name, which then belongs to both their files.
-        let owners = build.iter().flat_map(|build| &build.tests).filter(|(_, test)| test.names.contains(name));
-        let mut owners =
-            Vec::from_iter(owners.map(|(file, _)| file.as_str()).filter(|it| run.tests.iter().any(|id| id == it)));
+        let files = files.get(name).map(Vec::as_slice).unwrap_or_default();
+        let mut owners = Vec::from_iter(files.iter().copied().filter(|it| run.tests.iter().any(|id| id == it)));
         let (is_selected, lists) = (!owners.is_empty(), project.lists());
-        owners.extend((!is_selected).then(|| files.get(name).copied().unwrap_or(&lists)));
+        owners.extend((!is_selected).then(|| files.last().copied().unwrap_or(&lists)));
         let own = owners.into_iter().map(|file| result(file, name, node));
         results.extend(own.filter(|result| is_selected || result.outcome != Outcome::Skipped));
     }

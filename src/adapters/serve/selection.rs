@@ -13,7 +13,7 @@ use crate::analysis::symbols::resolve::Program;
 use crate::analysis::symbols::store::{Summaries, SummaryStore};
 use crate::repo::Repo;
 
-/// What one round of a selection leaves for the next.
+/// What an adapter keeps between the rounds of one selection.
 #[derive(Default)]
 pub struct Rounds {
     summaries: Summaries,

@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub const UNKNOWN: &str = "*";
 /// Starts a path that begins at the folder of the source file.
 pub const HERE: &str = "\u{1}";
+/// Stands for the name of the source file itself, which a step up removes.
+pub const OWN_FILE: &str = "...";
 /// Starts a path in a temporary folder or the user's home, which is no file of the repository.
 const OUTSIDE: &str = "\u{2}";
 const LONGEST: usize = 300;
@@ -182,8 +184,8 @@ impl Literals {
 pub fn readable(text: &str) -> String {
     let mut chars: Vec<_> = text.chars().collect();
     chars.dedup_by(|later, first| later == first && *first == '/');
-    // Folding spells the file's own name as three dots.
-    String::from_iter(chars).replace("/.../..", "").replace(HERE, ".").replace(char::is_control, UNKNOWN)
+    let text = String::from_iter(chars).replace(&format!("/{OWN_FILE}/.."), "");
+    text.replace(HERE, ".").replace(char::is_control, UNKNOWN)
 }
 
 /// A folder as in `go run ..` or `node .`.

@@ -68,7 +68,6 @@ impl Difference {
 }
 
 /// The changed files as they were. A file that is left out counts as changed whole.
-#[derive(Default)]
 pub struct Earlier {
     /// `None` for a new file.
     pub texts: BTreeMap<String, Option<String>>,

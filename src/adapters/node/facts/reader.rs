@@ -11,10 +11,7 @@ use oxc_span::GetSpan;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Facts, is_exclusion, last_name, parse};
-use crate::analysis::files::literals::{self, HERE, UNKNOWN, Usage};
-
-/// Stands for the name of the file itself, which a step up removes.
-const OWN_FILE: &str = "...";
+use crate::analysis::files::literals::{self, HERE, OWN_FILE, UNKNOWN, Usage};
 
 #[derive(Default)]
 pub struct Reader {
@@ -221,7 +218,7 @@ impl Reader {
             Expression::NewExpression(new) if last_name(&new.callee) == "URL" && new.arguments.len() == 2 => {
                 let parts = self.fold_all(&new.arguments);
                 if parts[1].starts_with(HERE) {
-                    format!("{}/{}", parts[1].trim_end_matches("/..."), parts[0])
+                    format!("{}/{}", parts[1].trim_end_matches(&format!("/{OWN_FILE}")), parts[0])
                 } else {
                     parts[0].clone()
                 }

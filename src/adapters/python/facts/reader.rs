@@ -9,11 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::{ANYTHING, Facts, Import, OWN_NAME, OWN_PACKAGE, embedded_imports, is_dotted_name, last_name};
 use crate::adapters::python::variables::{bound_once, filled_list, has_call};
-use crate::analysis::files::literals::{self, HERE, UNKNOWN, Usage};
+use crate::analysis::files::literals::{self, HERE, OWN_FILE, UNKNOWN, Usage};
 use crate::repo::paths;
-
-/// Stands for the name of the file itself, which a step up removes.
-const OWN_FILE: &str = "...";
 
 #[derive(Default)]
 pub struct Reader {
