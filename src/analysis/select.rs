@@ -37,6 +37,13 @@ pub struct Progress {
     holder_walk: HolderWalk,
 }
 
+/// A changed file, where the walk through the file graph starts.
+enum Start {
+    File(String),
+    /// Names or evidence judge its other users, so only those that read its text are followed.
+    Text(String),
+}
+
 /// Reads both versions of the changed files, for `select`.
 pub fn read_change(repo: &Repo, syntax: &Syntax, params: &StaticDepsParams) -> Earlier {
     let comparable = params.changed_files.iter().filter(|path| params.by_name && (syntax.reads)(path));
@@ -66,10 +73,19 @@ pub fn select(
     let by_name = propagator.changes(&differences, evidence.is_empty(), counts);
 
     let compared = |path: &str| graph.find(path).filter(|file| differences.contains_key(file));
-    let mut by_file = |changed: &[&String], affected: &[_], partial: &BTreeMap<Node, DependencyChain>| {
+    let starts = |changed: &[&String]| {
+        let is_text = |path| compared(path).is_some() || evidence.knows_manifest(path);
+        Vec::from_iter(
+            changed.iter().map(|path| if is_text(path) { Start::Text } else { Start::File }((*path).clone())),
+        )
+    };
+    let mut by_file = |starts: Vec<Start>, affected: &[_], partial: &BTreeMap<Node, DependencyChain>| {
         let mut walk = Walk::new(graph, params, &sources);
-        for path in changed {
-            if compared(path).is_some() { walk.start_at_text(path) } else { walk.start_at_file(path) }
+        for start in &starts {
+            match start {
+                Start::File(path) => walk.start_at_file(path),
+                Start::Text(path) => walk.start_at_text(path),
+            }
         }
         partial.iter().for_each(|(file, chain)| walk.start_at_part(*file, chain.clone()));
         affected.iter().for_each(|affected| walk.start_at_affected(affected));
@@ -82,17 +98,27 @@ pub fn select(
     let mut proven = BTreeSet::new();
     let mut deps;
     if evidence.is_empty() {
-        deps = by_file(&Vec::from_iter(&params.changed_files), &params.affected, &by_name.files);
+        deps = by_file(starts(&Vec::from_iter(&params.changed_files)), &params.affected, &by_name.files);
     } else {
         // A recorder sees who runs or reads source code. It does not see who lists a folder, or reads data from C.
         let is_edited_code =
             |path: &&String| compared(path).is_some() && before[*path].is_some() && store.repo.has(path);
         let (of_code, others): (Vec<_>, Vec<_>) = params.changed_files.iter().partition(is_edited_code);
-        deps = by_file(&others, &params.affected, &BTreeMap::new());
-        let by_code = by_file(&of_code, &[], &by_name.files);
+        deps = by_file(starts(&others), &params.affected, &BTreeMap::new());
+        let by_code = by_file(starts(&of_code), &[], &by_name.files);
         let naming: HashSet<_> = by_code.edges.iter().map(|edge| edge.from.clone()).collect();
         by_code.edges.into_iter().for_each(|edge| _ = edges.entry(edge.from.clone()).or_insert(edge));
         deps.reached.extend(by_code.reached);
+        for manifest in others.iter().filter(|path| evidence.knows_manifest(path)) {
+            let by_manifest = by_file(vec![Start::File((*manifest).clone())], &[], &BTreeMap::new());
+            deps.reached.extend(by_manifest.reached);
+            for edge in by_manifest.edges {
+                match evidence.watches_manifest(&edge.from, manifest) {
+                    true => _ = edges.entry(edge.from.clone()).or_insert(edge),
+                    false => deps.edges.push(edge),
+                }
+            }
+        }
         // These are judged even if they have no edge yet, since another adapter may go on to give them one.
         proven = evidence.tests_that_trace(&others);
         let guesses = deps.edges.extract_if(.., |edge| proven.contains(&edge.from));
@@ -101,7 +127,7 @@ pub fn select(
             .for_each(|it| _ = edges.entry(it.from.clone()).or_insert(it));
         let (paths, unproven) = (&params.changed_files, &by_name.unproven);
         let mut readers = |paths: &[&String]| {
-            by_file(paths, &[], &BTreeMap::new()).edges.into_iter().map(|it| (it.from, it.to)).collect()
+            by_file(starts(paths), &[], &BTreeMap::new()).edges.into_iter().map(|it| (it.from, it.to)).collect()
         };
         let data = &evidence.compare_data(&edges, &mut readers);
         let change = Change { paths, before: &before, differences: &differences, unproven, naming: &naming, data };

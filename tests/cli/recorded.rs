@@ -199,6 +199,78 @@ fn evidence_outlasts_changes_to_what_a_test_never_entered() {
     assert_eq!(repo.selected(""), ["test_a.py", "test_b.py"]);
 }
 
+const MANIFEST: &str = "[project]\nname = 'lib'\nversion = '1.0'\n";
+
+/// Gives the repository an environment in which it is installed as `pip install -e` leaves it.
+fn install(repo: &Repo, version: &str) {
+    let script = "import json, pathlib, shutil, site, sys, venv
+venv.create('.venv', symlinks=True)
+[packages] = pathlib.Path('.venv/lib').glob('*/site-packages')
+(packages / 'outer.pth').write_text(site.getsitepackages()[0])
+for old in packages.glob('lib-*'):
+    shutil.rmtree(old)
+folder = packages / f'lib-{sys.argv[1]}.dist-info'
+folder.mkdir()
+(folder / 'METADATA').write_text(f'Name: lib\\nVersion: {sys.argv[1]}\\n')
+(folder / 'direct_url.json').write_text(json.dumps({'url': pathlib.Path.cwd().as_uri(), 'dir_info': {'editable': True}}))";
+    assert!(repo.command("python3", "-c").args([script, version]).status().unwrap().success());
+}
+
+#[test]
+fn a_release_selects_only_the_tests_that_can_know_the_version() {
+    needs!(PYTEST);
+    let repo = dynamic(&[
+        ("pyproject.toml", MANIFEST),
+        (".gitignore", ".venv\nbuilt.py\n"),
+        ("test_asks.py", "import importlib.metadata\ndef test_it(): assert importlib.metadata.version('lib')\n"),
+        ("test_generated.py", "def test_it(): import built\n"),
+        ("test_opens.py", "def test_it(): assert open('lmot.tcejorpyp'[::-1]).read()\n"),
+    ]);
+    repo.write("built.py", "VERSION = '1.0'\n");
+    install(&repo, "1.0");
+    repo.run("--all --record --jobs 1", 0);
+    let asking = ["test_asks.py", "test_generated.py", "test_opens.py"];
+    repo.replace("pyproject.toml", "1.0", "1.1");
+    assert_eq!(repo.selected(""), asking);
+    install(&repo, "1.1");
+    assert_eq!(repo.selected(""), asking);
+
+    repo.run("--record --jobs 1", 0);
+    repo.commit();
+    repo.replace("lib.py", "return LIMIT", "return 2");
+    assert_eq!(repo.selected(""), ["test_a.py"]);
+    repo.replace("pyproject.toml", "'1.1'", "'1.2'\n[tool.pytest.ini_options]\nfilterwarnings = ['error']");
+    assert_eq!(repo.selected("").len(), 5);
+}
+
+#[test]
+fn a_release_selects_every_test_if_the_build_runs_code_of_its_own() {
+    needs!(PYTEST);
+    let compiled = format!("{MANIFEST}[build-system]\nbuild-backend = 'mesonpy'\n");
+    let hooked = format!("{MANIFEST}[tool.hatch.build.targets.wheel.hooks.custom]\n");
+    for (manifest, other) in [(&*compiled, "notes"), (&hooked, "notes"), (MANIFEST, "setup.py")] {
+        let repo = dynamic(&[("pyproject.toml", manifest), (other, "")]);
+        repo.run("--all --record --jobs 1", 0);
+        repo.replace("pyproject.toml", "1.0", "1.1");
+        assert_eq!(repo.selected("").len(), 2, "{manifest}");
+    }
+}
+
+#[test]
+fn a_file_that_a_test_touches_keeps_its_evidence_unless_it_was_also_written() {
+    needs!(PYTEST);
+    for (more, selected) in [("", &["test_a.py"][..]), ("path.write_text('2')", &["test_a.py", "test_b.py"])] {
+        let repo = dynamic(&[("value", "1")]);
+        let touches = "import pathlib\ndef test_touch():\n    path = pathlib.Path('value')\n    path.read_text()\n";
+        repo.write("test_b.py", &format!("{}{touches}    path.touch()\n    {more}\n", repo.read("test_b.py")));
+        repo.commit();
+        repo.run("--all --record --jobs 1", 0);
+        repo.write("value", "1");
+        repo.replace("lib.py", "return LIMIT", "return 2");
+        assert_eq!(repo.selected(""), selected, "{more}");
+    }
+}
+
 #[test]
 fn a_case_that_was_skipped_runs_whenever_names_reach_its_file() {
     needs!(PYTEST);

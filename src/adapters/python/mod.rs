@@ -8,6 +8,7 @@ mod django;
 mod entry_points;
 mod facts;
 mod faults;
+mod installed;
 mod interpreter;
 mod listing;
 mod modules;
@@ -30,7 +31,7 @@ use anyhow::{Context, Result};
 use tamiz_actors::protocol::{CaseResult, Ingested, Invocation, MeasureParams, Measured, RunArgs, Signal, TestItem};
 
 use super::BuiltIn;
-use super::serve::{Change, Language, Run, RunRequest, Scratch, server, test_item, unclaimed_item};
+use super::serve::{Change, Language, Run, RunRequest, Scratch, prefix, server, test_item, unclaimed_item};
 use crate::analysis::files::graph::Graph;
 use crate::analysis::recordings::Observed;
 use crate::analysis::symbols::resolve::Resolver;
@@ -198,9 +199,16 @@ impl Language for Python {
 
     fn installed(repo: &Repo, folder: &str) -> String {
         // The files behind a prefix may not be the ones that are seen from here.
-        let find =
-            if super::serve::prefix::entered().is_some() { interpreter::ask_installed } else { recording::installed };
+        let find = if prefix::entered().is_some() { interpreter::ask_installed } else { installed::all };
         find(repo, folder)
+    }
+
+    fn libraries(repo: &Repo, folder: &str) -> Option<String> {
+        prefix::entered().is_none().then(|| installed::libraries(repo, folder))
+    }
+
+    fn without_metadata(repo: &Repo, path: &str) -> Option<String> {
+        requirements::without_metadata(repo, path)
     }
 
     fn toolchain(repo: &Repo, folder: &str) -> String {

@@ -1,15 +1,12 @@
-//! Reads what the recording plugin wrote, and tells one environment from another.
+//! Reads what the recording plugin wrote.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use tamiz_actors::protocol::{CaseResult, Outcome};
 
-use super::interpreter::interpreter;
-use crate::adapters::serve::{Run, find_on_path};
+use crate::adapters::serve::Run;
 use crate::analysis::recordings::{Case, Ending, Observed, Seen};
-use crate::repo::Repo;
 
 /// A process that ran one test file, or several that must run together. `tamiz_stretches.py` writes it.
 #[derive(Deserialize)]
@@ -74,37 +71,4 @@ pub fn observed(run: &Run, results: &[CaseResult]) -> Option<Observed> {
 
 fn file_of(case: &str) -> &str {
     case.split_once("::").map_or(case, |(file, _)| file)
-}
-
-/// The version of the folder's Python and the distributions that it has, read without starting it.
-pub fn installed(repo: &Repo, folder: &str) -> String {
-    let Some(python) = interpreter(repo, folder).and_then(|words| find_on_path(&words[0])) else {
-        return String::new();
-    };
-    let real = python.canonicalize().unwrap_or_default();
-    let entries =
-        |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect::<Vec<_>>();
-    let prefix = python.ancestors().nth(2).unwrap_or(Path::new("/"));
-    let settings = crate::repo::files::read_text(prefix.join("pyvenv.cfg")).unwrap_or_default();
-    let mut prefixes = vec![prefix.to_owned()];
-    if settings.is_empty() || settings.contains("site-packages = true") {
-        let user = std::env::var_os("HOME").map(|home| PathBuf::from(home).join(".local"));
-        prefixes.extend(
-            real.ancestors().nth(2).into_iter().flat_map(|base| [base.to_owned(), base.join("local")]).chain(user),
-        );
-    }
-    let is_named = |path: &PathBuf, is_wanted: &dyn Fn(&str) -> bool| {
-        path.file_name().and_then(|name| name.to_str()).is_some_and(is_wanted)
-    };
-    let libraries = prefixes
-        .iter()
-        .flat_map(|prefix| entries(&prefix.join("lib")))
-        .filter(|path| is_named(path, &|name| name.starts_with("py")));
-    let sites = libraries.flat_map(|library| ["site-packages", "dist-packages"].map(|name| library.join(name)));
-    let distributions =
-        sites.flat_map(|site| entries(&site)).filter(|path| is_named(path, &|name| name.ends_with("-info")));
-    let names: BTreeSet<_> =
-        distributions.chain([real]).filter_map(|path| Some(path.file_name()?.to_string_lossy().into_owned())).collect();
-    let version = settings.lines().filter(|line| line.starts_with("version"));
-    version.chain(names.iter().map(String::as_str)).collect::<Vec<_>>().join(" ")
 }

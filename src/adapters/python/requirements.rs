@@ -30,6 +30,15 @@ pub const BYSTANDERS: [&str; 13] = [
 const GRAPH_LOCKS: [&str; 3] = ["uv.lock", "poetry.lock", "pdm.lock"];
 const COSMETIC_FIELDS: [&str; 9] =
     ["description", "readme", "authors", "maintainers", "license", "license-files", "keywords", "classifiers", "urls"];
+/// These copy a project's files as they are, unless it gives them a hook.
+const PLAIN_BACKENDS: [&str; 6] = [
+    "flit_core.buildapi",
+    "hatchling.build",
+    "pdm.backend",
+    "poetry.core.masonry.api",
+    "setuptools.build_meta",
+    "uv_build",
+];
 
 pub enum Effect {
     /// Anything in the folder may behave differently.
@@ -88,14 +97,36 @@ pub fn is_requirement_list(path: &str) -> bool {
 fn pyproject_effect(repo: &Repo, path: &str, is_closed: bool) -> Option<Effect> {
     let (mut before, mut after) = repo.before_and_after(path, parse_toml)?;
     let names = changed_keys(&take_from_pyproject(&mut before), &take_from_pyproject(&mut after));
-    for manifest in [&mut before, &mut after] {
-        let cosmetic =
-            COSMETIC_FIELDS.iter().flat_map(|field| [format!("project/{field}"), format!("tool/poetry/{field}")]);
-        cosmetic
-            .chain(BYSTANDERS.iter().map(|tool| format!("tool/{tool}")))
-            .for_each(|field| drop(take(manifest, &field)));
-    }
+    [&mut before, &mut after].into_iter().for_each(drop_cosmetics);
     (before == after).then_some(Effect::Bump { names, is_closed })
+}
+
+fn drop_cosmetics(manifest: &mut Value) {
+    COSMETIC_FIELDS.iter().for_each(|field| drop_field(manifest, field));
+    BYSTANDERS.iter().for_each(|tool| drop(take(manifest, &format!("tool/{tool}"))));
+}
+
+fn drop_field(manifest: &mut Value, field: &str) {
+    ["project", "tool/poetry"].iter().for_each(|table| drop(take(manifest, &format!("{table}/{field}"))));
+}
+
+/// A `pyproject.toml` without its version and what else describes the project. `None` if its build runs code of its
+/// own, which may put those anywhere.
+pub fn without_metadata(repo: &Repo, path: &str) -> Option<String> {
+    let text = Some(path).filter(|path| paths::name(path) == "pyproject.toml").and_then(|it| repo.read_unnoted(it))?;
+    let mut manifest = parse_toml(&text)?;
+    let (backend, tool) = (manifest["build-system"]["build-backend"].as_str(), &manifest["tool"]);
+    let of_hatch =
+        entries(&tool["hatch"]["build"]["targets"]).map(|(_, target)| target).chain([&tool["hatch"]["build"]]);
+    let of_others = [&tool["poetry"]["build"], &tool["pdm"]["build"]["custom-hook"], &tool["setuptools"]["cmdclass"]];
+    let has_hook = of_hatch.map(|build| &build["hooks"]).chain(of_others).any(|hook| !hook.is_null())
+        || ["setup.py", "pdm_build.py"].iter().any(|script| repo.has_in(paths::parent(path), script));
+    if has_hook || backend.is_some_and(|backend| !PLAIN_BACKENDS.contains(&backend)) {
+        return None;
+    }
+    drop_cosmetics(&mut manifest);
+    drop_field(&mut manifest, "version");
+    Some(manifest.to_string())
 }
 
 pub fn normalise(name: &str) -> String {

@@ -17,6 +17,7 @@ ROOT = os.environ.get("TAMIZ_RECORD_ROOT", "") + "/"
 INBOX = "TAMIZ_RECORD_INBOX"
 # The folder in which the tracer answers, if there is one.
 TRACER = os.environ.get("TAMIZ_TRACE_INBOX", "")
+FILE_EVENTS = frozenset(["open", "os.utime", "os.chmod"])
 SPAWNING = frozenset(
     ["subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "os.forkpty", "os.spawn", "os.exec"]
 )
@@ -52,6 +53,10 @@ GO_BETWEENS = ("linecache", "tokenize", "pathlib")
 BLIND, DOCSTRING = "", "\0"
 # A library read a docstring before the tests started, which is mostly one of its own.
 EARLY_DOCSTRING = "\0\0"
+# The metadata of a package that was installed from a folder was read, and with it perhaps its version.
+METADATA = "\0\0\0"
+# As the line of a finding: the file's times or permissions were set.
+TOUCHED = -1
 # These only copy a docstring, or show it in a report.
 DOCSTRING_CARRIERS = re.compile(
     r"/(_pytest|pluggy|attr|pygments|typing_extensions\.py|tamiz_\w+\.py)(/|$)|^<(frozen|string)"
@@ -65,7 +70,7 @@ IS_FUNCTION = 1
 # Bound now, because tests patch them.
 _abspath, _basename, _fsdecode = os.path.abspath, os.path.basename, os.fsdecode
 _write, _dumps, _getframe = os.write, json.dumps, sys._getframe
-_open, _loads, _getpid = open, json.loads, os.getpid
+_open, _loads, _getpid, _access = open, json.loads, os.getpid, os.access
 
 
 def take_trace() -> dict[str, Any] | None:
@@ -255,6 +260,11 @@ class Watcher:
         path = "" if is_run else self.relative(name)
         if path:
             self.note(path, None)
+        folder, _, file = name.rpartition("/")
+        is_metadata = file in ("METADATA", "PKG-INFO") and (path or _access(f"{folder}/direct_url.json", os.F_OK))
+        # pkg_resources takes versions from the names of folders.
+        if is_metadata or "/pkg_resources/" in name:
+            self.note(METADATA, None)
 
     def note_spawn(self, event: str, arguments: tuple[Any, ...]) -> None:
         read = files_read_by(arguments[1]) if event in ("subprocess.Popen", "os.posix_spawn") else None
@@ -269,8 +279,12 @@ class Watcher:
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         try:
-            if event == "open" and self.is_active and isinstance(arguments[0], (str, bytes, os.PathLike)):
-                self.note_open(_fsdecode(arguments[0]), _getframe().f_back)
+            if event in FILE_EVENTS and self.is_active and isinstance(arguments[0], (str, bytes, os.PathLike)):
+                name = _fsdecode(arguments[0])
+                if event == "open":
+                    self.note_open(name, _getframe().f_back)
+                elif self.relative(name):
+                    self.note(self.relative(name), TOUCHED)
             elif event in SPAWNING and self.is_active:
                 self.note_spawn(event, arguments)
         except (OSError, TypeError, ValueError):

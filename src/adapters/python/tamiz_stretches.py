@@ -22,10 +22,12 @@ class Stretch:
     def __init__(self) -> None:
         self.lines: defaultdict[str, set[int]] = defaultdict(set)
         self.opened: set[str] = set()
+        self.touched: set[str] = set()
         self.started: list[dict[str, Any]] = []
         self.is_blind = False
         self.reads_docstrings = False
         self.libraries_read_docstrings = False
+        self.reads_metadata = False
 
     def note(self, path: str, line: int | None) -> None:
         if path == tamiz_record.BLIND:
@@ -34,6 +36,10 @@ class Stretch:
             self.reads_docstrings = True
         elif path == tamiz_record.EARLY_DOCSTRING:
             self.libraries_read_docstrings = True
+        elif path == tamiz_record.METADATA:
+            self.reads_metadata = True
+        elif line == tamiz_record.TOUCHED:
+            self.touched.add(path)
         elif line is None:
             self.opened.add(path)
         else:
@@ -71,6 +77,7 @@ class Recorder:
         # A plugin of the project that was loaded before this one has run unwatched.
         files = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys)]
         self.current.is_blind = any(file and self.watcher.relative(file) for file in files)
+        self.current.reads_metadata = "pkg_resources" in sys.modules
         self.watcher.start(is_eager=False)
         os.register_at_fork(after_in_child=self.become_child)
 

@@ -89,6 +89,17 @@ pub trait Language: Send + 'static {
     /// Text that differs if the tools or packages that run the tests of a folder do.
     fn installed(repo: &Repo, folder: &str) -> String;
 
+    /// The same without the versions of the repository's own packages. Only a language whose recorder sees a test ask
+    /// for such a version can give it.
+    fn libraries(_: &Repo, _folder: &str) -> Option<String> {
+        None
+    }
+
+    /// What is left of a manifest without the fields that a test can know only by asking, on the same condition.
+    fn without_metadata(_: &Repo, _path: &str) -> Option<String> {
+        None
+    }
+
     /// What must be the same for a pass to be reused. Beyond `installed`, it sees behind a version manager, and has the
     /// options that the tools take from outside the repository.
     fn toolchain(repo: &Repo, folder: &str) -> String {

@@ -6,7 +6,7 @@ use tamiz_actors::protocol::{Recording, StaticDepsParams};
 
 use super::language::Language;
 use super::snapshot::Snapshot;
-use crate::analysis::recordings::{self, Observed, Surroundings};
+use crate::analysis::recordings::{self, Fingerprints, Observed, Surroundings};
 use crate::analysis::select::{Progress, Selection, select};
 use crate::analysis::symbols::compare::Earlier;
 use crate::analysis::symbols::resolve::Program;
@@ -28,8 +28,7 @@ pub fn answer<L: Language>(
     params: &StaticDepsParams,
 ) -> Selection {
     let has_independent_cases = !params.recordings.is_empty() && L::has_independent_cases(repo);
-    let surroundings =
-        Surroundings { installed: &|folder| environment([L::installed(repo, folder)]), has_independent_cases };
+    let surroundings = surroundings::<L>(repo, has_independent_cases);
     let Rounds { summaries, progress } = rounds;
     let Selection { mut deps, proven } = with_program::<L, _>(repo, snapshot, summaries, |program| {
         select(program, progress, earlier, params, &surroundings)
@@ -41,10 +40,18 @@ pub fn answer<L: Language>(
 }
 
 pub fn record<L: Language>(repo: &Repo, snapshot: &Snapshot, observed: Observed) -> Option<Recording> {
-    let installed = |folder: &str| environment([L::installed(repo, folder)]);
     with_program::<L, _>(repo, snapshot, &Summaries::default(), |program| {
-        recordings::record(program.store, observed, &installed)
+        recordings::record(program.store, observed, &surroundings::<L>(repo, false))
     })
+}
+
+fn surroundings<L: Language>(repo: &Repo, has_independent_cases: bool) -> Surroundings<'_> {
+    Surroundings {
+        installed: Fingerprints::new(|folder| environment([L::installed(repo, folder)])),
+        libraries: Fingerprints::new(|folder| L::libraries(repo, folder).map(|text| environment([text]))),
+        behaviour: Fingerprints::new(|path| L::without_metadata(repo, path).map(|text| environment([text]))),
+        has_independent_cases,
+    }
 }
 
 fn with_program<L: Language, T>(

@@ -12,6 +12,7 @@ use super::data::{DataDrift, Readers};
 use super::drift::Drift;
 use super::evidence::{Ending, Evidence, File, Test, content_of};
 use super::footprint::{Ground, Hit, functions_in};
+use super::surroundings::Surroundings;
 use super::trace::States;
 use super::upgrade;
 use crate::analysis::files::{Import, Node};
@@ -22,14 +23,6 @@ use crate::analysis::symbols::propagate::Propagator;
 use crate::analysis::symbols::summary::NameId;
 use crate::repo::memo::Memo;
 use crate::repo::paths;
-
-/// What the evidence is held against, beside the files.
-pub struct Surroundings<'a> {
-    /// A fingerprint of the tools and packages that run the tests of a folder.
-    pub installed: &'a dyn Fn(&str) -> String,
-    /// Whether the user has said that no case needs what another of its file leaves behind.
-    pub has_independent_cases: bool,
-}
 
 pub struct Change<'a> {
     pub paths: &'a [String],
@@ -50,7 +43,6 @@ pub struct EvidenceChecker<'a> {
     recordings: Vec<(&'a Recording, Evidence)>,
     surroundings: &'a Surroundings<'a>,
     contents: Memo<String, String>,
-    environments: Memo<String, String>,
     states: States<'a>,
 }
 
@@ -71,7 +63,7 @@ impl<'a> EvidenceChecker<'a> {
         let has_traces = recordings.iter().flat_map(|(_, it)| it.tests.values()).any(|test| test.traced.is_some());
         let states =
             States::with_change(effects.program.store.repo, if has_traces { &params.changed_files } else { &[] });
-        Self { effects, recordings, surroundings, contents: Memo::default(), environments: Memo::default(), states }
+        Self { effects, recordings, surroundings, contents: Memo::default(), states }
     }
 
     /// The tests whose traces can tell whether these changed files of other languages matter to them.
@@ -85,6 +77,20 @@ impl<'a> EvidenceChecker<'a> {
             }
         }
         &tracing - &others
+    }
+
+    /// Whether the file is a manifest that some evidence can judge.
+    pub fn knows_manifest(&self, path: &str) -> bool {
+        let mut tests = self.recordings.iter().flat_map(|(_, evidence)| evidence.tests.values());
+        tests.any(|test| test.manifests.contains_key(path))
+    }
+
+    /// Whether each recording of the test lapses with a change to the manifest that could matter to it.
+    pub fn watches_manifest(&self, id: &str, path: &str) -> bool {
+        let is_watching = |evidence: &Evidence, test: &Test| {
+            test.manifests.contains_key(path) || test.settings.iter().any(|file| evidence.files[*file].path == path)
+        };
+        self.recordings.iter().all(|(_, it)| it.tests.get(id).is_none_or(|test| is_watching(it, test)))
     }
 
     /// For each recording, how the data files differ. One that could spare none of the selected tests is passed over.
@@ -184,12 +190,14 @@ impl<'a> EvidenceChecker<'a> {
 
     /// Why nothing that the evidence says of the test still holds.
     fn lapse(&self, evidence: &Evidence, id: &str, test: &Test) -> Option<String> {
-        let folder = paths::parent(id);
-        if self.environments.get(folder, || (self.surroundings.installed)(folder)) != test.environment {
+        let (folder, Surroundings { installed, libraries, behaviour, .. }) = (paths::parent(id), self.surroundings);
+        if libraries.of(folder).as_ref() != Some(&test.environment) && installed.of(folder) != test.environment {
             return Some("other tools or packages are installed".into());
         }
         let changed = test.settings.iter().map(|file| &evidence.files[*file]).find(|file| self.differs(file));
-        let changed = changed.map(|file| &*file.path).or_else(|| test.traced.as_ref()?.difference(&self.states));
+        let manifest = || test.manifests.iter().find(|(path, then)| behaviour.of(path).as_ref() != Some(then));
+        let changed = changed.map(|file| &*file.path).or_else(|| manifest().map(|(path, _)| path.as_str()));
+        let changed = changed.or_else(|| test.traced.as_ref()?.difference(&self.states));
         changed.map(|path| format!("{path} has changed since"))
     }
 

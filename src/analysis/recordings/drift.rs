@@ -80,7 +80,12 @@ impl Drift {
         before.extend(new.iter().filter(|path| (store.syntax.reads)(path)).map(|path| ((*path).into(), None)));
         let gone = evidence.unloaded.iter().map(String::as_str).filter(|path| !store.repo.has(path));
         let paths = differing.iter().map(|file| file.path.as_str()).chain(new).chain(gone).map(String::from).collect();
-        Self::new(effects, paths, &compare_all(effects, &mut Earlier::new(store.syntax, before)))
+        let mut drift = Self::new(effects, paths, &compare_all(effects, &mut Earlier::new(store.syntax, before)));
+        // Each test has its own fingerprints of these, so they matter here only to those that opened them.
+        let manifests = evidence.tests.values().flat_map(|test| test.manifests.keys());
+        let manifests: HashSet<_> = manifests.filter_map(|path| graph.find(path)).collect();
+        drift.others.retain(|start| !manifests.contains(&start.file));
+        drift
     }
 
     pub fn files(&self) -> impl Iterator<Item = Node> {

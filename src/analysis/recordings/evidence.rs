@@ -65,6 +65,9 @@ pub struct Test {
     pub ambient: Vec<usize>,
     /// The indexes of files that must be as they were, such as the runner's settings.
     pub settings: Vec<usize>,
+    /// The manifests of which only a part must be so, each with its fingerprint by `Surroundings::behaviour`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub manifests: BTreeMap<String, String>,
     /// None of the code that it ran reads docstrings, nor any of the project's that ran before it.
     pub ignores_docstrings: bool,
     /// No library read one either while the modules were loaded.
@@ -109,6 +112,11 @@ impl File {
         let mark = if has_byte_order_mark { "\u{feff}" } else { "" };
         let fits = |text: &str| short_hex(blake3::hash([mark, text].concat().as_bytes())) == self.content;
         fits(text) || fits(&text.replace('\n', "\r\n"))
+    }
+
+    /// The same, with or without a byte order mark.
+    pub fn had_either(&self, text: &str) -> bool {
+        self.had(text, false) || self.had(text, true)
     }
 }
 

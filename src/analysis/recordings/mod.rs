@@ -6,12 +6,14 @@ mod drift;
 mod evidence;
 mod footprint;
 mod observed;
+mod surroundings;
 mod trace;
 mod upgrade;
 mod writer;
 
-pub use checker::{Change, EvidenceChecker, Surroundings, unused_recordings};
+pub use checker::{Change, EvidenceChecker, unused_recordings};
 pub use evidence::{Case, Ending};
 pub use observed::{Observed, Seen};
+pub use surroundings::{Fingerprints, Surroundings};
 pub use trace::{Access, MANIFESTS, States, Trace, Traced, Uses, program};
 pub use writer::record;

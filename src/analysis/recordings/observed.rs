@@ -19,6 +19,8 @@ pub struct Seen {
     /// Beside `idle`, the names of those that were.
     pub busy: BTreeMap<String, BTreeSet<String>>,
     pub opened: BTreeSet<String>,
+    /// The files whose times or permissions it set.
+    pub touched: BTreeSet<String>,
     /// What the tracer saw of the programs that were started.
     pub started: Vec<Uses>,
     /// Something ran that could not be watched.
@@ -26,6 +28,8 @@ pub struct Seen {
     pub reads_docstrings: bool,
     /// They did so before the tests started, and perhaps only their own.
     pub libraries_read_docstrings: bool,
+    /// It asked what a package of the repository says of itself, such as its version.
+    pub reads_metadata: bool,
 }
 
 /// One or more processes.

@@ -64,14 +64,12 @@ impl Earlier {
                 |(id, bits): (&String, &String)| (id.clone(), Case { stretches: Vec::new(), ending: ending(id, bits) });
             let cases = test.cases.iter().map(case).collect();
             let test = Test {
-                traced: None,
                 environment: test.environment,
                 own: vec![own],
                 ambient,
                 settings: test.unseen,
                 cases,
-                ignores_docstrings: false,
-                imports_ignore_docstrings: false,
+                ..Test::default()
             };
             evidence.tests.insert(id, test);
         }

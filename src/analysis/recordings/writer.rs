@@ -1,6 +1,6 @@
 //! Turns what a recorder saw into evidence.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, UNIX_EPOCH};
 
 use tamiz_actors::protocol::Recording;
@@ -8,12 +8,13 @@ use tamiz_actors::protocol::Recording;
 use super::data;
 use super::evidence::{Ending, Evidence, FORMAT, File, Used, content_of};
 use super::observed::{Certainty, Observed, Seen};
+use super::surroundings::Surroundings;
 use super::trace::{States, Traced, Uses};
 use crate::analysis::symbols::store::SummaryStore;
 use crate::repo::git::Git;
 use crate::repo::{Repo, files, paths};
 
-pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str) -> String) -> Option<Recording> {
+pub fn record(store: &SummaryStore, observed: Observed, surroundings: &Surroundings) -> Option<Recording> {
     let Observed { started_ms, sees_imports, sees_classes, build_inputs, stretches, mut tests, is_partial } = observed;
     let (graph, repo) = (store.graph, store.repo);
     let data_files = Some(data::listing(store));
@@ -23,7 +24,7 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
     let mut known = HashMap::new();
     let written: Vec<_> =
         stretches.iter().map(|seen| *known.entry(seen).or_insert_with(|| writer.stretch(seen))).collect();
-    let (states, mut environments) = (States::new(repo), HashMap::new());
+    let states = States::new(repo);
     let trace = |seen: &[&Seen]| {
         let started = seen.iter().flat_map(|seen| &seen.started).cloned();
         Traced::new(Uses::union(started), &states, started_ms)
@@ -31,6 +32,9 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
     // No trace shows what a program was built from.
     let is_followed = |traced: Traced| traced.doubt.is_none() && traced.built_file.is_none();
     let blind = Vec::from_iter(stretches.iter().map(|seen| seen.is_blind || !is_followed(trace(&[seen]))));
+    // A file that was saved during the run may have been seen as it was before.
+    let started = UNIX_EPOCH + Duration::from_millis(started_ms);
+    let was_saved = |path: &str| repo.is_outdated(path) || files::changed_since(&repo.root.join(path), started);
     for (id, test) in &mut tests {
         let is_blind = |indexes: &[usize]| indexes.iter().any(|stretch| blind[*stretch]);
         let all_are_blind = is_blind(&test.own) || is_blind(&test.ambient);
@@ -49,12 +53,15 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
         test.ambient.iter_mut().for_each(|stretch| *stretch = written[*stretch].entered);
         test.ambient.extend(test.own.iter().filter_map(|stretch| written[*stretch].doubtful));
         test.own.iter_mut().for_each(|stretch| *stretch = written[*stretch].entered);
-        let folder = paths::parent(id);
-        test.environment.clone_from(environments.entry(folder).or_insert_with(|| installed(folder)));
-        test.settings = settings_above(repo, id)
-            .chain(build_inputs.iter().map(String::as_str))
-            .map(|path| writer.file(path))
-            .collect();
+        let (folder, ignores_versions) = (paths::parent(id), !all.iter().any(|seen| may_know_version(store, seen)));
+        let libraries = surroundings.libraries.of(folder).filter(|_| ignores_versions);
+        test.environment = libraries.unwrap_or_else(|| surroundings.installed.of(folder));
+        for path in settings_above(repo, id).chain(build_inputs.iter().map(String::as_str)) {
+            match surroundings.behaviour.of(path).filter(|_| ignores_versions && !was_saved(path)) {
+                Some(fingerprint) => _ = test.manifests.insert(path.into(), fingerprint),
+                None => test.settings.push(writer.file(path)),
+            }
+        }
     }
     let importable = graph.with_imports(tests.keys().filter_map(|id| graph.run_of(id)));
     for path in importable.iter().filter_map(|file| graph.path(file)) {
@@ -66,10 +73,9 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
     }
     let mut evidence = Evidence { tests, ..writer.evidence };
     keep_texts(store, &mut evidence);
-    let started = UNIX_EPOCH + Duration::from_millis(started_ms);
-    // A file that was saved during the run may have been seen as it was before.
+    let touched = only_touched(repo, &evidence, &stretches);
     for file in &mut evidence.files {
-        if repo.is_outdated(&file.path) || files::changed_since(&repo.root.join(&file.path), started) {
+        if was_saved(&file.path) && !touched.contains(&file.path) {
             (file.content, file.text) = Default::default();
         }
     }
@@ -81,6 +87,22 @@ pub fn record(store: &SummaryStore, observed: Observed, installed: &dyn Fn(&str)
     Some(Recording { tests, files, is_partial, data })
 }
 
+/// A build may have written the version into a source file that git ignores, and a program may look it up unseen.
+fn may_know_version(store: &SummaryStore, seen: &Seen) -> bool {
+    let is_generated = |path| (store.syntax.reads)(path) && !store.repo.has(path);
+    seen.reads_metadata || !seen.started.is_empty() || seen.files().any(is_generated)
+}
+
+/// The files that look saved because the run set their times or permissions, and that are still as they were committed.
+fn only_touched(repo: &Repo, evidence: &Evidence, stretches: &[Seen]) -> HashSet<String> {
+    let touched: HashSet<_> = stretches.iter().flat_map(|seen| &seen.touched).collect();
+    let files = || evidence.files.iter().filter(|file| touched.contains(&file.path));
+    let committed = repo.at_commit(evidence.commit.clone()).earlier_texts(files().map(|file| file.path.as_str()));
+    let is_as_committed =
+        |file: &&File| committed.get(&file.path).and_then(Option::as_ref).is_some_and(|text| file.had_either(text));
+    files().filter(is_as_committed).map(|file| file.path.clone()).collect()
+}
+
 /// A later change is judged against the recorded texts, so those that git cannot give back are kept.
 fn keep_texts(store: &SummaryStore, evidence: &mut Evidence) {
     let (repo, is_source) = (store.repo, |path: &&str| (store.syntax.reads)(path));
@@ -89,7 +111,7 @@ fn keep_texts(store: &SummaryStore, evidence: &mut Evidence) {
     let committed = repo.at_commit(evidence.commit.clone()).earlier_texts(sources);
     for file in evidence.files.iter_mut().filter(|file| is_source(&file.path.as_str())) {
         let text = committed.get(&file.path).and_then(Option::as_ref);
-        if !text.is_some_and(|text| file.had(text, false) || file.had(text, true)) {
+        if !text.is_some_and(|text| file.had_either(text)) {
             file.text = repo.read_unnoted(&file.path);
         }
     }
