@@ -35,6 +35,7 @@ pub enum Kind {
 impl Resolver {
     /// `start` has no links in it.
     pub fn resolve(&mut self, task: i32, start: PathBuf, path: &[u8], follows_last: bool) -> Resolved {
+        let (start, path) = self.shortcut(path).unwrap_or((start, path));
         let mut end = Resolved { links: Vec::new(), path: start, kind: Kind::Folder, is_cut_short: false };
         let mut rest = names_backwards(path);
         while let Some(name) = rest.pop() {
@@ -67,6 +68,12 @@ impl Resolver {
             }
         }
         end
+    }
+
+    /// An absolute path mostly ends in a folder that is known to be free of links. Gives that, and the last name.
+    fn shortcut<'a>(&self, path: &'a [u8]) -> Option<(PathBuf, &'a [u8])> {
+        let (folder, name) = path.split_at(path.iter().rposition(|byte| *byte == b'/')?);
+        self.folders.get(OsStr::from_bytes(folder)).map(|folder| (folder.into(), name))
     }
 
     /// For when a folder is about to be moved or removed.
@@ -103,9 +110,13 @@ mod tests {
             symlink("../file", root.join("a/b/up")).unwrap();
             symlink(root.join("a/b"), root.join("in")).unwrap();
             symlink("loop", root.join("loop")).unwrap();
-            let end = Resolver::default().resolve(1, root.clone(), names.join("/").as_bytes(), true);
-            let is_found = end.kind != Kind::Absent && !end.is_cut_short && end.links.len() < MOST_LINKS;
-            prop_assert_eq!(is_found.then_some(end.path), root.join(names.join("/")).canonicalize().ok());
+            let (mut resolver, relative) = (Resolver::default(), PathBuf::from(names.join("/")));
+            // The second way leads through folders that the first has made known.
+            for (start, path) in [(root.clone(), relative.clone()), ("/".into(), root.join(&relative))] {
+                let end = resolver.resolve(1, start, path.as_os_str().as_bytes(), true);
+                let is_found = end.kind != Kind::Absent && !end.is_cut_short && end.links.len() < MOST_LINKS;
+                prop_assert_eq!(is_found.then_some(end.path), root.join(&relative).canonicalize().ok());
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Turns the stops of traced tasks into the uses of their processes.
 
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -169,6 +170,11 @@ impl Watcher {
     }
 
     fn note(&mut self, task: pid_t, path: &Path, access: Access) {
+        // Most paths lie elsewhere, which their bytes show sooner than their components do.
+        let may_hold = |folder: &PathBuf| path.as_os_str().as_bytes().starts_with(folder.as_os_str().as_bytes());
+        if !may_hold(&self.root) && !self.git_folders.iter().any(may_hold) {
+            return;
+        }
         let in_git =
             self.git_folders.iter().find_map(|folder| Some(Path::new(".git").join(path.strip_prefix(folder).ok()?)));
         match in_git.as_deref().map_or_else(|| path.strip_prefix(&self.root), Ok).map(Path::to_str) {
