@@ -9,7 +9,7 @@ use crate::adapters::syntax::{Source, children, descendants, words};
 use crate::analysis::files::literals::{HERE, Literals, Usage};
 
 const IGNORING: &str = "//go:build ignore";
-const METHOD_LOOKUPS: [&str; 5] = ["MethodByName", "NumMethod", "ParseFS", "ParseFiles", "ParseGlob"];
+const METHOD_LOOKUPS: [&str; 6] = ["Delims", "MethodByName", "NumMethod", "ParseFS", "ParseFiles", "ParseGlob"];
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Facts {
@@ -21,7 +21,7 @@ pub struct Facts {
     pub methods: BTreeSet<String>,
     /// The names of the methods that its interfaces and templates call for.
     pub dynamic_methods: BTreeSet<String>,
-    /// It finds methods by reflection, or by a template in a file.
+    /// It finds methods by reflection, or by a template that stands in a file or has delimiters of its own.
     pub looks_up_methods: bool,
     pub reads_files: bool,
     /// It may parse or search Go files: anywhere, or only within its tests, which no other file calls.

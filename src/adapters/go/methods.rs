@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Go;
+use super::facts::Facts;
 use super::models::MODELS;
 use super::resolver::{EXPOSED, dynamic_tag, method_tag};
 use crate::adapters::imports::{Imports, closure, reversed};
@@ -17,9 +18,13 @@ pub fn tag<'a>(go: &'a Go, repo: &Repo, imports: &Imports<'a>, libraries: &[(&'a
         ["tmpl", "tpl", "html", "template"].iter().any(|known| extension.ends_with(known)) || path.contains("testdata/")
     };
     let has_template_files = repo.files().any(is_template) || go.sources.values().any(|facts| !facts.embeds.is_empty());
-    let reads_templates = |folder| {
-        has_template_files || go.files_in(folder).any(|(file, facts)| facts.reads_files && !file.ends_with("_test.go"))
+    let data_files = BTreeSet::from_iter(repo.files().filter(|path| !paths::is_code(path)).map(paths::name));
+    // Most tests that read a file have written it themselves.
+    let reads_data = |(file, facts): (&String, &Facts)| {
+        let names_data = || facts.literals.iter().any(|(_, text)| data_files.contains(paths::name(text)));
+        facts.reads_files && (!file.ends_with("_test.go") || names_data())
     };
+    let reads_templates = |folder| has_template_files || go.files_in(folder).any(reads_data);
     let calls_anything = |(folder, import): &&(&'a str, &str)| {
         MODELS.may_call_any_method(import) || (paths::name(import) == "template" && reads_templates(folder))
     };

@@ -10,6 +10,7 @@ mod recording;
 mod resolver;
 mod results;
 mod runner;
+mod shared_state;
 mod steps;
 mod summary;
 

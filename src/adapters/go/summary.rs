@@ -5,9 +5,14 @@ use std::collections::BTreeSet;
 use tree_sitter::Node;
 
 use super::models::MODELS;
+use super::shared_state;
 use crate::adapters::syntax::{Source, children, descendants, line_of, lines_of, words};
 use crate::analysis::fingerprint::{fingerprint, mix};
 use crate::analysis::symbols::summary::{EdgeKind, FileSummary, Kind, NameUse, Reference, Root, Step, distinct};
+
+/// Nothing but a conversion can start with one of these.
+const TYPE_LITERALS: [&str; 6] =
+    ["array_type", "channel_type", "function_type", "interface_type", "map_type", "slice_type"];
 
 pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
     let source = Source::parse(tree_sitter_go::LANGUAGE, text).filter(|source| !source.root().has_error())?;
@@ -25,6 +30,8 @@ pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
         imports: Vec::new(),
     };
     reader.read_imports(&nodes);
+    reader.read_runtime_settings(&nodes);
+    let setters = if reader.is_test_file { shared_state::setters(&source) } else { Default::default() };
     let mut directives = Vec::new();
     for node in nodes {
         let (mark, kind) = (reader.summary.mark(), node.kind());
@@ -33,6 +40,10 @@ pub fn summarize(path: &str, text: &str) -> Option<FileSummary> {
             "function_declaration" | "method_declaration" => reader.read_function(node, &directives),
             "type_declaration" | "const_declaration" | "var_declaration" => reader.read_values(node, &directives),
             _ => {}
+        }
+        if let Some(values) = setters.get(&node.id()) {
+            let uses = values.iter().flat_map(|value| reader.uses_in(*value)).collect();
+            reader.add_effect(reader.hash(node, &is_directive, None), uses);
         }
         if kind != "comment" {
             directives.clear();
@@ -93,6 +104,14 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// A `//go:debug` line holds for the whole program.
+    fn read_runtime_settings(&mut self, nodes: &[Node]) {
+        let source = self.source;
+        for line in nodes.iter().map(|node| source.text(*node)).filter(|text| text.starts_with("//go:debug")) {
+            self.add_effect(fingerprint(line.trim_end()), Vec::new());
+        }
+    }
+
     /// The same words mean other code once an import has another path.
     fn hash(&self, node: Node, has_meaning: &dyn Fn(&str) -> bool, left_out: Option<Node>) -> u64 {
         let parts = children(node).into_iter().filter(|part| Some(*part) != left_out);
@@ -119,10 +138,6 @@ impl<'a> Reader<'a> {
         function.uses.extend(uses);
         let signature = children(node).into_iter().filter(|part| Some(*part) != body && part.kind() != "identifier");
         self.add_shape(&name, signature.flat_map(|part| self.uses_in(part)).collect());
-        // What it leaves behind can break any later test of the package.
-        if self.is_test_file && sets_shared_state(source, node) {
-            self.add_effect(fingerprint(code), Vec::new());
-        }
 
         // The package's own code does not see a test file, so a type there would not find a method here.
         let declares = |receiver| {
@@ -174,6 +189,11 @@ impl<'a> Reader<'a> {
                     self.add_shape(name, uses.clone());
                 }
             }
+            // A method that is declared on an alias belongs to the other type, whose users never name the alias.
+            if spec.kind() == "type_alias" && !self.source.field(spec, "type").contains(['.', '{', '(']) {
+                let methods = Reference::new(Root::Itself, self.source.field(spec, "name"));
+                self.add_effect(hash, vec![methods.used(EdgeKind::Uses, line_of(spec))]);
+            }
             if declaration.kind() == "var_declaration" && self.has_effect(spec) {
                 self.add_effect(hash, uses);
             }
@@ -182,13 +202,15 @@ impl<'a> Reader<'a> {
 
     /// Whether evaluating it may do more than yield a value.
     fn has_effect(&self, node: Node) -> bool {
+        // Without types, `F[T](x)` and `(*f)(x)` may be calls or conversions, whatever the parser makes of them.
         let is_pure = |callee: Node| {
-            let is_conversion = callee.kind().ends_with("_type") || self.source.text(callee).starts_with("(*");
-            is_conversion || MODELS.is_pure_call(self.source.text(callee))
+            let (text, whole) = (self.source.text(callee), self.source.text(node));
+            let is_nil_pointer = text.starts_with("(*") && text.ends_with(')') && whole.ends_with(")(nil)");
+            is_nil_pointer || TYPE_LITERALS.contains(&callee.kind()) || MODELS.is_pure_call(text)
         };
         match node.kind() {
             "func_literal" => false,
-            "call_expression" if !node.child_by_field_name("function").is_some_and(is_pure) => true,
+            "call_expression" | "type_conversion_expression" if !node.named_child(0).is_some_and(is_pure) => true,
             _ => children(node).into_iter().any(|part| self.has_effect(part)),
         }
     }
@@ -256,22 +278,6 @@ impl<'a> Reader<'a> {
             locals.truncate(outer);
         }
     }
-}
-
-/// Whether the function assigns to a variable that it has not declared, or changes the state of the process.
-fn sets_shared_state(source: &Source, function: Node) -> bool {
-    let declared = |node: Node| match node.kind() {
-        "short_var_declaration" | "range_clause" => source.field(node, "left"),
-        "var_spec" | "parameter_declaration" => source.text(node),
-        _ => "",
-    };
-    let locals = BTreeSet::from_iter(descendants(function).map(declared).flat_map(words).chain(["_"]));
-    let is_shared = |target: Node| words(source.text(target)).next().is_some_and(|root| !locals.contains(root));
-    descendants(function).any(|node| match node.kind() {
-        "assignment_statement" => node.child_by_field_name("left").into_iter().flat_map(children).any(is_shared),
-        "call_expression" => matches!(source.field(node, "function"), "os.Setenv" | "os.Unsetenv" | "os.Chdir"),
-        _ => false,
-    })
 }
 
 /// The name before the dot, if it may be a package's.
