@@ -8,6 +8,9 @@ use crate::repo::paths;
 
 const SETTINGS: &str =
     "conf config dat drl factories feature ftl imports ini json policy properties toml txt vm yaml yml";
+/// Any other file in a folder of resources may be text.
+const BINARY: &str = "bin bmp bz2 class eot gif gz ico jar jks jpeg jpg mp3 mp4 otf p12 pdf png so tar tgz ttf wav webp \
+    woff woff2 xz zip";
 /// A generator or another compiler makes classes of these, whose code may name any class simply.
 const WITH_CODE: &str = "aj clj cup flex g g4 jflex jj jjt jsp jte xtend";
 
@@ -17,7 +20,8 @@ fn is_among(extensions: &str, path: &str) -> bool {
 
 pub fn may_name_classes(path: &str) -> bool {
     let is_for_packaging = path.contains("/native-image/") || path.contains("/proguard/");
-    let is_known = path.ends_with("xml") || is_among(SETTINGS, path) || is_among(WITH_CODE, path);
+    let is_resource = path.contains("/resources/") && !is_among(BINARY, path);
+    let is_known = is_resource || path.ends_with("xml") || is_among(SETTINGS, path) || is_among(WITH_CODE, path);
     !is_for_packaging && (is_known || path.contains("META-INF/"))
 }
 
