@@ -257,12 +257,18 @@ impl<'a> States<'a> {
     }
 
     /// In a folder of the project, what git ignores is left out: logs and caches come and go with every run.
-    fn entries(&self, folder: &str) -> BTreeSet<String> {
+    /// A listing also tells the type of each entry.
+    fn entries(&self, folder: &str) -> BTreeMap<String, Option<(bool, bool)>> {
+        let full = self.repo.root.join(folder);
+        let typed = |name: String| {
+            let kind = full.join(&name).symlink_metadata().ok().map(|meta| (meta.is_dir(), meta.is_symlink()));
+            (name, kind)
+        };
         if self.repo.is_folder(folder) {
             let below = self.repo.below(folder).filter_map(|path| paths::within(folder, path)?.split('/').next());
-            return BTreeSet::from_iter(below).into_iter().map(String::from).collect();
+            return BTreeSet::from_iter(below).into_iter().map(|name| typed(name.into())).collect();
         }
-        let entries = self.repo.root.join(folder).read_dir().into_iter().flatten().flatten();
-        entries.map(|entry| entry.file_name().to_string_lossy().into()).collect()
+        let entries = full.read_dir().into_iter().flatten().flatten();
+        entries.map(|entry| typed(entry.file_name().to_string_lossy().into())).collect()
     }
 }
