@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use tamiz_actors::internal::Patterns;
-use tamiz_actors::protocol::{Edge, StaticDeps, StaticDepsParams};
+use tamiz_actors::protocol::{Edge, LoadCheck, StaticDeps, StaticDepsParams};
 
 use super::chain::DependencyChain;
 use super::files::Node;
@@ -19,7 +19,7 @@ use super::symbols::propagate::{HolderWalk, Propagator};
 use super::symbols::resolve::Program;
 use super::symbols::store;
 use super::symbols::summary::Syntax;
-use crate::repo::Repo;
+use crate::repo::{Repo, paths};
 
 /// A host needs only a few tests to choose the cheapest from.
 const MOST_LOADERS: usize = 50;
@@ -70,14 +70,15 @@ pub fn select(
         (EvidenceChecker::new(&effects, params, surroundings), Propagator::new(&effects, linked));
     let discounted = [&params.exclude, &params.quarantine].map(|globs| Patterns::new(globs).unwrap_or_default());
     let counts = |test: &str| !discounted.iter().any(|patterns| patterns.matches_test(test, test));
-    let by_name = propagator.changes(&differences, evidence.is_empty(), counts);
+    let mut by_name = propagator.changes(&differences, evidence.is_empty(), counts);
 
     let compared = |path: &str| graph.find(path).filter(|file| differences.contains_key(file));
     let starts = |changed: &[&String]| {
-        let is_text = |path| compared(path).is_some() || evidence.knows_manifest(path);
-        Vec::from_iter(
-            changed.iter().map(|path| if is_text(path) { Start::Text } else { Start::File }((*path).clone())),
-        )
+        let start = |path: &&String| match compared(path).is_some() || evidence.is_judged_manifest(path) {
+            true => Start::Text((*path).clone()),
+            false => Start::File((*path).clone()),
+        };
+        Vec::from_iter(changed.iter().map(start))
     };
     let mut by_file = |starts: Vec<Start>, affected: &[_], partial: &BTreeMap<Node, DependencyChain>| {
         let mut walk = Walk::new(graph, params, &sources);
@@ -109,11 +110,14 @@ pub fn select(
         let naming: HashSet<_> = by_code.edges.iter().map(|edge| edge.from.clone()).collect();
         by_code.edges.into_iter().for_each(|edge| _ = edges.entry(edge.from.clone()).or_insert(edge));
         deps.reached.extend(by_code.reached);
-        for manifest in others.iter().filter(|path| evidence.knows_manifest(path)) {
+        for manifest in others.iter().filter(|path| evidence.is_judged_manifest(path)) {
             let by_manifest = by_file(vec![Start::File((*manifest).clone())], &[], &BTreeMap::new());
             deps.reached.extend(by_manifest.reached);
+            let tests = by_manifest.edges.iter().map(|edge| &edge.from);
+            let tests = tests.filter(|test| counts(test) && graph.run_of(test).is_some());
+            by_name.load_checks.extend(manifest_check(store.repo, manifest, tests));
             for edge in by_manifest.edges {
-                match evidence.watches_manifest(&edge.from, manifest) {
+                match evidence.lapses_with(&edge.from, manifest) {
                     true => _ = edges.entry(edge.from.clone()).or_insert(edge),
                     false => deps.edges.push(edge),
                 }
@@ -149,6 +153,14 @@ pub fn select(
     }
     let deps = StaticDeps { candidates: selected.into_iter().collect(), unreached: by_name.unreached, ..deps };
     Selection { deps, proven }
+}
+
+/// The runner's parser may refuse a manifest that tamiz's accepts, which any test of its project shows.
+fn manifest_check<'a>(repo: &Repo, manifest: &str, tests: impl Iterator<Item = &'a String>) -> Option<LoadCheck> {
+    let (folder, name) = (paths::parent(manifest), paths::name(manifest));
+    let is_own = |test: &&String| paths::upwards(paths::parent(test)).find(|it| repo.has_in(it, name)) == Some(folder);
+    let tests = Vec::from_iter(tests.filter(is_own).cloned());
+    (!tests.is_empty()).then(|| LoadCheck { module: manifest.into(), cause: manifest.into(), tests })
 }
 
 /// Whether each test that imports a changed file also depends on the very text of one. Names could then spare none, and

@@ -221,15 +221,19 @@ fn a_release_selects_only_the_tests_that_can_know_the_version() {
     needs!(PYTEST);
     let repo = dynamic(&[
         ("pyproject.toml", MANIFEST),
-        (".gitignore", ".venv\nbuilt.py\n"),
+        (".gitignore", ".venv\nbuilt.*\n"),
         ("test_asks.py", "import importlib.metadata\ndef test_it(): assert importlib.metadata.version('lib')\n"),
         ("test_generated.py", "def test_it(): import built\n"),
+        ("test_generated_data.py", "def test_it(): assert open('built.txt').read()\n"),
         ("test_opens.py", "def test_it(): assert open('lmot.tcejorpyp'[::-1]).read()\n"),
     ]);
     repo.write("built.py", "VERSION = '1.0'\n");
+    repo.write("built.txt", "1.0");
     install(&repo, "1.0");
     repo.run("--all --record --jobs 1", 0);
-    let asking = ["test_asks.py", "test_generated.py", "test_opens.py"];
+    repo.write("pyproject.toml", &format!("{MANIFEST}description = 'Letters'\n"));
+    assert_eq!(repo.selected(""), ["test_asks.py", "test_opens.py"]);
+    let asking = ["test_asks.py", "test_generated.py", "test_generated_data.py", "test_opens.py"];
     repo.replace("pyproject.toml", "1.0", "1.1");
     assert_eq!(repo.selected(""), asking);
     install(&repo, "1.1");
@@ -239,8 +243,30 @@ fn a_release_selects_only_the_tests_that_can_know_the_version() {
     repo.commit();
     repo.replace("lib.py", "return LIMIT", "return 2");
     assert_eq!(repo.selected(""), ["test_a.py"]);
-    repo.replace("pyproject.toml", "'1.1'", "'1.2'\n[tool.pytest.ini_options]\nfilterwarnings = ['error']");
-    assert_eq!(repo.selected("").len(), 5);
+    repo.replace("pyproject.toml", "'Letters'", "'Letters'\n[tool.pytest.ini_options]\nfilterwarnings = ['error']");
+    assert_eq!(repo.selected("").len(), 6);
+}
+
+#[test]
+fn one_test_shows_that_the_runner_still_reads_the_manifest() {
+    needs!(PYTEST);
+    let repo = dynamic(&[("pyproject.toml", MANIFEST)]);
+    repo.run("--all --record --jobs 1", 0);
+    repo.write("pyproject.toml", &format!("\u{feff}{}", MANIFEST.replace("1.0", "1.1")));
+    assert_eq!(repo.selected("").len(), 1);
+    repo.run("", 1);
+}
+
+#[test]
+fn other_entry_points_end_the_evidence() {
+    needs!(PYTEST);
+    let repo = dynamic(&[("pyproject.toml", MANIFEST), (".gitignore", ".venv\n")]);
+    install(&repo, "1.0");
+    repo.run("--all --record --jobs 1", 0);
+    let library = repo.path(".venv/lib").read_dir().unwrap().next().unwrap().unwrap().path();
+    std::fs::write(library.join("site-packages/lib-1.0.dist-info/entry_points.txt"), "[letters]\nb = lib:a\n").unwrap();
+    repo.replace("lib.py", "return LIMIT", "return 2");
+    assert_eq!(repo.selected(""), ["test_a.py", "test_b.py"]);
 }
 
 #[test]
@@ -259,13 +285,12 @@ fn a_release_selects_every_test_if_the_build_runs_code_of_its_own() {
 #[test]
 fn a_file_that_a_test_touches_keeps_its_evidence_unless_it_was_also_written() {
     needs!(PYTEST);
-    for (more, selected) in [("", &["test_a.py"][..]), ("path.write_text('2')", &["test_a.py", "test_b.py"])] {
+    for (more, selected) in [("", &["test_a.py"][..]), ("path.write_text('1')", &["test_a.py", "test_b.py"])] {
         let repo = dynamic(&[("value", "1")]);
         let touches = "import pathlib\ndef test_touch():\n    path = pathlib.Path('value')\n    path.read_text()\n";
         repo.write("test_b.py", &format!("{}{touches}    path.touch()\n    {more}\n", repo.read("test_b.py")));
         repo.commit();
         repo.run("--all --record --jobs 1", 0);
-        repo.write("value", "1");
         repo.replace("lib.py", "return LIMIT", "return 2");
         assert_eq!(repo.selected(""), selected, "{more}");
     }

@@ -12,17 +12,13 @@ use crate::formats::values::parse_json;
 use crate::repo::{Repo, files, paths};
 
 pub fn all(repo: &Repo, folder: &str) -> String {
-    describe(repo, folder, |_, name| name)
+    describe(repo, folder, |_| false)
 }
 
 /// Without the versions of the projects that run from the repository.
-pub fn libraries(repo: &Repo, folder: &str) -> String {
-    describe(repo, folder, |distribution, name| match editable_project(repo, distribution) {
-        Some(project) if requirements::without_metadata(repo, &paths::child(&project, "pyproject.toml")).is_some() => {
-            format!("editable:{project}")
-        }
-        _ => name,
-    })
+pub fn without_versions(repo: &Repo, folder: &str) -> String {
+    let is_plain = |project: &str| requirements::without_metadata(repo, &paths::child(project, "pyproject.toml"));
+    describe(repo, folder, |project| is_plain(project).is_some())
 }
 
 /// The folder of the repository that an installed distribution points to.
@@ -34,8 +30,8 @@ fn editable_project(repo: &Repo, distribution: &Path) -> Option<String> {
     Some(folder.strip_prefix(repo.root.canonicalize().ok()?).ok()?.to_str()?.into())
 }
 
-/// `label` is given the path and the name of each distribution's folder.
-fn describe(repo: &Repo, folder: &str, label: impl Fn(&Path, String) -> String) -> String {
+/// `hides_version` is asked of the folder of each project that runs from the repository.
+fn describe(repo: &Repo, folder: &str, hides_version: impl Fn(&str) -> bool) -> String {
     let Some(python) = interpreter(repo, folder).and_then(|words| find_on_path(&words[0])) else {
         return String::new();
     };
@@ -61,7 +57,13 @@ fn describe(repo: &Repo, folder: &str, label: impl Fn(&Path, String) -> String) 
     let sites = libraries.flat_map(|library| ["site-packages", "dist-packages"].map(|name| library.join(name)));
     let distributions =
         sites.flat_map(|site| entries(&site)).filter(|path| is_named(path, &|name| name.ends_with("-info")));
-    let labelled = |path: PathBuf| Some(label(&path, path.file_name()?.to_string_lossy().into_owned()));
+    let labelled = |path: PathBuf| {
+        let name = path.file_name()?.to_string_lossy().into_owned();
+        let Some(project) = editable_project(repo, &path) else { return Some(name) };
+        // Its entry points can change while its version stays.
+        let entry_points = files::read_text(path.join("entry_points.txt")).unwrap_or_default();
+        Some(if hides_version(&project) { format!("./{project}") } else { name } + &entry_points)
+    };
     let names: BTreeSet<_> = distributions.chain([real]).filter_map(labelled).collect();
     let version = settings.lines().filter(|line| line.starts_with("version"));
     version.chain(names.iter().map(String::as_str)).collect::<Vec<_>>().join(" ")

@@ -203,8 +203,8 @@ impl Language for Python {
         find(repo, folder)
     }
 
-    fn libraries(repo: &Repo, folder: &str) -> Option<String> {
-        prefix::entered().is_none().then(|| installed::libraries(repo, folder))
+    fn without_versions(repo: &Repo, folder: &str) -> Option<String> {
+        prefix::entered().is_none().then(|| installed::without_versions(repo, folder))
     }
 
     fn without_metadata(repo: &Repo, path: &str) -> Option<String> {

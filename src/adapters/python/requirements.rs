@@ -39,6 +39,9 @@ const PLAIN_BACKENDS: [&str; 6] = [
     "setuptools.build_meta",
     "uv_build",
 ];
+/// With these settings a backend runs the project's code, or installs a copy of one of its files.
+const BUILD_HOOKS: [&str; 7] =
+    ["backend-path", "cmdclass", "custom-hook", "data-files", "force-include", "hooks", "shared-data"];
 
 pub enum Effect {
     /// Anything in the folder may behave differently.
@@ -115,11 +118,9 @@ fn drop_field(manifest: &mut Value, field: &str) {
 pub fn without_metadata(repo: &Repo, path: &str) -> Option<String> {
     let text = Some(path).filter(|path| paths::name(path) == "pyproject.toml").and_then(|it| repo.read_unnoted(it))?;
     let mut manifest = parse_toml(&text)?;
-    let (backend, tool) = (manifest["build-system"]["build-backend"].as_str(), &manifest["tool"]);
-    let of_hatch =
-        entries(&tool["hatch"]["build"]["targets"]).map(|(_, target)| target).chain([&tool["hatch"]["build"]]);
-    let of_others = [&tool["poetry"]["build"], &tool["pdm"]["build"]["custom-hook"], &tool["setuptools"]["cmdclass"]];
-    let has_hook = of_hatch.map(|build| &build["hooks"]).chain(of_others).any(|hook| !hook.is_null())
+    let backend = manifest["build-system"]["build-backend"].as_str();
+    let has_hook = ["build-system", "tool"].iter().any(|table| has_any_key(&manifest[table], &BUILD_HOOKS))
+        || !manifest["tool"]["poetry"]["build"].is_null()
         || ["setup.py", "pdm_build.py"].iter().any(|script| repo.has_in(paths::parent(path), script));
     if has_hook || backend.is_some_and(|backend| !PLAIN_BACKENDS.contains(&backend)) {
         return None;
@@ -127,6 +128,10 @@ pub fn without_metadata(repo: &Repo, path: &str) -> Option<String> {
     drop_cosmetics(&mut manifest);
     drop_field(&mut manifest, "version");
     Some(manifest.to_string())
+}
+
+fn has_any_key(table: &Value, keys: &[&str]) -> bool {
+    entries(table).any(|(key, inner)| keys.contains(&key) || has_any_key(inner, keys))
 }
 
 pub fn normalise(name: &str) -> String {

@@ -55,8 +55,8 @@ BLIND, DOCSTRING = "", "\0"
 EARLY_DOCSTRING = "\0\0"
 # The metadata of a package that was installed from a folder was read, and with it perhaps its version.
 METADATA = "\0\0\0"
-# As the line of a finding: the file's times or permissions were set.
-TOUCHED = -1
+# As the line of a finding: the file's times or permissions were set, or it was opened for writing.
+TOUCHED, WRITTEN = -1, -2
 # These only copy a docstring, or show it in a report.
 DOCSTRING_CARRIERS = re.compile(
     r"/(_pytest|pluggy|attr|pygments|typing_extensions\.py|tamiz_\w+\.py)(/|$)|^<(frozen|string)"
@@ -261,10 +261,16 @@ class Watcher:
         if path:
             self.note(path, None)
         folder, _, file = name.rpartition("/")
-        is_metadata = file in ("METADATA", "PKG-INFO") and (path or _access(f"{folder}/direct_url.json", os.F_OK))
+        # Every runner reads the entry points, which are compared as part of what is installed.
+        is_metadata = folder.endswith("-info") and file != "entry_points.txt"
+        is_local = is_metadata and (path or _access(f"{folder}/direct_url.json", os.F_OK))
         # pkg_resources takes versions from the names of folders.
-        if is_metadata or "/pkg_resources/" in name:
+        if is_local or "/pkg_resources/" in name:
             self.note(METADATA, None)
+
+    def note_alteration(self, name: str, how: int) -> None:
+        if self.relative(name):
+            self.note(self.relative(name), how)
 
     def note_spawn(self, event: str, arguments: tuple[Any, ...]) -> None:
         read = files_read_by(arguments[1]) if event in ("subprocess.Popen", "os.posix_spawn") else None
@@ -283,8 +289,8 @@ class Watcher:
                 name = _fsdecode(arguments[0])
                 if event == "open":
                     self.note_open(name, _getframe().f_back)
-                elif self.relative(name):
-                    self.note(self.relative(name), TOUCHED)
+                if event != "open" or arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                    self.note_alteration(name, WRITTEN if event == "open" else TOUCHED)
             elif event in SPAWNING and self.is_active:
                 self.note_spawn(event, arguments)
         except (OSError, TypeError, ValueError):

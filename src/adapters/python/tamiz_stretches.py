@@ -23,6 +23,7 @@ class Stretch:
         self.lines: defaultdict[str, set[int]] = defaultdict(set)
         self.opened: set[str] = set()
         self.touched: set[str] = set()
+        self.written: set[str] = set()
         self.started: list[dict[str, Any]] = []
         self.is_blind = False
         self.reads_docstrings = False
@@ -40,6 +41,8 @@ class Stretch:
             self.reads_metadata = True
         elif line == tamiz_record.TOUCHED:
             self.touched.add(path)
+        elif line == tamiz_record.WRITTEN:
+            self.written.add(path)
         elif line is None:
             self.opened.add(path)
         else:

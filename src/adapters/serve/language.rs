@@ -89,13 +89,13 @@ pub trait Language: Send + 'static {
     /// Text that differs if the tools or packages that run the tests of a folder do.
     fn installed(repo: &Repo, folder: &str) -> String;
 
-    /// The same without the versions of the repository's own packages. Only a language whose recorder sees a test ask
+    /// `installed` without the versions of the repository's own packages. Only a language whose recorder sees a test ask
     /// for such a version can give it.
-    fn libraries(_: &Repo, _folder: &str) -> Option<String> {
+    fn without_versions(_: &Repo, _folder: &str) -> Option<String> {
         None
     }
 
-    /// What is left of a manifest without the fields that a test can know only by asking, on the same condition.
+    /// A manifest without its version and its other metadata. This too needs a recorder that sees a test ask for those.
     fn without_metadata(_: &Repo, _path: &str) -> Option<String> {
         None
     }

@@ -48,8 +48,8 @@ pub fn record<L: Language>(repo: &Repo, snapshot: &Snapshot, observed: Observed)
 fn surroundings<L: Language>(repo: &Repo, has_independent_cases: bool) -> Surroundings<'_> {
     Surroundings {
         installed: Fingerprints::new(|folder| environment([L::installed(repo, folder)])),
-        libraries: Fingerprints::new(|folder| L::libraries(repo, folder).map(|text| environment([text]))),
-        behaviour: Fingerprints::new(|path| L::without_metadata(repo, path).map(|text| environment([text]))),
+        without_versions: Fingerprints::new(|folder| L::without_versions(repo, folder).map(|text| environment([text]))),
+        without_metadata: Fingerprints::new(|path| L::without_metadata(repo, path).map(|text| environment([text]))),
         has_independent_cases,
     }
 }

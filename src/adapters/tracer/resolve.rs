@@ -70,7 +70,7 @@ impl Resolver {
         end
     }
 
-    /// An absolute path mostly ends in a folder that is known to be free of links. Gives that, and the last name.
+    /// Splits an absolute path at its parent folder, if that is known to be free of links, as it mostly is.
     fn shortcut<'a>(&self, path: &'a [u8]) -> Option<(PathBuf, &'a [u8])> {
         let (folder, name) = path.split_at(path.iter().rposition(|byte| *byte == b'/')?);
         self.folders.get(OsStr::from_bytes(folder)).map(|folder| (folder.into(), name))

@@ -80,13 +80,13 @@ impl<'a> EvidenceChecker<'a> {
     }
 
     /// Whether the file is a manifest that some evidence can judge.
-    pub fn knows_manifest(&self, path: &str) -> bool {
+    pub fn is_judged_manifest(&self, path: &str) -> bool {
         let mut tests = self.recordings.iter().flat_map(|(_, evidence)| evidence.tests.values());
         tests.any(|test| test.manifests.contains_key(path))
     }
 
     /// Whether each recording of the test lapses with a change to the manifest that could matter to it.
-    pub fn watches_manifest(&self, id: &str, path: &str) -> bool {
+    pub fn lapses_with(&self, id: &str, path: &str) -> bool {
         let is_watching = |evidence: &Evidence, test: &Test| {
             test.manifests.contains_key(path) || test.settings.iter().any(|file| evidence.files[*file].path == path)
         };
@@ -190,12 +190,13 @@ impl<'a> EvidenceChecker<'a> {
 
     /// Why nothing that the evidence says of the test still holds.
     fn lapse(&self, evidence: &Evidence, id: &str, test: &Test) -> Option<String> {
-        let (folder, Surroundings { installed, libraries, behaviour, .. }) = (paths::parent(id), self.surroundings);
-        if libraries.of(folder).as_ref() != Some(&test.environment) && installed.of(folder) != test.environment {
+        let (folder, Surroundings { installed, without_versions, without_metadata, .. }) =
+            (paths::parent(id), self.surroundings);
+        if without_versions.of(folder).as_ref() != Some(&test.environment) && installed.of(folder) != test.environment {
             return Some("other tools or packages are installed".into());
         }
         let changed = test.settings.iter().map(|file| &evidence.files[*file]).find(|file| self.differs(file));
-        let manifest = || test.manifests.iter().find(|(path, then)| behaviour.of(path).as_ref() != Some(then));
+        let manifest = || test.manifests.iter().find(|(path, then)| without_metadata.of(path).as_ref() != Some(then));
         let changed = changed.map(|file| &*file.path).or_else(|| manifest().map(|(path, _)| path.as_str()));
         let changed = changed.or_else(|| test.traced.as_ref()?.difference(&self.states));
         changed.map(|path| format!("{path} has changed since"))

@@ -65,7 +65,7 @@ pub struct Test {
     pub ambient: Vec<usize>,
     /// The indexes of files that must be as they were, such as the runner's settings.
     pub settings: Vec<usize>,
-    /// The manifests of which only a part must be so, each with its fingerprint by `Surroundings::behaviour`.
+    /// The manifests whose metadata may differ, each with a fingerprint of the rest.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub manifests: BTreeMap<String, String>,
     /// None of the code that it ran reads docstrings, nor any of the project's that ran before it.
@@ -115,7 +115,7 @@ impl File {
     }
 
     /// The same, with or without a byte order mark.
-    pub fn had_either(&self, text: &str) -> bool {
+    pub fn had_with_any_mark(&self, text: &str) -> bool {
         self.had(text, false) || self.had(text, true)
     }
 }

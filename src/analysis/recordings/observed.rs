@@ -21,6 +21,7 @@ pub struct Seen {
     pub opened: BTreeSet<String>,
     /// The files whose times or permissions it set.
     pub touched: BTreeSet<String>,
+    pub written: BTreeSet<String>,
     /// What the tracer saw of the programs that were started.
     pub started: Vec<Uses>,
     /// Something ran that could not be watched.

@@ -6,12 +6,12 @@
 use crate::repo::memo::Memo;
 
 pub struct Surroundings<'a> {
-    /// Of the tools and packages that run the tests of a folder.
+    /// By folder, a fingerprint of the tools and packages that run its tests.
     pub installed: Fingerprints<'a, String>,
     /// The same without the versions of the repository's own packages, if the language can tell those.
-    pub libraries: Fingerprints<'a, Option<String>>,
-    /// Of a manifest without its metadata, such as its version. `None` if all of the file counts.
-    pub behaviour: Fingerprints<'a, Option<String>>,
+    pub without_versions: Fingerprints<'a, Option<String>>,
+    /// By path, a fingerprint of a manifest without its metadata, such as its version. `None` if all of the file counts.
+    pub without_metadata: Fingerprints<'a, Option<String>>,
     /// Whether the user has said that no case needs what another of its file leaves behind.
     pub has_independent_cases: bool,
 }

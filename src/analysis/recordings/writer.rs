@@ -1,6 +1,6 @@
 //! Turns what a recorder saw into evidence.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::{Duration, UNIX_EPOCH};
 
 use tamiz_actors::protocol::Recording;
@@ -42,6 +42,7 @@ pub fn record(store: &SummaryStore, observed: Observed, surroundings: &Surroundi
         let followed = test.stretches().filter(|stretch| !blind[*stretch]).map(|stretch| &stretches[stretch]);
         let starting = Vec::from_iter(followed.filter(|seen| !seen.started.is_empty()));
         test.traced = (!starting.is_empty()).then(|| trace(&starting));
+        let reads_metadata = test.own_stretches().any(|stretch| stretches[stretch].reads_metadata);
         test.ignores_docstrings = sees_imports && !all.iter().any(|seen| seen.reads_docstrings);
         test.imports_ignore_docstrings = !all.iter().any(|seen| seen.libraries_read_docstrings);
         for case in test.cases.values_mut() {
@@ -53,14 +54,18 @@ pub fn record(store: &SummaryStore, observed: Observed, surroundings: &Surroundi
         test.ambient.iter_mut().for_each(|stretch| *stretch = written[*stretch].entered);
         test.ambient.extend(test.own.iter().filter_map(|stretch| written[*stretch].doubtful));
         test.own.iter_mut().for_each(|stretch| *stretch = written[*stretch].entered);
-        let (folder, ignores_versions) = (paths::parent(id), !all.iter().any(|seen| may_know_version(store, seen)));
-        let libraries = surroundings.libraries.of(folder).filter(|_| ignores_versions);
-        test.environment = libraries.unwrap_or_else(|| surroundings.installed.of(folder));
+        let (folder, ignores_versions) = (paths::parent(id), !all.iter().any(|seen| may_know_version(repo, seen)));
+        let without_versions = surroundings.without_versions.of(folder).filter(|_| ignores_versions);
+        test.environment = without_versions.unwrap_or_else(|| surroundings.installed.of(folder));
         for path in settings_above(repo, id).chain(build_inputs.iter().map(String::as_str)) {
-            match surroundings.behaviour.of(path).filter(|_| ignores_versions && !was_saved(path)) {
+            match surroundings.without_metadata.of(path).filter(|_| ignores_versions && !was_saved(path)) {
                 Some(fingerprint) => _ = test.manifests.insert(path.into(), fingerprint),
                 None => test.settings.push(writer.file(path)),
             }
+        }
+        // An install copies the metadata from the manifest, so to read the one is to use the other.
+        if reads_metadata {
+            test.own.push(writer.parts(test.settings.iter().copied().map(Used::Opened).collect()));
         }
     }
     let importable = graph.with_imports(tests.keys().filter_map(|id| graph.run_of(id)));
@@ -81,25 +86,36 @@ pub fn record(store: &SummaryStore, observed: Observed, surroundings: &Surroundi
     }
     let tests: Vec<_> = evidence.tests.keys().cloned().collect();
     let mut files: Vec<_> = evidence.files.iter().map(|file| &file.path).chain(&evidence.unloaded).cloned().collect();
+    files.extend(
+        BTreeSet::from_iter(evidence.tests.values().flat_map(|test| test.manifests.keys())).into_iter().cloned(),
+    );
     // A program may have looked for a file that is yet to come.
     files.extend(evidence.tests.values().any(|test| test.traced.is_some()).then(|| paths::ANY_FILE.into()));
     let data = serde_json::to_string(&evidence).ok().filter(|_| !tests.is_empty())?;
     Some(Recording { tests, files, is_partial, data })
 }
 
-/// A build may have written the version into a source file that git ignores, and a program may look it up unseen.
-fn may_know_version(store: &SummaryStore, seen: &Seen) -> bool {
-    let is_generated = |path| (store.syntax.reads)(path) && !store.repo.has(path);
-    seen.reads_metadata || !seen.started.is_empty() || seen.files().any(is_generated)
+/// A build may have written the version into a file that git ignores, and a program may look it up unseen.
+fn may_know_version(repo: &Repo, seen: &Seen) -> bool {
+    let is_of_tools = |folder: &str| {
+        folder.starts_with('.') || folder.ends_with("-info") || matches!(folder, "__pycache__" | "site-packages")
+    };
+    let is_generated = |path: &str| {
+        !repo.has(path) && !paths::parent(path).split('/').any(is_of_tools) && repo.root.join(path).is_file()
+    };
+    let mut used = seen.files().chain(seen.opened.iter().map(String::as_str));
+    seen.reads_metadata || !seen.started.is_empty() || used.any(is_generated)
 }
 
 /// The files that look saved because the run set their times or permissions, and that are still as they were committed.
 fn only_touched(repo: &Repo, evidence: &Evidence, stretches: &[Seen]) -> HashSet<String> {
-    let touched: HashSet<_> = stretches.iter().flat_map(|seen| &seen.touched).collect();
+    let mut touched: HashSet<_> = stretches.iter().flat_map(|seen| &seen.touched).collect();
+    touched.retain(|path| !stretches.iter().any(|seen| seen.written.contains(*path)));
     let files = || evidence.files.iter().filter(|file| touched.contains(&file.path));
     let committed = repo.at_commit(evidence.commit.clone()).earlier_texts(files().map(|file| file.path.as_str()));
-    let is_as_committed =
-        |file: &&File| committed.get(&file.path).and_then(Option::as_ref).is_some_and(|text| file.had_either(text));
+    let is_as_committed = |file: &&File| {
+        committed.get(&file.path).and_then(Option::as_ref).is_some_and(|text| file.had_with_any_mark(text))
+    };
     files().filter(is_as_committed).map(|file| file.path.clone()).collect()
 }
 
@@ -111,7 +127,7 @@ fn keep_texts(store: &SummaryStore, evidence: &mut Evidence) {
     let committed = repo.at_commit(evidence.commit.clone()).earlier_texts(sources);
     for file in evidence.files.iter_mut().filter(|file| is_source(&file.path.as_str())) {
         let text = committed.get(&file.path).and_then(Option::as_ref);
-        if !text.is_some_and(|text| file.had_either(text)) {
+        if !text.is_some_and(|text| file.had_with_any_mark(text)) {
             file.text = repo.read_unnoted(&file.path);
         }
     }
