@@ -274,11 +274,14 @@ fn a_release_selects_every_test_if_the_build_runs_code_of_its_own() {
     needs!(PYTEST);
     let compiled = format!("{MANIFEST}[build-system]\nbuild-backend = 'mesonpy'\n");
     let hooked = format!("{MANIFEST}[tool.hatch.build.targets.wheel.hooks.custom]\n");
-    for (manifest, other) in [(&*compiled, "notes"), (&hooked, "notes"), (MANIFEST, "setup.py")] {
+    let of_poetry = format!("{MANIFEST}[build-system]\nbuild-backend = 'poetry.core.masonry.api'\n");
+    let cases =
+        [(&*compiled, "notes", 2), (&hooked, "notes", 2), (MANIFEST, "setup.py", 2), (&of_poetry, "setup.py", 1)];
+    for (manifest, other, count) in cases {
         let repo = dynamic(&[("pyproject.toml", manifest), (other, "")]);
         repo.run("--all --record --jobs 1", 0);
         repo.replace("pyproject.toml", "1.0", "1.1");
-        assert_eq!(repo.selected("").len(), 2, "{manifest}");
+        assert_eq!(repo.selected("").len(), count, "{manifest}");
     }
 }
 

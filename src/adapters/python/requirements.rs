@@ -30,14 +30,15 @@ pub const BYSTANDERS: [&str; 13] = [
 const GRAPH_LOCKS: [&str; 3] = ["uv.lock", "poetry.lock", "pdm.lock"];
 const COSMETIC_FIELDS: [&str; 9] =
     ["description", "readme", "authors", "maintainers", "license", "license-files", "keywords", "classifiers", "urls"];
-/// These copy a project's files as they are, unless it gives them a hook.
-const PLAIN_BACKENDS: [&str; 6] = [
-    "flit_core.buildapi",
-    "hatchling.build",
-    "pdm.backend",
-    "poetry.core.masonry.api",
-    "setuptools.build_meta",
-    "uv_build",
+const SETUPTOOLS: &str = "setuptools.build_meta";
+/// These copy a project's files as they are, unless it gives them a hook. With each comes the script that it runs unasked.
+const PLAIN_BACKENDS: [(&str, Option<&str>); 6] = [
+    ("flit_core.buildapi", None),
+    ("hatchling.build", None),
+    ("pdm.backend", Some("pdm_build.py")),
+    ("poetry.core.masonry.api", None),
+    (SETUPTOOLS, Some("setup.py")),
+    ("uv_build", None),
 ];
 /// With these settings a backend runs the project's code, or installs a copy of one of its files.
 const BUILD_HOOKS: [&str; 7] =
@@ -118,11 +119,12 @@ fn drop_field(manifest: &mut Value, field: &str) {
 pub fn without_metadata(repo: &Repo, path: &str) -> Option<String> {
     let text = Some(path).filter(|path| paths::name(path) == "pyproject.toml").and_then(|it| repo.read_unnoted(it))?;
     let mut manifest = parse_toml(&text)?;
-    let backend = manifest["build-system"]["build-backend"].as_str();
+    let backend = manifest["build-system"]["build-backend"].as_str().unwrap_or(SETUPTOOLS);
+    let (_, script) = PLAIN_BACKENDS.iter().find(|(name, _)| *name == backend)?;
     let has_hook = ["build-system", "tool"].iter().any(|table| has_any_key(&manifest[table], &BUILD_HOOKS))
         || !manifest["tool"]["poetry"]["build"].is_null()
-        || ["setup.py", "pdm_build.py"].iter().any(|script| repo.has_in(paths::parent(path), script));
-    if has_hook || backend.is_some_and(|backend| !PLAIN_BACKENDS.contains(&backend)) {
+        || script.is_some_and(|script| repo.has_in(paths::parent(path), script));
+    if has_hook {
         return None;
     }
     drop_cosmetics(&mut manifest);
