@@ -59,6 +59,9 @@ fn rust_is_selected_by_target_and_then_by_what_was_entered() {
     ]);
     assert_eq!(selected_by(&repo, "src/lib.rs", "< 5", "< 6", ""), ["src/lib.rs"]);
     assert_eq!(selected_by(&repo, "tests/b.rs", ", 1", ", 2", ""), ["tests/b.rs"]);
+    let broken = [("LLVM_COV", "false"), ("LLVM_PROFDATA", "false")];
+    repo.tamiz_with(&broken, "run --all --record").exits(0);
+    assert_eq!(selected_by(&repo, "src/lib.rs", "10 - 9", "2", "").len(), 3);
     repo.run("--all --record", 0);
     assert_eq!(selected_by(&repo, "src/lib.rs", "u8 = 1", "u8 = 2", "").len(), 3);
     assert_eq!(selected_by(&repo, "src/lib.rs", "< 5", "< 6", ""), ["src/lib.rs"]);
@@ -67,7 +70,7 @@ fn rust_is_selected_by_target_and_then_by_what_was_entered() {
     repo.tamiz("run").exits(1).says("mismatched types");
     repo.git("checkout .");
     repo.replace("src/lib.rs", "10 - 9", "2");
-    assert_eq!(outcomes(&repo.run("", 1)), ["passed src/lib.rs::tests::own", "failed tests/b.rs::it"]);
+    assert_eq!(outcomes(&repo.run("--record", 1)), ["passed src/lib.rs::tests::own", "failed tests/b.rs::it"]);
 }
 
 const MAIN: &str = "src/main/java/p";

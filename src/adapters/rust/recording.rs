@@ -57,7 +57,15 @@ fn llvm_tool(name: &str, variable: &str) -> Option<PathBuf> {
         Some(Path::new(libraries.trim()).with_file_name("bin").join(name))
             .filter(|path| path.is_absolute() && path.exists())
     };
-    crate::adapters::serve::variable(variable).map(PathBuf::from).or_else(of_toolchain).or_else(|| find_on_path(name))
+    let on_path = || find_on_path(name).filter(|_| fits_compiler(name));
+    crate::adapters::serve::variable(variable).map(PathBuf::from).or_else(of_toolchain).or_else(on_path)
+}
+
+/// A tool of another major version of LLVM may not read the compiler's profiles.
+fn fits_compiler(tool: &str) -> bool {
+    let of_compiler = version_of(&["rustc", "-vV"]);
+    let major = of_compiler.split_once("LLVM version: ").and_then(|(_, version)| version.split('.').next());
+    major.is_some_and(|major| version_of(&[tool, "--version"]).contains(&format!("LLVM version {major}.")))
 }
 
 impl Rust {

@@ -16,11 +16,11 @@ use crate::repo::{Repo, paths};
 /// Cargo cannot pick one package's target within a workspace build, so it starts each test
 /// program through this script, which lets only the listed ones run.
 const GATE: &str = r#"name=${1##*/}
-grep -Fxq -e "$CARGO_PKG_NAME ${name%-*}" "${0%/*}/targets" && exec "$@"
+grep -Fxq -e "$CARGO_PKG_NAME ${name%-*}" "${0%/*}/targets" && exec {runner} "$@"
 [ $? = 1 ]
 "#;
-const NO_LLVM_TOOLS: &str =
-    "Rust is not recorded, because llvm-cov and llvm-profdata are missing; run `rustup component add llvm-tools`";
+const NO_LLVM_TOOLS: &str = "Rust is not recorded, because llvm-cov and llvm-profdata of rustc's LLVM version are missing; \
+    run `rustup component add llvm-tools`";
 const RESOLUTION_FLAGS: [&str; 3] = ["--offline", "--locked", "--frozen"];
 const BUILD_FLAGS: [&str; 4] = ["--all-features", "--no-default-features", "--release", "-r"];
 const BUILD_OPTIONS: [&str; 8] =
@@ -180,9 +180,6 @@ impl Rust {
             let has_own_runner = cargo_config.contains("runner")
                 || std::env::vars_os().any(|(name, _)| name.to_string_lossy().ends_with("_RUNNER"));
             let mut runner = Vec::new();
-            if running.len() < peers.len() {
-                runner.extend(["sh".into(), self.gate(&running, &folder)?]);
-            }
             if request.params.record && !request.params.coverage && !has_own_runner && builds_plainly(&cargo_config) {
                 match recording::prepare(repo, &folder)? {
                     Some(recorder) => {
@@ -191,6 +188,9 @@ impl Rust {
                     }
                     None => warnings.push(NO_LLVM_TOOLS.into()),
                 }
+            }
+            if running.len() < peers.len() {
+                runner = vec!["sh".into(), self.gate(&running, &runner, &folder)?];
             }
             if !runner.is_empty() && !has_own_runner {
                 argv.push(format!("--config=target.'cfg(all())'.runner={}", json!(runner)));
@@ -231,9 +231,10 @@ impl Rust {
         Ok(invocation)
     }
 
-    fn gate(&self, targets: &[&Target], folder: &Scratch) -> Result<String> {
+    /// A script that starts only these targets' programs, each through `runner`.
+    fn gate(&self, targets: &[&Target], runner: &[String], folder: &Scratch) -> Result<String> {
         folder.write("targets", &String::from_iter(targets.iter().map(|target| self.program_name(target) + "\n")))?;
-        folder.write("gate.sh", GATE)
+        folder.write("gate.sh", &GATE.replace("{runner}", &shell_words::join(runner)))
     }
 }
 
