@@ -1,8 +1,8 @@
-//! Recorded runs, passes that are reused, and the audit.
+//! Recorded runs, and the tests that their evidence spares.
 
 use crate::polyglot::{NODE_RUNNERS, link_node_runners};
 use crate::python::PYTEST;
-use crate::support::{Repo, column, outcomes};
+use crate::support::{Repo, outcomes};
 
 const LIBRARY: &str = "def first(): return 1
 def second(): return 1
@@ -174,7 +174,7 @@ fn evidence_lapses_with_what_it_was_recorded_on_and_is_refreshed() {
 }
 
 /// Names cannot tell its two tests apart.
-fn dynamic(more: &[(&str, &str)]) -> Repo {
+pub fn dynamic(more: &[(&str, &str)]) -> Repo {
     let library = "LIMIT = 1\ndef a():\n    return LIMIT\ndef b():\n    return 1\ndef call(name):\n    return {'a': a, 'b': b}[name]()\n";
     let test = |name| format!("from lib import call\ndef test_it():\n    assert call('{name}') == 1\n");
     let (a, b) = (test("a"), test("b"));
@@ -197,92 +197,6 @@ fn evidence_outlasts_changes_to_what_a_test_never_entered() {
     repo.commit();
     repo.replace("lib.py", "2 - 1", "2");
     assert_eq!(repo.selected(""), ["test_a.py", "test_b.py"]);
-}
-
-const MANIFEST: &str = "[project]\nname = 'lib'\nversion = '1.0'\n";
-
-/// Gives the repository an environment in which it is installed as `pip install -e` leaves it.
-fn install(repo: &Repo, version: &str) {
-    let script = "import json, pathlib, shutil, site, sys, venv
-venv.create('.venv', symlinks=True)
-[packages] = pathlib.Path('.venv/lib').glob('*/site-packages')
-(packages / 'outer.pth').write_text(site.getsitepackages()[0])
-for old in packages.glob('lib-*'):
-    shutil.rmtree(old)
-folder = packages / f'lib-{sys.argv[1]}.dist-info'
-folder.mkdir()
-(folder / 'METADATA').write_text(f'Name: lib\\nVersion: {sys.argv[1]}\\n')
-(folder / 'direct_url.json').write_text(json.dumps({'url': pathlib.Path.cwd().as_uri(), 'dir_info': {'editable': True}}))";
-    assert!(repo.command("python3", "-c").args([script, version]).status().unwrap().success());
-}
-
-#[test]
-fn a_release_selects_only_the_tests_that_can_know_the_version() {
-    needs!(PYTEST);
-    let repo = dynamic(&[
-        ("pyproject.toml", MANIFEST),
-        (".gitignore", ".venv\nbuilt.*\n"),
-        ("test_asks.py", "import importlib.metadata\ndef test_it(): assert importlib.metadata.version('lib')\n"),
-        ("test_generated.py", "def test_it(): import built\n"),
-        ("test_generated_data.py", "def test_it(): assert open('built.txt').read()\n"),
-        ("test_opens.py", "def test_it(): assert open('lmot.tcejorpyp'[::-1]).read()\n"),
-    ]);
-    repo.write("built.py", "VERSION = '1.0'\n");
-    repo.write("built.txt", "1.0");
-    install(&repo, "1.0");
-    repo.run("--all --record --jobs 1", 0);
-    repo.write("pyproject.toml", &format!("{MANIFEST}description = 'Letters'\n"));
-    assert_eq!(repo.selected(""), ["test_asks.py", "test_opens.py"]);
-    let asking = ["test_asks.py", "test_generated.py", "test_generated_data.py", "test_opens.py"];
-    repo.replace("pyproject.toml", "1.0", "1.1");
-    assert_eq!(repo.selected(""), asking);
-    install(&repo, "1.1");
-    assert_eq!(repo.selected(""), asking);
-
-    repo.run("--record --jobs 1", 0);
-    repo.commit();
-    repo.replace("lib.py", "return LIMIT", "return 2");
-    assert_eq!(repo.selected(""), ["test_a.py"]);
-    repo.replace("pyproject.toml", "'Letters'", "'Letters'\n[tool.pytest.ini_options]\nfilterwarnings = ['error']");
-    assert_eq!(repo.selected("").len(), 6);
-}
-
-#[test]
-fn one_test_shows_that_the_runner_still_reads_the_manifest() {
-    needs!(PYTEST);
-    let repo = dynamic(&[("pyproject.toml", MANIFEST)]);
-    repo.run("--all --record --jobs 1", 0);
-    repo.write("pyproject.toml", &format!("\u{feff}{}", MANIFEST.replace("1.0", "1.1")));
-    assert_eq!(repo.selected("").len(), 1);
-    repo.run("", 1);
-}
-
-#[test]
-fn other_entry_points_end_the_evidence() {
-    needs!(PYTEST);
-    let repo = dynamic(&[("pyproject.toml", MANIFEST), (".gitignore", ".venv\n")]);
-    install(&repo, "1.0");
-    repo.run("--all --record --jobs 1", 0);
-    let library = repo.path(".venv/lib").read_dir().unwrap().next().unwrap().unwrap().path();
-    std::fs::write(library.join("site-packages/lib-1.0.dist-info/entry_points.txt"), "[letters]\nb = lib:a\n").unwrap();
-    repo.replace("lib.py", "return LIMIT", "return 2");
-    assert_eq!(repo.selected(""), ["test_a.py", "test_b.py"]);
-}
-
-#[test]
-fn a_release_selects_every_test_if_the_build_runs_code_of_its_own() {
-    needs!(PYTEST);
-    let compiled = format!("{MANIFEST}[build-system]\nbuild-backend = 'mesonpy'\n");
-    let hooked = format!("{MANIFEST}[tool.hatch.build.targets.wheel.hooks.custom]\n");
-    let of_poetry = format!("{MANIFEST}[build-system]\nbuild-backend = 'poetry.core.masonry.api'\n");
-    let cases =
-        [(&*compiled, "notes", 2), (&hooked, "notes", 2), (MANIFEST, "setup.py", 2), (&of_poetry, "setup.py", 1)];
-    for (manifest, other, count) in cases {
-        let repo = dynamic(&[("pyproject.toml", manifest), (other, "")]);
-        repo.run("--all --record --jobs 1", 0);
-        repo.replace("pyproject.toml", "1.0", "1.1");
-        assert_eq!(repo.selected("").len(), count, "{manifest}");
-    }
 }
 
 #[test]
@@ -464,61 +378,4 @@ fn each_javascript_runner_records_by_file() {
         assert_eq!(repo.selected("--level name"), ["a.test.js", "b.test.js"], "{script}");
         assert_eq!(repo.selected(""), ["b.test.js"], "{script}");
     }
-}
-
-fn two_functions() -> Repo {
-    let test = |name: &str| format!("import lib\ndef test_it():\n    assert lib.{name}() == 1\n");
-    Repo::new(&[
-        ("lib.py", "def f():\n    return 1\ndef g():\n    return 1\n"),
-        ("test_f.py", &test("f")),
-        ("test_g.py", &test("g")),
-    ])
-}
-
-#[test]
-fn what_is_still_green_does_not_run_again() {
-    needs!(PYTEST);
-    let repo = two_functions();
-    let reused = |environment: &[(&str, &str)], args: &str, code| {
-        let record =
-            repo.tamiz_with(&[&[("CI", "")], environment].concat(), &format!("run --json {args}")).exits(code).json();
-        let cached = record["results"].as_array().unwrap().iter().filter(|result| result["cached"] == true);
-        column(&cached.cloned().collect(), "file")
-    };
-    repo.write("lib.py", "def f():\n    return 2 - 1\ndef g():\n    return 2\n");
-    assert!(reused(&[], "", 1).is_empty());
-    repo.replace("lib.py", "g():\n    return 2", "g():\n    return 3 - 2");
-    assert_eq!(reused(&[], "", 0), ["test_f.py"]);
-    assert_eq!(reused(&[], "", 0), ["test_f.py", "test_g.py"]);
-    assert!(reused(&[], "--no-reuse", 0).is_empty() && reused(&[("CI", "true")], "", 0).is_empty());
-    repo.replace("lib.py", "2 - 1", "2 - 2");
-    assert_eq!(reused(&[], "", 1), ["test_g.py"]);
-    assert!(reused(&[("APP_MODE", "other")], "", 1).is_empty());
-}
-
-#[test]
-fn select_names_what_no_test_reaches_and_one_setting_returns_to_files() {
-    let repo = two_functions();
-    repo.write("lib.py", &(repo.read("lib.py") + "def h():\n    return 1\n"));
-    repo.tamiz("select").says("No test reaches lib.py::h").says("shows that lib.py still loads").says("1 of 2");
-    repo.write("tamiz.toml", "level = 'file'");
-    assert_eq!(repo.selected(""), ["test_f.py", "test_g.py"]);
-}
-
-#[test]
-fn the_audit_measures_each_level_and_explains_a_miss() {
-    needs!(PYTEST);
-    let repo = two_functions();
-    let findings = repo.tamiz("audit --json --faults 3").exits(0).json();
-    let shares = findings["levels"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|level| (level["safe"].as_u64().unwrap(), level["share"].as_f64().unwrap()));
-    assert_eq!(Vec::from_iter(shares), [(3, 1.0), (3, 0.5), (3, 0.5)]);
-    assert_eq!(repo.git("status --short"), "");
-
-    repo.write("test_hidden.py", "import sys\ndef test_it():\n    assert vars(list(m for n, m in sys.modules.items() if n[::-1] == 'bil')[0])['f']() == 1\n");
-    repo.write("tamiz.toml", "[run]\njobs = 1");
-    repo.tamiz("audit --faults 4 --files lib.py").exits(1).says("MISSED lib.py:2").says("test_hidden.py::test_it");
 }
