@@ -80,6 +80,11 @@ impl BuiltIn {
 
     pub fn has_work_in(&self, files: &[String]) -> bool {
         let signs = if self.needs_manifest { self.manifests } else { self.files };
-        files.iter().any(|path| paths::has_name(signs, path) && !(self.needs_manifest && paths::is_fixture(path)))
+        // A language that is absent is looked for in every path, so its last two letters rule most paths out.
+        let tail = |name: &str| name.as_bytes().last_chunk::<2>().copied().filter(|tail| !tail.contains(&b'*'));
+        let tails: Option<Vec<_>> = signs.iter().map(|sign| tail(sign)).collect();
+        let may_fit = |path: &&String| tails.as_ref().zip(tail(path)).is_none_or(|(tails, own)| tails.contains(&own));
+        let is_sign = |path: &String| paths::has_name(signs, path) && !(self.needs_manifest && paths::is_fixture(path));
+        files.iter().filter(may_fit).any(is_sign)
     }
 }

@@ -1,12 +1,18 @@
 //! What the languages that tree-sitter parses share: walking a tree, and reading its literals.
 
+use std::collections::VecDeque;
 use std::ops::RangeInclusive;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tree_sitter::{Node, Parser, Tree};
+use tree_sitter::{Language, Node, Parser, Tree};
 
 use crate::analysis::files::literals::{self, Literals, UNKNOWN, Usage};
 use crate::analysis::fingerprint::fingerprint;
 use crate::analysis::symbols::summary::FileSummary;
+
+/// How much source keeps its tree, which takes some thirty times the memory.
+const RECENT_FILES: usize = 64;
+const RECENT_BYTES: usize = 512 << 10;
 
 pub struct Source<'a> {
     text: &'a str,
@@ -14,10 +20,14 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    pub fn parse(language: impl Into<tree_sitter::Language>, text: &'a str) -> Option<Self> {
-        let mut parser = Parser::new();
-        parser.set_language(&language.into()).ok()?;
-        Some(Self { text, tree: parser.parse(text, None)? })
+    pub fn parse(language: impl Into<Language>, text: &'a str) -> Option<Self> {
+        let language = language.into();
+        let parse = || {
+            let mut parser = Parser::new();
+            parser.set_language(&language).ok()?;
+            parser.parse(text, None)
+        };
+        Some(Self { text, tree: recent_tree(&language, text).get_or_init(parse).clone()? })
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -73,6 +83,29 @@ impl<'a> Source<'a> {
         }
         reader.literals.finish(self.text(self.root()))
     }
+}
+
+type SharedTree = Arc<OnceLock<Option<Tree>>>;
+
+/// A changed file is read for its facts, for its summary and for comparisons, and parsing takes most of the time of each.
+fn recent_tree(language: &Language, text: &str) -> SharedTree {
+    static RECENT: Mutex<VecDeque<((Language, blake3::Hash), usize, SharedTree)>> = Mutex::new(VecDeque::new());
+    let key = (language.clone(), blake3::hash(text.as_bytes()));
+    let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((.., tree)) = recent.iter().find(|(known, ..)| *known == key) {
+        return Arc::clone(tree);
+    }
+    let (tree, mut size) = (SharedTree::default(), 0);
+    recent.push_front((key, text.len(), Arc::clone(&tree)));
+    let fits = |(_, length, _): &&(_, usize, _)| {
+        size += length;
+        size <= RECENT_BYTES
+    };
+    let kept = recent.iter().take(RECENT_FILES).take_while(fits).count();
+    let oldest = recent.split_off(kept);
+    // Freeing a tree takes a while, so it waits until the lock is released.
+    drop((recent, oldest));
+    tree
 }
 
 /// Whether white space in a node of this kind can matter.

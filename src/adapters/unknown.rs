@@ -39,7 +39,9 @@ pub(super) fn looks_like_test(path: &str) -> bool {
         // Mostly these start other tests, or are included by them.
         "sh" | "bash" | "h" | "hpp" | "sql" | "proto" => false,
         _ => {
-            let is_so_named = TEST_ENDINGS.iter().any(|end| stem.ends_with(end))
+            // Comparing the last letters first spares most of the rest.
+            let ends_so = |end: &&str| end.as_bytes().last() == stem.as_bytes().last() && stem.ends_with(end);
+            let is_so_named = TEST_ENDINGS.iter().any(ends_so)
                 || ["test_", "test-", "runtests"].iter().any(|start| stem.starts_with(start));
             is_so_named && paths::is_code(name)
         }

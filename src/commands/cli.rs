@@ -63,7 +63,9 @@ pub enum Format {
     Json,
 }
 
+// Each adapter is this program again, so only the flags of the command that is given are built.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Select the affected tests, run them and record the results
     #[command(alias = "exec", after_help = "Example:\n  tamiz run --base origin/main --junit report.xml")]

@@ -119,16 +119,15 @@ impl<F: Serialize + DeserializeOwned + Send> Index<F> {
             .iter()
             .map(|(path, version, _, bytes)| (*path, (*version, bytes.as_deref().unwrap_or_else(|| cached[path].1))))
             .collect();
-        repo.note_facts(
-            self.name,
-            encoded.iter().map(|(path, (version, bytes))| (*path, *version, cache::digest(bytes))),
-        );
         // Rewriting a large cache costs more than reading a few files again.
         let outdated =
             fresh.iter().filter(|(.., bytes)| bytes.is_some()).count() + cached.len().saturating_sub(fresh.len());
-        if outdated > fresh.len() / 2000 {
-            cache::write(&repo.root, self.name, &encoded);
-        }
+        let is_worth_writing = outdated > fresh.len() / 2000;
+        let digests = encoded.iter().map(|(path, (version, bytes))| (*path, *version, cache::digest(bytes)));
+        rayon::join(
+            || repo.note_facts(self.name, digests),
+            || is_worth_writing.then(|| cache::write(&repo.root, self.name, &encoded)),
+        );
         fresh.into_iter().map(|(path, _, facts, _)| (path.to_owned(), facts)).collect()
     }
 }

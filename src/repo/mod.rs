@@ -103,8 +103,7 @@ impl Repo {
                 .map(|path| path + "\0")
                 .collect(),
         };
-        let files: Vec<String> =
-            listing.split_terminator('\0').filter(|path| !path.is_empty()).map(String::from).collect();
+        let files: Vec<String> = list::entries(&listing).filter(|path| !path.is_empty()).map(String::from).collect();
         let given = context
             .versions
             .as_ref()

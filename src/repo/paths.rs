@@ -36,8 +36,9 @@ const VENDORED_FOLDERS: [&str; 10] = [
 pub const ANY_FILE: &str = "/";
 
 /// On texts as short as names, this takes a fraction of the time of `rsplit_once`.
+#[inline]
 fn split_at_last(text: &str, mark: u8) -> Option<(&str, &str)> {
-    text.bytes().rposition(|byte| byte == mark).map(|at| (&text[..at], &text[at + 1..]))
+    text.as_bytes().iter().rposition(|byte| *byte == mark).map(|at| (&text[..at], &text[at + 1..]))
 }
 
 pub fn parent(path: &str) -> &str {

@@ -17,10 +17,11 @@ use opentelemetry::trace::TracerProvider;
 use opentelemetry_sdk::trace::{SdkTracer, SdkTracerProvider};
 use tamiz_actors::internal::{Tracing, Untraced};
 use tracing::Level;
-use tracing_subscriber::filter::{EnvFilter, Targets};
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::format::FmtSpan;
 use tracing_subscriber::prelude::*;
 
+use crate::repo::env;
 pub use cases::Wording;
 pub use context::current as context;
 use export::Export;
@@ -51,7 +52,7 @@ impl Telemetry {
         if let Some(tracer) = tracer.as_ref().filter(|_| exports_spans) {
             let _ = TRACER.set(tracer.clone());
         }
-        let steps = EnvFilter::try_from_env("TAMIZ_LOG").ok();
+        let steps = env::variable("TAMIZ_LOG").and_then(|levels| levels.parse::<Targets>().ok());
         if tracer.is_some() || keeps_timeline || steps.is_some() {
             let otel = tracer.map(|tracer| {
                 let layer = tracing_opentelemetry::layer().with_tracer(tracer).with_context_activation(false);

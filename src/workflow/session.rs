@@ -14,7 +14,7 @@ use super::interrupt::{Interrupt, supervised};
 use super::observer::Observer;
 use super::project::Project;
 use crate::repo::env;
-use crate::repo::git::Listing;
+use crate::repo::git::{Listing, joined};
 use crate::report::clean_lines;
 use crate::report::plan::{fallback_text, reason_text};
 use crate::{adapters, telemetry};
@@ -48,12 +48,17 @@ impl Session {
         listing: &Listing,
         transcript: Option<&Path>,
     ) -> Result<Self> {
-        let (suites, specs): (Vec<_>, _) =
-            project.adapters(|built_in| built_in.has_work_in(&listing.files))?.into_iter().unzip();
-        query.warnings.extend(adapters::unknown_tests(&listing.files, &suites, &query.rules.exclude));
-        let mut session = Self::new(&project.root, specs);
+        let mut session = Self::new(&project.root, Vec::new());
+        let written = std::thread::scope(|scope| {
+            let written = scope.spawn(|| session.listing.write(listing));
+            let suites: Vec<_>;
+            (suites, session.adapters) =
+                project.adapters(|built_in| built_in.has_work_in(&listing.files))?.into_iter().unzip();
+            query.warnings.extend(adapters::unknown_tests(&listing.files, &suites, &query.rules.exclude));
+            joined(written)
+        })?;
         // Without the files, each adapter asks git itself.
-        if let Some([paths, versions]) = session.listing.write(listing) {
+        if let Some([paths, versions]) = written {
             (session.setup.handshake.listing, session.setup.handshake.versions) = (Some(paths), Some(versions));
         }
         session.setup.handshake.base.clone_from(&query.base);

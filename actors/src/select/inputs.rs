@@ -1,5 +1,6 @@
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::patterns::Patterns;
@@ -175,7 +176,7 @@ impl Answer {
 
     /// A test that has an edge although discovery did not list it.
     pub fn unlisted_test(&self) -> Option<&str> {
-        let known: HashSet<_> = self.tests().iter().map(|test| test.node_id.as_str()).collect();
+        let known: FxHashSet<_> = self.tests().iter().map(|test| test.node_id.as_str()).collect();
         self.edges().map(|edge| edge.from.as_str()).find(|test| !known.contains(test))
     }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::{Answer, Merge, Suite};
 use crate::plan::{Fallback, Plan, Reason, ReasonKind, SCHEMA, Selected};
 use crate::protocol::{CERTAIN, Edge, Reached, Role, TestItem};
@@ -27,7 +29,8 @@ impl Merge<'_> {
             ..Plan::default()
         };
         let causes = self.causes();
-        let mut files = BTreeSet::new();
+        let mut files = FxHashSet::default();
+        let learned: FxHashSet<_> = query.history.edges.iter().map(|edge| edge.test.as_str()).collect();
         for (index, (suite, answer)) in self.suites.iter().zip(self.answers).enumerate() {
             let mut edge_reasons = self.edge_reasons(suite, answer, &causes);
             let listed = answer.tests().iter().filter(|test| {
@@ -39,16 +42,18 @@ impl Merge<'_> {
             plan.unreached.extend(answer.rounds.iter().flat_map(|round| &round.unreached).cloned());
             plan.environments
                 .extend(answer.rounds.iter().find_map(|round| Some((suite.name.clone(), round.environment.clone()?))));
-            let past_of = |id: &str| {
-                query.history.tests.get(&suite.name).and_then(|tests| tests.get(id)).copied().unwrap_or_default()
-            };
+            let history = query.history.tests.get(&suite.name);
+            let past_of = |id: &str| history.and_then(|tests| tests.get(id)).copied().unwrap_or_default();
             let reasons_of = |(id, test): (&&'_ str, &&TestItem)| {
                 let mut reasons = edge_reasons.remove(*id).unwrap_or_default();
                 reasons.extend(past_of(id).failing.then(|| Reason::new(ReasonKind::Failed, None)));
                 self.complete_reasons(index, test, reasons)
             };
-            let mut all_reasons: HashMap<_, _> = tests.keys().copied().zip(tests.iter().map(reasons_of)).collect();
-            let is_selected = |id: &str| all_reasons[id].iter().any(|reason| reason.kind != ReasonKind::Shadow);
+            let all_reasons = tests.keys().copied().zip(tests.iter().map(reasons_of));
+            let mut all_reasons: FxHashMap<_, _> = all_reasons.filter(|(_, reasons)| !reasons.is_empty()).collect();
+            let is_selected =
+                |id: &str| all_reasons.get(id).into_iter().flatten().any(|reason| reason.kind != ReasonKind::Shadow);
+            files.reserve(tests.len());
             for (id, reason) in self.loaders(index, &tests, is_selected) {
                 all_reasons.insert(id, vec![reason]);
             }
@@ -66,9 +71,8 @@ impl Merge<'_> {
                 }
                 let has_only_edges =
                     reasons.iter().all(|reason| matches!(reason.kind, ReasonKind::Static | ReasonKind::Runtime));
-                let is_learned = query.history.edges.iter().any(|edge| edge.test == id);
                 let is_whole = !has_only_edges
-                    || is_learned
+                    || learned.contains(id)
                     || query.all
                     || query.shadow
                     || self.is_widened(index)
@@ -129,8 +133,8 @@ impl Merge<'_> {
         suite: &Suite,
         answer: &'s Answer,
         causes: &BTreeMap<&str, &Reached>,
-    ) -> HashMap<&'s str, Vec<Reason>> {
-        let mut reasons: HashMap<_, Vec<_>> = HashMap::new();
+    ) -> FxHashMap<&'s str, Vec<Reason>> {
+        let mut reasons: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for edge in answer.edges() {
             reasons.entry(edge.from.as_str()).or_default().extend(self.trace(edge, answer, causes));
         }

@@ -17,9 +17,12 @@ use crate::repo::{Repo, paths};
 
 pub fn link(jvm: &Jvm, repo: &Repo, change: &Change, graph: &mut Graph) {
     let (modules, classes) = (Modules::link(jvm, graph), Classes::new(jvm));
-    link_sources(jvm, &classes, &modules, graph);
-    link_undeclared_modules(jvm, &classes, &modules, graph);
-    let imports = link_imports(jvm, repo, &classes, &modules, graph);
+    let link_modules = || {
+        link_sources(jvm, &classes, &modules, graph);
+        link_undeclared_modules(jvm, &classes, &modules, graph);
+    };
+    let ((), named) = rayon::join(link_modules, || all_named(&classes));
+    let imports = link_imports(jvm, repo, &classes, &modules, named, graph);
     let (context, mut runs) = (graph.group(), BTreeMap::new());
     for (file, test) in &jvm.tests {
         let run = graph.group();
@@ -129,17 +132,21 @@ fn link_sources(jvm: &Jvm, classes: &Classes, modules: &Modules, graph: &mut Gra
     }
 }
 
+/// Each file, with a name in it and a file that the name may mean.
+fn all_named<'a>(classes: &Classes<'a>) -> Vec<(&'a str, &'a str, &'a str)> {
+    let named_by = |file: &'a str| classes.named_by(file).into_iter().map(move |(name, used)| (file, name, used));
+    Vec::from_iter(classes.files().map(|(file, ..)| file)).into_par_iter().flat_map_iter(named_by).collect()
+}
+
 /// Returns the imports between files.
 fn link_imports<'a>(
     jvm: &'a Jvm,
     repo: &Repo,
     classes: &Classes<'a>,
     modules: &Modules,
+    mut named: Vec<(&'a str, &'a str, &'a str)>,
     graph: &mut Graph,
 ) -> Imports<'a> {
-    let named_by = |file: &'a str| classes.named_by(file).into_iter().map(move |(name, used)| (file, name, used));
-    let files = Vec::from_iter(classes.files().map(|(file, ..)| file));
-    let mut named: Vec<_> = files.into_par_iter().flat_map_iter(named_by).collect();
     let subtypes = reflection::link_subtypes(jvm, classes, modules, &named, graph);
     let unnamed =
         BTreeSet::from_iter([subtypes, reflection::link_resources(jvm, repo, classes, modules, graph)].concat());

@@ -134,9 +134,13 @@ impl Language for Jvm {
     };
 
     fn load(repo: &Repo) -> Self {
-        let sources = SOURCES.facts(repo, repo.files().filter(|path| paths::has_name(ADAPTER.files, path)));
-        let (poms, builds) = (maven::Poms::read(repo), gradle::find_all(repo));
-        let mut modules: BTreeMap<_, _> = builds.iter().flat_map(|build| build.modules(repo, &builds)).collect();
+        let read_sources = || SOURCES.facts(repo, repo.files().filter(|path| paths::has_name(ADAPTER.files, path)));
+        let read_builds = || {
+            let builds = gradle::find_all(repo);
+            let modules = BTreeMap::from_iter(builds.iter().flat_map(|build| build.modules(repo, &builds)));
+            (maven::Poms::read(repo), builds, modules)
+        };
+        let ((poms, builds, mut modules), sources) = rayon::join(read_builds, read_sources);
         let (mut rivals, chosen) = (BTreeMap::new(), setting(repo, "jvm", "build_tool"));
         for (folder, module) in poms.modules(repo) {
             // Where a project keeps both builds, the one with a wrapper is the one in use.

@@ -1,10 +1,5 @@
-//! Finds the file that a path means, by oxc's resolver, over the listing instead of the disk.
+//! Finds the files that a path means, in the listing instead of on the disk.
 //! So deleted files still resolve, and nothing needs to be installed.
-
-use std::io;
-use std::path::{Path, PathBuf};
-
-use oxc_resolver::{FileMetadata, FileSystem, ResolveError, ResolveOptions, ResolverGeneric};
 
 use crate::repo::memo::Memo;
 use crate::repo::{Repo, paths};
@@ -19,62 +14,14 @@ const COMPILED_FROM: [(&str, &[&str]); 4] = [
     (".cjs", &[".cts", ".cjs"]),
 ];
 
-/// The repository's root is `/`.
-#[derive(Default)]
-struct Listing(Repo);
-
-impl FileSystem for Listing {
-    fn new() -> Self {
-        Self::default()
-    }
-
-    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.read_to_string(path).map(String::into_bytes)
-    }
-
-    // Only manifests are read. Their entry points are followed elsewhere, under every condition at once.
-    fn read_to_string(&self, _: &Path) -> io::Result<String> {
-        Err(io::ErrorKind::NotFound.into())
-    }
-
-    fn metadata(&self, path: &Path) -> io::Result<FileMetadata> {
-        let (repo, path) = (&self.0, path.to_str().unwrap_or_default().trim_start_matches('/'));
-        match (repo.has(path), repo.is_folder(path)) {
-            (false, false) => Err(io::ErrorKind::NotFound.into()),
-            (is_file, is_folder) => Ok(FileMetadata::new(is_file, is_folder, false)),
-        }
-    }
-
-    fn symlink_metadata(&self, path: &Path) -> io::Result<FileMetadata> {
-        self.metadata(path)
-    }
-
-    fn read_link(&self, _: &Path) -> Result<PathBuf, ResolveError> {
-        Err(io::Error::from(io::ErrorKind::InvalidInput).into())
-    }
-
-    fn canonicalize(&self, path: &Path) -> io::Result<PathBuf> {
-        Ok(path.into())
-    }
-}
-
 pub struct Probe {
     repo: Repo,
-    resolver: ResolverGeneric<Listing>,
     known: Memo<String, Vec<String>>,
 }
 
 impl Probe {
     pub fn new(repo: &Repo) -> Self {
-        let owned = |list: &[&str]| list.iter().map(|text| (*text).to_owned()).collect();
-        let options = ResolveOptions {
-            extensions: owned(&EXTENSIONS),
-            extension_alias: COMPILED_FROM.iter().map(|(written, meant)| ((*written).into(), owned(meant))).collect(),
-            symlinks: false,
-            ..ResolveOptions::default()
-        };
-        let resolver = ResolverGeneric::new_with_file_system(Listing(repo.clone()), options);
-        Self { resolver, repo: repo.clone(), known: Memo::default() }
+        Self { repo: repo.clone(), known: Memo::default() }
     }
 
     pub fn files(&self, path: &str) -> Vec<String> {
@@ -83,9 +30,9 @@ impl Probe {
 
     /// Tools disagree on which of `a.ts` and `a.js` wins, and some prefer `a.native.js`, so all count.
     fn look_for(&self, path: &str) -> Vec<String> {
-        let resolved = self.resolver.resolve("/", &format!("./{path}")).ok();
-        let found =
-            resolved.as_ref().and_then(|found| found.path().to_str()).map(|found| found.trim_start_matches('/'));
+        // A `#` or a `?` may be part of a name, or start a fragment or a query.
+        let resolved = self.resolve(path).or_else(|| self.resolve(path.split_once(['?', '#'])?.0));
+        let found = resolved.as_deref();
         let mut files = Vec::from_iter(found.into_iter().chain(self.repo.has(path).then_some(path)).map(String::from));
         let stem = found
             .filter(|found| super::is_source(found))
@@ -97,9 +44,49 @@ impl Probe {
                 && paths::parent(file) == paths::parent(stem)
                 && matches!(rest, "" | "native" | "ios" | "android" | "web" | "node" | "browser")
         };
-        files.extend(self.repo.starting_with(format!("{stem}.")).filter(is_variant).map(String::from));
+        files.extend(self.repo.starting_with([stem, "."].concat()).filter(is_variant).map(String::from));
         files.sort();
         files.dedup();
         files
+    }
+
+    /// Tries the path as a file, and then as a folder with an index. A manifest's entry points are followed elsewhere.
+    fn resolve(&self, written: &str) -> Option<String> {
+        let path = paths::join("", written)?;
+        let first = |stem: &str, endings: &[&str]| {
+            endings.iter().map(|ending| [stem, ending].concat()).find(|file| self.repo.has(file))
+        };
+        let as_file = || {
+            let compiled = COMPILED_FROM.iter().find_map(|(ending, meant)| first(path.strip_suffix(ending)?, meant));
+            compiled.or_else(|| first(&path, &[""])).or_else(|| first(&path, &EXTENSIONS))
+        };
+        let as_folder = || self.repo.is_folder(&path).then(|| first(&paths::child(&path, "index"), &EXTENSIONS))?;
+        if written.is_empty() || written.ends_with('/') { as_folder() } else { as_file().or_else(as_folder) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_means_a_file_with_its_variants_or_else_a_folder() {
+        let files = ["a.js", "a.native.js", "a.test.js", "a/index.js", "b.ts", "c/index.tsx", "d#1.js", "index.mjs"];
+        let probe = Probe::new(&Repo::of(&files));
+        let cases: [(&str, &[&str]); 10] = [
+            ("a", &["a.js", "a.native.js"]),
+            ("a/", &["a/index.js"]),
+            ("b.js", &["b.ts"]),
+            ("b.mjs", &[]),
+            ("c/../b?raw", &["b.ts"]),
+            ("b#part", &["b.ts"]),
+            ("c", &["c/index.tsx"]),
+            ("d#1", &["d#1.js"]),
+            ("", &["index.mjs"]),
+            ("../a", &[]),
+        ];
+        for (path, expected) in cases {
+            assert_eq!(probe.files(path), expected, "{path}");
+        }
     }
 }

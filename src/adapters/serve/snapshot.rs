@@ -11,7 +11,7 @@ use super::{Change, Language};
 use crate::analysis::files::file_graph::FileGraph;
 use crate::analysis::files::graph::Graph;
 use crate::analysis::files::{assets, scripts, tools};
-use crate::repo::{Inputs, Listings, Repo, cache, paths};
+use crate::repo::{Inputs, Listings, Repo, cache, list, paths};
 
 /// What a snapshot was made from. It is stored first, so that the rest of an outdated one need not be decoded.
 #[derive(Default, Serialize, Deserialize)]
@@ -122,7 +122,7 @@ impl Snapshot {
     }
 
     pub fn tests(&self) -> Vec<TestItem> {
-        let fields: Vec<_> = self.tests.split_terminator('\0').collect();
+        let fields: Vec<_> = list::entries(&self.tests).collect();
         let optional = |field: &str| Some(field.to_owned()).filter(|field| !field.is_empty());
         let test = |[id, kind, file, component, group]: &[&str; 5]| TestItem {
             node_id: (*id).into(),

@@ -26,6 +26,7 @@ struct Lists<T> {
 #[repr(C)]
 struct Imported(Label, Node);
 
+#[inline]
 fn span(ends: &[u32], index: usize) -> Range<usize> {
     index.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[index] as usize
 }
@@ -63,6 +64,7 @@ impl Texts {
         Self { ends: ends.collect(), text }
     }
 
+    #[inline]
     fn of(&self, node: Node) -> &str {
         &self.text[span(&self.ends, node.index())]
     }

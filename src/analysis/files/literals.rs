@@ -3,8 +3,10 @@
 //! Each language folds an expression that builds a path into one text, using the marks below.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use ruff_source_file::LineIndex;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 /// Stands for a part that is computed.
@@ -65,6 +67,7 @@ const LISTING_CALLS: [&str; 13] = [
     "GetFiles",
 ];
 
+/// From the weakest to the strongest.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Usage {
     #[default]
@@ -206,17 +209,34 @@ pub fn folder_program(folder: &str) -> String {
 /// What a variable or call of this name folds to when nothing else is known of it.
 pub fn opaque(name: &str) -> String {
     let is_home = matches!(name, "homedir" | "home_dir" | "UserHomeDir");
-    if is_home || has_word(name, &TEMPORARY_WORDS) { OUTSIDE } else { UNKNOWN }.into()
+    // Every name comes through here, and few have the two letters that all those words share.
+    let may_be_temporary = name.as_bytes().windows(2).any(|pair| pair.eq_ignore_ascii_case(b"mp"));
+    if is_home || (may_be_temporary && has_word(name, &TEMPORARY_WORDS)) { OUTSIDE } else { UNKNOWN }.into()
 }
 
 /// How a function or a method of this name uses the strings that it is given.
 pub fn usage_of(name: &str) -> Usage {
-    if name == "run" || has_word(name, &COMMAND_WORDS) {
-        Usage::Command
-    } else if has_word(name, &PATH_WORDS) && !is_kind_of_file(name) {
-        Usage::Path
-    } else {
-        Usage::Plain
+    usage_by_words(name, usage_of_word)
+}
+
+fn usage_of_word(word: &str) -> Usage {
+    static USAGES: LazyLock<FxHashMap<&[u8], Usage>> = LazyLock::new(|| {
+        let commands = COMMAND_WORDS.map(|word| (word.as_bytes(), Usage::Command));
+        PATH_WORDS.map(|word| (word.as_bytes(), Usage::Path)).into_iter().chain(commands).collect()
+    });
+    let mut buffer = [0; 16];
+    let Some(small) = buffer.get_mut(..word.len()) else { return Usage::Plain };
+    small.copy_from_slice(word.as_bytes());
+    small.make_ascii_lowercase();
+    USAGES.get(&*small).copied().unwrap_or_default()
+}
+
+/// The word with the strongest usage decides.
+fn usage_by_words(name: &str, of_word: impl Fn(&str) -> Usage) -> Usage {
+    match name_words(name).map(of_word).max().unwrap_or_default() {
+        _ if name == "run" => Usage::Command,
+        Usage::Path if is_kind_of_file(name) => Usage::Plain,
+        usage => usage,
     }
 }
 
@@ -228,8 +248,8 @@ pub fn usage_of_variable(name: &str) -> Usage {
 /// How a call uses the argument of this name.
 pub fn usage_of_key(name: &str) -> Usage {
     let starts = |word: &str, start: &str| word.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start));
-    let leaves_out = |word| starts(word, "ignore") || starts(word, "exclude");
-    if name_words(name).any(leaves_out) { Usage::Exclusion } else { usage_of(name) }
+    let leaves_out = |word: &str| starts(word, "ignore") || starts(word, "exclude");
+    usage_by_words(name, |word| if leaves_out(word) { Usage::Exclusion } else { usage_of_word(word) })
 }
 
 /// Whether a call of this name lists a folder.
@@ -299,6 +319,15 @@ mod tests {
             let expected = snake.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
             prop_assert_eq!(Vec::from_iter(name_words(&name).map(str::to_lowercase)), Vec::from_iter(expected));
         }
+    }
+
+    #[test]
+    fn every_known_word_is_found_within_a_name() {
+        let within = |word: &str| format!("my_{}_2", word.to_uppercase());
+        assert_eq!(TEMPORARY_WORDS.map(|word| opaque(&within(word))), TEMPORARY_WORDS.map(|_| OUTSIDE));
+        assert_eq!(COMMAND_WORDS.map(|word| usage_of(&within(word))), COMMAND_WORDS.map(|_| Usage::Command));
+        assert_eq!(PATH_WORDS.map(|word| usage_of(&within(word))), PATH_WORDS.map(|_| Usage::Path));
+        assert_eq!(["execFile", "ignoredFiles"].map(usage_of_key), [Usage::Command, Usage::Exclusion]);
     }
 
     #[test]

@@ -149,9 +149,9 @@ impl<'a> Footprint<'a> {
                 let path = self.ground.program.graph().path(start.file)?;
                 return Some(Hit { path, name: start.part.name(), is_direct: start == symbol });
             }
-            let edges = self.ground.graph.users(symbol).iter().filter(|edge| self.passes(edge.from));
+            let edges = self.ground.graph.users(symbol).filter(|edge| self.passes(edge.from));
             let users =
-                edges.flat_map(|edge| [Some(edge.from), shaped_by(edge)]).flatten().chain(self.users_of_all(symbol));
+                edges.flat_map(|edge| [Some(edge.from), shaped_by(&edge)]).flatten().chain(self.users_of_all(symbol));
             queue.extend(users.filter(|next| seen.insert(*next)).map(|next| (start, next)));
         }
         None
@@ -163,7 +163,7 @@ impl<'a> Footprint<'a> {
 
     /// Whether loading some module gives the definition to code that is not known, which may read its docstring.
     fn is_handed_over(&self, start: Symbol) -> bool {
-        let runs_on_import = |edge: &&Edge| {
+        let runs_on_import = |edge: &Edge| {
             let is_function = self.ground.functions.contains(&edge.from);
             edge.kind != EdgeKind::Annotates
                 && self.has_part_in(edge.from.file)
@@ -180,7 +180,7 @@ impl<'a> Footprint<'a> {
             if is_evaluated(symbol) {
                 return true;
             }
-            for user in self.ground.graph.users(symbol).iter().filter(runs_on_import).map(|edge| edge.from) {
+            for user in self.ground.graph.users(symbol).filter(runs_on_import).map(|edge| edge.from) {
                 if user.part == Part::Effects {
                     return true;
                 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::Effects;
-use super::graph::{Edge, Part, Symbol, SymbolGraph};
+use super::graph::{Edge, PackedEdge, Part, Symbol, SymbolGraph};
 use super::resolve::{Found, Meaning, Program};
 use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameId, NameUse, Reference, Root, Step};
 use crate::analysis::files::{Import, Label, Node, NodeSet};
@@ -38,12 +38,11 @@ impl Linked {
             let (edges, beyond, found) = Default::default();
             let mut linker = Linker { program: effects.program, effects, scope, file, edges, beyond, found };
             linker.link();
-            let edges = linker.edges.into_iter().map(|((to, from, kind), line)| Edge { to, from, kind, line });
-            (Vec::from_iter(edges), (file, Vec::from_iter(linker.beyond)))
+            (linker.edges, (file, Vec::from_iter(linker.beyond)))
         };
         let (edges, beyond): (Vec<_>, Vec<_>) =
             Vec::from_iter(scope.iter().filter(is_due)).into_par_iter().map(link).unzip();
-        self.graph.add(edges.into_iter().flatten());
+        self.graph.add(&edges);
         self.beyond.extend(beyond);
     }
 }
@@ -54,8 +53,8 @@ struct Linker<'a> {
     effects: &'a Effects<'a>,
     scope: &'a NodeSet,
     file: Node,
-    /// By its target, source and kind, the first line of each edge.
-    edges: FxHashMap<(Symbol, Symbol, EdgeKind), u32>,
+    /// Each with the file that it leads to.
+    edges: Vec<(Node, PackedEdge)>,
     /// The nodes that were passed over because they are out of scope.
     beyond: FxHashSet<Node>,
     /// A file names the same things over and over.
@@ -65,8 +64,7 @@ struct Linker<'a> {
 impl<'a> Linker<'a> {
     fn add(&mut self, from: Part, to: Symbol, kind: EdgeKind, line: u32) {
         if self.is_in_scope(to.file) {
-            let first = self.edges.entry((to, from.of(self.file), kind)).or_insert(line);
-            *first = line.min(*first);
+            self.edges.push((to.file, PackedEdge::new(Edge { to, from: from.of(self.file), kind, line })));
         }
     }
 
@@ -115,7 +113,8 @@ impl<'a> Linker<'a> {
                 self.add(Part::Effects, Part::Effects.of(used), EdgeKind::Imports, 0);
                 // Once it is loaded, a submodule is an attribute of its package.
                 for to in [Part::Namespace.of(file), Part::Submodules.of(file)] {
-                    self.edges.insert((to, Part::Submodules.of(used), EdgeKind::Holds), 0);
+                    let edge = Edge { to, from: Part::Submodules.of(used), kind: EdgeKind::Holds, line: 0 };
+                    self.edges.push((file, PackedEdge::new(edge)));
                 }
             } else if label == Import::Implied.into() || label == Import::Package.into() {
                 self.add(Part::Effects, Part::Effects.of(used), EdgeKind::MayImport, 0);

@@ -50,12 +50,12 @@ impl<'a> Loaders<'a> {
         let altering = scope.iter().filter(|node| files.is_run(*node)).filter(is_altering).collect();
         let mut loaders = Self { program, importers: FxHashMap::default(), mockers: FxHashMap::default(), altering };
         for file in scope.iter() {
-            let imports = graph.users(Part::Effects.of(file)).iter();
+            let imports = graph.users(Part::Effects.of(file));
             let imports = imports.filter(|edge| matches!(edge.from.part, Part::Effects | Part::Run));
             let mut importers = Vec::from_iter(imports.map(|edge| (edge.from.file, edge.kind == EdgeKind::Imports)));
             importers.dedup();
             loaders.importers.insert(file, importers);
-            let mocks = graph.users(Part::Namespace.of(file)).iter().filter(|edge| edge.kind == EdgeKind::Mocks);
+            let mocks = graph.users(Part::Namespace.of(file)).filter(|edge| edge.kind == EdgeKind::Mocks);
             mocks.for_each(|edge| loaders.mockers.entry(file).or_default().push(edge.from.file));
         }
         loaders

@@ -34,9 +34,9 @@ impl Reached {
             VecDeque::from_iter(starts.into_iter().filter(|it| !self.contains(*it)).map(|start| (start, start)));
         queue.iter().for_each(|(start, _)| _ = self.ways.insert(*start, (*start, None)));
         while let Some((symbol, start)) = queue.pop_front() {
-            for edge in graph.users(symbol).iter().filter(|edge| is_followed(edge)) {
+            for edge in graph.users(symbol).filter(&is_followed) {
                 if let Entry::Vacant(way) = self.ways.entry(edge.from) {
-                    way.insert((start, Some(*edge)));
+                    way.insert((start, Some(edge)));
                     queue.push_back((edge.from, start));
                 }
             }
@@ -67,7 +67,7 @@ pub fn has_user(
 ) -> bool {
     let (mut seen, mut queue) = (FxHashSet::from_iter([start]), VecDeque::from([start]));
     while let Some(symbol) = queue.pop_front() {
-        for user in graph.users(symbol).iter().map(|edge| edge.from) {
+        for user in graph.users(symbol).map(|edge| edge.from) {
             if is_goal(user) {
                 return true;
             }
@@ -87,7 +87,7 @@ mod tests {
 
     use super::*;
     use crate::analysis::files::graph::Graph;
-    use crate::analysis::symbols::graph::Part;
+    use crate::analysis::symbols::graph::{PackedEdge, Part};
     use crate::repo::Repo;
 
     proptest! {
@@ -102,7 +102,7 @@ mod tests {
             let symbols: Vec<_> = (0..10).flat_map(|_| { let file = files.group(); [Part::Effects.of(file), Part::Run.of(file)] }).collect();
             let edge = |&(from, to): &(usize, usize)| Edge { from: symbols[from], to: symbols[to], kind: EdgeKind::Uses, line: 1 };
             let (mut graph, mut reached) = (SymbolGraph::new(10), Reached::default());
-            graph.add(pairs.iter().map(edge));
+            graph.add(&[pairs.iter().map(edge).map(|edge| (edge.to.file, PackedEdge::new(edge))).collect()]);
             starts.iter().for_each(|start| reached.extend(&graph, [symbols[*start]]));
 
             let mut expected = BTreeSet::from_iter(starts);
@@ -112,7 +112,7 @@ mod tests {
             for (index, symbol) in symbols.iter().copied().enumerate() {
                 prop_assert_eq!(reached.contains(symbol), expected.contains(&index));
                 let way: Vec<_> = reached.way(symbol).collect();
-                prop_assert!(way.iter().all(|step| graph.users(step.to).contains(step)));
+                prop_assert!(way.iter().all(|step| graph.users(step.to).any(|edge| edge == *step)));
                 prop_assert_eq!(reached.start_of(symbol).unwrap_or(symbol), way.last().map_or(symbol, |last| last.to));
             }
         }

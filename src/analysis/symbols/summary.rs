@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 use std::ops::{Range, RangeInclusive};
 
+use bytemuck::Contiguous;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::files::Import;
@@ -138,7 +139,8 @@ pub struct NameUse {
 }
 
 /// What code does with a name. Each use becomes an edge of this kind.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Contiguous)]
+#[repr(u8)]
 pub enum EdgeKind {
     Calls,
     /// Takes it as a value, and so can do anything with it.

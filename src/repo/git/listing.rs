@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Git, MOST_PATHSPECS, joined};
+use super::{Git, MOST_PATHSPECS};
+use crate::repo::list;
 
 #[derive(Default)]
 pub struct Listing {
@@ -40,28 +41,37 @@ impl Listing {
     }
 }
 
+/// The arguments that list the untracked files, beside what `flags` ask for.
+fn with_untracked<'a>(flags: &[&'a str], by_products: &[&'a str]) -> Vec<&'a str> {
+    let excludes = by_products.iter().chain(&[".tamiz/", ".testaruda/"]).flat_map(|glob| ["-x", *glob]);
+    ["ls-files", "-z", "--others", "--exclude-standard"].iter().chain(flags).copied().chain(excludes).collect()
+}
+
 impl Git {
     /// What runners and installers leave behind is no change, even where nothing ignores it. `by_products` are the
     /// ignore patterns for that.
     pub fn untracked(&self, by_products: &[&str]) -> Result<Vec<String>> {
-        let excludes = by_products.iter().chain(&[".tamiz/", ".testaruda/"]).flat_map(|glob| ["-x", glob]);
-        let args: Vec<_> = ["ls-files", "-z", "--others", "--exclude-standard"].into_iter().chain(excludes).collect();
-        Ok(self.entries(&args)?.into_iter().map(|path| path.trim_end_matches('/').into()).collect())
+        Ok(self
+            .entries(&with_untracked(&[], by_products))?
+            .into_iter()
+            .map(|path| path.trim_end_matches('/').into())
+            .collect())
     }
 
     pub fn listing(&self, by_products: &[&str]) -> Result<Listing> {
         let began = Some(std::time::SystemTime::now());
-        let (staged, untracked) = std::thread::scope(|scope| {
-            let untracked = scope.spawn(|| self.untracked(by_products));
-            (self.output(&["ls-files", "-z", "--stage", "-v"]), joined(untracked))
-        });
-        let untracked = untracked??;
-        let mut entries: Vec<_> = untracked.iter().map(|path| (path.clone(), 0)).collect();
-        let mut listing = Listing { began, untracked, ..Listing::default() };
-        let (staged, mut overlooked) = (staged?, Vec::new());
-        let staged = String::from_utf8_lossy(&staged);
-        for entry in staged.split('\0') {
-            let Some((details, path)) = entry.split_once('\t') else { continue };
+        let output = self.output(&with_untracked(&["--stage", "-v"], by_products))?;
+        let (output, _) = encoding_rs::UTF_8.decode_without_bom_handling(&output);
+        let mut entries = Vec::with_capacity(memchr::memchr_iter(0, output.as_bytes()).count());
+        let (mut listing, mut overlooked) = (Listing { began, ..Listing::default() }, Vec::new());
+        for entry in list::entries(&output) {
+            if let Some(path) = entry.strip_prefix("? ").map(|path| path.trim_end_matches('/')) {
+                listing.untracked.push(path.into());
+                entries.push((path, 0));
+                continue;
+            }
+            let Some(tab) = memchr::memchr(b'\t', entry.as_bytes()) else { continue };
+            let (details, path) = (&entry[..tab], &entry[tab + 1..]);
             match details.get(2..8) {
                 Some("160000") => listing.submodules.push(path.into()),
                 Some("120000") => listing.symlinks.push(path.into()),
@@ -79,11 +89,12 @@ impl Git {
             // Any other tag marks a conflict, or a file that git was told not to look at.
             let is_as_staged = details.starts_with('H') || (is_sparse && !listing.is_partial);
             let blob = details.get(9..25).filter(|_| is_as_staged && is_regular);
-            entries.push((path.into(), blob.and_then(|id| u64::from_str_radix(id, 16).ok()).unwrap_or(0)));
+            entries.push((path, blob.and_then(|id| u64::from_str_radix(id, 16).ok()).unwrap_or(0)));
         }
         entries.sort();
         entries.dedup_by(|later, first| later.0 == first.0);
-        (listing.files, listing.versions) = entries.into_iter().unzip();
+        listing.files = entries.iter().map(|(path, _)| (*path).into()).collect();
+        listing.versions = entries.iter().map(|(_, version)| *version).collect();
         listing.hidden_edits = overlooked.chunks(MOST_PATHSPECS).flat_map(|files| self.unlike_blobs(files)).collect();
         Ok(listing)
     }

@@ -1,5 +1,7 @@
 //! Walks a script, and folds its expressions into the paths and specifiers that they may stand for.
 
+use std::hash::BuildHasher;
+
 use oxc_allocator::Allocator;
 use oxc_ast::ast::{
     Argument, BinaryOperator, BindingIdentifier, CallExpression, ExportAllDeclaration, ExportFromDeclaration,
@@ -8,7 +10,7 @@ use oxc_ast::ast::{
 };
 use oxc_ast_visit::{Visit, walk};
 use oxc_span::GetSpan;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::{Facts, is_exclusion, last_name, parse};
 use crate::analysis::files::literals::{self, HERE, OWN_FILE, UNKNOWN, Usage};
@@ -22,8 +24,9 @@ pub struct Reader {
     anchors: FxHashMap<String, String>,
     /// Variables that hold what `createRequire` returned.
     requires: FxHashSet<String>,
-    /// How often each name is declared, and the values of the constants among them that start with known text.
-    declared: FxHashMap<String, usize>,
+    /// How often each name is declared, by its hash. A collision only leaves a constant unknown.
+    declared: FxHashMap<u64, usize>,
+    /// The values of the constants that start with known text.
     constants: FxHashMap<String, String>,
     /// The variables that are given to `import()` or `require`.
     imported_variables: Vec<String>,
@@ -56,7 +59,7 @@ impl<'a> Visit<'a> for Reader {
     }
 
     fn visit_binding_identifier(&mut self, binding: &BindingIdentifier<'a>) {
-        *self.declared.entry(binding.name.to_string()).or_default() += 1;
+        *self.declared.entry(FxBuildHasher.hash_one(binding.name.as_str())).or_default() += 1;
     }
 
     fn visit_variable_declaration(&mut self, declaration: &VariableDeclaration<'a>) {
@@ -99,7 +102,8 @@ impl Reader {
         self.facts.is_unparsed |= parsed.panicked;
         self.visit_program(&parsed.program);
         for name in std::mem::take(&mut self.imported_variables) {
-            let value = self.constants.get(&name).filter(|_| self.declared.get(&name) == Some(&1)).cloned();
+            let is_declared_once = self.declared.get(&FxBuildHasher.hash_one(name.as_str())) == Some(&1);
+            let value = self.constants.get(&name).filter(|_| is_declared_once).cloned();
             self.note_import(value.as_deref().unwrap_or(UNKNOWN), false, false);
         }
         let comments = parsed.program.comments.iter().map(|comment| comment.span.source_text(text));
