@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-use super::{Git, MOST_PATHSPECS};
+use super::{Git, MOST_PATHSPECS, joined};
 use crate::repo::list;
 
 #[derive(Default)]
@@ -41,35 +41,44 @@ impl Listing {
     }
 }
 
-/// The arguments that list the untracked files, beside what `flags` ask for.
-fn with_untracked<'a>(flags: &[&'a str], by_products: &[&'a str]) -> Vec<&'a str> {
-    let excludes = by_products.iter().chain(&[".tamiz/", ".testaruda/"]).flat_map(|glob| ["-x", *glob]);
-    ["ls-files", "-z", "--others", "--exclude-standard"].iter().chain(flags).copied().chain(excludes).collect()
+/// The sorted paths and their versions. A path in conflict is there several times, and keeps its least version.
+fn by_path(mut entries: Vec<(String, u64)>) -> (Vec<String>, Vec<u64>) {
+    entries.sort();
+    entries.dedup_by(|later, first| later.0 == first.0);
+    entries.into_iter().unzip()
 }
 
 impl Git {
     /// What runners and installers leave behind is no change, even where nothing ignores it. `by_products` are the
     /// ignore patterns for that.
     pub fn untracked(&self, by_products: &[&str]) -> Result<Vec<String>> {
-        Ok(self
-            .entries(&with_untracked(&[], by_products))?
-            .into_iter()
-            .map(|path| path.trim_end_matches('/').into())
-            .collect())
+        let excludes = by_products.iter().chain(&[".tamiz/", ".testaruda/"]).flat_map(|glob| ["-x", glob]);
+        let args: Vec<_> = ["ls-files", "-z", "--others", "--exclude-standard"].into_iter().chain(excludes).collect();
+        Ok(self.entries(&args)?.into_iter().map(|path| path.trim_end_matches('/').into()).collect())
     }
 
     pub fn listing(&self, by_products: &[&str]) -> Result<Listing> {
         let began = Some(std::time::SystemTime::now());
-        let output = self.output(&with_untracked(&["--stage", "-v"], by_products))?;
-        let (output, _) = encoding_rs::UTF_8.decode_without_bom_handling(&output);
-        let mut entries = Vec::with_capacity(memchr::memchr_iter(0, output.as_bytes()).count());
-        let (mut listing, mut overlooked) = (Listing { began, ..Listing::default() }, Vec::new());
-        for entry in list::entries(&output) {
-            if let Some(path) = entry.strip_prefix("? ").map(|path| path.trim_end_matches('/')) {
-                listing.untracked.push(path.into());
-                entries.push((path, 0));
-                continue;
-            }
+        // Searching the folders takes longest, so the index is read and parsed meanwhile.
+        let (tracked, untracked) = std::thread::scope(|scope| {
+            let untracked = scope.spawn(|| self.untracked(by_products));
+            (self.tracked(), joined(untracked))
+        });
+        let mut listing = Listing { began, untracked: untracked??, ..tracked? };
+        if !listing.untracked.is_empty() {
+            let tracked = std::mem::take(&mut listing.files).into_iter().zip(std::mem::take(&mut listing.versions));
+            let untracked = listing.untracked.iter().map(|path| (path.clone(), 0));
+            (listing.files, listing.versions) = by_path(tracked.chain(untracked).collect());
+        }
+        Ok(listing)
+    }
+
+    fn tracked(&self) -> Result<Listing> {
+        let staged = self.output(&["ls-files", "-z", "--stage", "-v"])?;
+        let (staged, _) = encoding_rs::UTF_8.decode_without_bom_handling(&staged);
+        let (mut listing, mut overlooked) = (Listing::default(), Vec::new());
+        let mut entries = Vec::with_capacity(list::entries(&staged).count());
+        for entry in list::entries(&staged) {
             let Some(tab) = memchr::memchr(b'\t', entry.as_bytes()) else { continue };
             let (details, path) = (&entry[..tab], &entry[tab + 1..]);
             match details.get(2..8) {
@@ -89,12 +98,9 @@ impl Git {
             // Any other tag marks a conflict, or a file that git was told not to look at.
             let is_as_staged = details.starts_with('H') || (is_sparse && !listing.is_partial);
             let blob = details.get(9..25).filter(|_| is_as_staged && is_regular);
-            entries.push((path, blob.and_then(|id| u64::from_str_radix(id, 16).ok()).unwrap_or(0)));
+            entries.push((path.into(), blob.and_then(|id| u64::from_str_radix(id, 16).ok()).unwrap_or(0)));
         }
-        entries.sort();
-        entries.dedup_by(|later, first| later.0 == first.0);
-        listing.files = entries.iter().map(|(path, _)| (*path).into()).collect();
-        listing.versions = entries.iter().map(|(_, version)| *version).collect();
+        (listing.files, listing.versions) = by_path(entries);
         listing.hidden_edits = overlooked.chunks(MOST_PATHSPECS).flat_map(|files| self.unlike_blobs(files)).collect();
         Ok(listing)
     }
