@@ -8,7 +8,7 @@ use tamiz_actors::protocol::StaticDeps;
 
 use super::node::Node;
 use super::python::Python;
-use super::serve::testing::{Files, Folder, files};
+use super::serve::testing::{Files, Folder, Rounds, files};
 
 const FUNCTIONS: usize = 8;
 const MODULES: usize = 3;
@@ -132,6 +132,18 @@ proptest! {
         let mut renamed = program.clone();
         renamed.names[program.handed.first().map_or(function, |(taker, _)| *taker)] = name;
         prop_assert_eq!(renamed.selected(), program.selected());
+    }
+
+    #[test]
+    fn a_symbol_graph_that_grew_gives_the_same_tests(program in programs(), earlier_test in 0..2usize) {
+        let select = if program.is_python { Folder::select_in_round::<Python> } else { Folder::select_in_round::<Node> };
+        let (folder, mut rounds, after) = (Folder::new(), Rounds::default(), program.files(2));
+        // An edit to a test links that test alone, which passes over all the modules that it uses.
+        let mut before = after.clone();
+        *before.get_mut(&program.test_name(earlier_test)).unwrap() += "x = 1\n";
+        select(&folder, &before, &after, &mut rounds);
+        let selected = select(&folder, &program.files(1), &after, &mut rounds).candidates;
+        prop_assert_eq!(BTreeSet::from_iter(selected), program.selected());
     }
 
     #[test]

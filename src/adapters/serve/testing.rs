@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use super::language::{Change, Language};
 use super::selection;
+pub use super::selection::Rounds;
 use super::snapshot::Snapshot;
 use crate::analysis::select::read_change;
 use crate::repo::Repo;
@@ -34,6 +35,11 @@ impl Folder {
     }
 
     pub fn select<L: Language>(&self, before: &Files, after: &Files) -> StaticDeps {
+        self.select_in_round::<L>(before, after, &mut Rounds::default())
+    }
+
+    /// `rounds` may hold the symbol graph of an earlier selection, if that had the same `after`.
+    pub fn select_in_round<L: Language>(&self, before: &Files, after: &Files, rounds: &mut Rounds) -> StaticDeps {
         let _ = std::fs::remove_dir_all(self.0.path().join("before"));
         after.iter().for_each(|(path, text)| _ = self.write(&format!("now/{path}"), text));
         let paths = BTreeSet::from_iter(before.keys().chain(after.keys()));
@@ -52,7 +58,7 @@ impl Folder {
         snapshot.serves(&repo, &change);
         let repo = repo.comparing_with(&params.before);
         let earlier = read_change(&repo, &L::SYNTAX, &params);
-        selection::answer::<L>(&repo, &snapshot, &mut Default::default(), earlier, &params).deps
+        selection::answer::<L>(&repo, &snapshot, rounds, earlier, &params).deps
     }
 }
 
