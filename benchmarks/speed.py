@@ -77,7 +77,7 @@ def measure_commits(checkout: Path) -> None:
     select, times = [TAMIZ, "select", "--base", "HEAD~1"], []
     with tempfile.TemporaryDirectory() as folder:
         repo, saved = Path(folder, "clone"), Path(folder, "saved")
-        git(checkout, "clone", "-q", "--shared", ".", str(repo))
+        git(checkout, "-c", "advice.detachedHead=false", "clone", "-q", "--shared", ".", str(repo))
         first, *commits = git(repo, "rev-list", "--first-parent", "--reverse", "-26", "HEAD").split()
         git(repo, "checkout", "-q", first)
         seconds(repo, SELECT)
