@@ -87,18 +87,24 @@ impl<'a> Source<'a> {
 
 type SharedTree = Arc<OnceLock<Option<Tree>>>;
 
+struct Recent {
+    key: (Language, blake3::Hash),
+    bytes: usize,
+    tree: SharedTree,
+}
+
 /// A changed file is read for its facts, for its summary and for comparisons, and parsing takes most of the time of each.
 fn recent_tree(language: &Language, text: &str) -> SharedTree {
-    static RECENT: Mutex<VecDeque<((Language, blake3::Hash), usize, SharedTree)>> = Mutex::new(VecDeque::new());
+    static RECENT: Mutex<VecDeque<Recent>> = Mutex::new(VecDeque::new());
     let key = (language.clone(), blake3::hash(text.as_bytes()));
     let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((.., tree)) = recent.iter().find(|(known, ..)| *known == key) {
-        return Arc::clone(tree);
+    if let Some(known) = recent.iter().find(|known| known.key == key) {
+        return Arc::clone(&known.tree);
     }
     let (tree, mut size) = (SharedTree::default(), 0);
-    recent.push_front((key, text.len(), Arc::clone(&tree)));
-    let fits = |(_, length, _): &&(_, usize, _)| {
-        size += length;
+    recent.push_front(Recent { key, bytes: text.len(), tree: Arc::clone(&tree) });
+    let fits = |file: &&Recent| {
+        size += file.bytes;
         size <= RECENT_BYTES
     };
     let kept = recent.iter().take(RECENT_FILES).take_while(fits).count();
