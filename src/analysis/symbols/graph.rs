@@ -65,6 +65,7 @@ impl Part {
         rank << 32 | self.name().map_or(0, |name| name.0.into())
     }
 
+    /// The reverse of `key`, so a new part needs its rank in both.
     #[inline]
     fn from_key(key: u64) -> Self {
         let name = NameId(key as u32);
@@ -107,11 +108,13 @@ pub struct Edge {
 pub struct PackedEdge(u128);
 
 const PART_BITS: u32 = 36;
-/// The largest file that is read has fewer lines, and memory ends long before a graph has as many nodes.
+/// Files over 64 MiB are not read, so a line's number fits.
 const LINE_BITS: u32 = 26;
+/// That is 67 million nodes, and memory ends long before.
 const FILE_BITS: u32 = 26;
 const KIND_BITS: u32 = 4;
 const _: () = assert!(EdgeKind::MAX_VALUE < 1 << KIND_BITS);
+const _: () = assert!(2 * PART_BITS + FILE_BITS + KIND_BITS + LINE_BITS == u128::BITS);
 
 impl PackedEdge {
     #[inline]
@@ -143,6 +146,19 @@ impl PackedEdge {
     fn target(self) -> u64 {
         (self.0 >> (u128::BITS - PART_BITS)) as u64
     }
+
+    #[inline]
+    fn without_line(self) -> u128 {
+        self.0 >> LINE_BITS
+    }
+}
+
+/// Code can make the same edge many times, and all batches are held at once.
+pub fn without_repeats(mut batch: Vec<(Node, PackedEdge)>) -> Vec<(Node, PackedEdge)> {
+    batch.sort_unstable();
+    batch.dedup_by_key(|(file, edge)| (*file, edge.without_line()));
+    batch.shrink_to_fit();
+    batch
 }
 
 pub struct SymbolGraph {
@@ -165,7 +181,7 @@ impl SymbolGraph {
         batches.iter().flatten().for_each(|(file, edge)| self.incoming[file.index()].push(*edge));
         self.incoming.par_iter_mut().zip(added).filter(|(_, added)| *added > 0).for_each(|(edges, _)| {
             edges.sort_unstable();
-            edges.dedup_by_key(|edge| edge.0 >> LINE_BITS);
+            edges.dedup_by_key(|edge| edge.without_line());
         });
     }
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::effects::Effects;
-use super::graph::{Edge, PackedEdge, Part, Symbol, SymbolGraph};
+use super::graph::{Edge, PackedEdge, Part, Symbol, SymbolGraph, without_repeats};
 use super::resolve::{Found, Meaning, Program};
 use super::summary::{Definition, EdgeKind, FileSummary, Kind, NameId, NameUse, Reference, Root, Step};
 use crate::analysis::files::{Import, Label, Node, NodeSet};
@@ -38,7 +38,7 @@ impl Linked {
             let (edges, beyond, found) = Default::default();
             let mut linker = Linker { program: effects.program, effects, scope, file, edges, beyond, found };
             linker.link();
-            (linker.edges, (file, Vec::from_iter(linker.beyond)))
+            (without_repeats(linker.edges), (file, Vec::from_iter(linker.beyond)))
         };
         let (edges, beyond): (Vec<_>, Vec<_>) =
             Vec::from_iter(scope.iter().filter(is_due)).into_par_iter().map(link).unzip();
