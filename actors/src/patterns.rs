@@ -46,9 +46,9 @@ impl Patterns {
     }
 
     pub fn matches(&self, path: &str) -> bool {
-        // Unless a pattern negates, any match decides, and mostly the path itself has it.
-        let is_plain = || !self.sources.iter().any(|source| source.starts_with('!'));
-        (self.globs.is_match(path) && is_plain()) || self.verdict(path) == Some(true)
+        // Unless a pattern negates, a match of the whole path settles it, and its folders need no look.
+        let has_negation = || self.sources.iter().any(|source| source.starts_with('!'));
+        (self.globs.is_match(path) && !has_negation()) || self.verdict(path) == Some(true)
     }
 
     /// Ids hold brackets and stars of their own, so they are also compared as plain text.

@@ -80,7 +80,7 @@ impl BuiltIn {
 
     pub fn has_work_in(&self, files: &[String]) -> bool {
         let signs = if self.needs_manifest { self.manifests } else { self.files };
-        // A language that is absent is looked for in every path, so its last two letters rule most paths out.
+        // A language that is absent is looked for in every path. Most paths are ruled out by their last two letters.
         let tail = |name: &str| name.as_bytes().last_chunk::<2>().copied().filter(|tail| !tail.contains(&b'*'));
         let tails: Option<Vec<_>> = signs.iter().map(|sign| tail(sign)).collect();
         let may_fit = |path: &&String| tails.as_ref().zip(tail(path)).is_none_or(|(tails, own)| tails.contains(&own));

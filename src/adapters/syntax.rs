@@ -10,7 +10,7 @@ use crate::analysis::files::literals::{self, Literals, UNKNOWN, Usage};
 use crate::analysis::fingerprint::fingerprint;
 use crate::analysis::symbols::summary::FileSummary;
 
-/// How much source keeps its tree, which takes some thirty times the memory.
+/// The limits of the cache of trees. The bytes are those of the source, whose tree takes some thirty times as many.
 const RECENT_FILES: usize = 64;
 const RECENT_BYTES: usize = 512 << 10;
 
@@ -110,7 +110,8 @@ fn recent_tree(language: &Language, text: &str) -> SharedTree {
     let kept = recent.iter().take(RECENT_FILES).take_while(fits).count();
     let oldest = recent.split_off(kept);
     // Freeing a tree takes a while, so it waits until the lock is released.
-    drop((recent, oldest));
+    drop(recent);
+    drop(oldest);
     tree
 }
 

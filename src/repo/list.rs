@@ -49,7 +49,8 @@ impl Deref for FileList {
     }
 }
 
-/// The parts of a text that each end with NUL. On long lists this takes a third of the time of `split_terminator`.
+/// The parts of a text that each end with NUL; what follows the last is dropped. On long lists this takes a third of the
+/// time of `split_terminator`.
 pub fn entries(text: &str) -> impl Iterator<Item = &str> {
     let mut start = 0;
     memchr::memchr_iter(0, text.as_bytes()).map(move |end| &text[std::mem::replace(&mut start, end + 1)..end])

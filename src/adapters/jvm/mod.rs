@@ -140,7 +140,7 @@ impl Language for Jvm {
             let modules = BTreeMap::from_iter(builds.iter().flat_map(|build| build.modules(repo, &builds)));
             (maven::Poms::read(repo), builds, modules)
         };
-        let ((poms, builds, mut modules), sources) = rayon::join(read_builds, read_sources);
+        let (sources, (poms, builds, mut modules)) = rayon::join(read_sources, read_builds);
         let (mut rivals, chosen) = (BTreeMap::new(), setting(repo, "jvm", "build_tool"));
         for (folder, module) in poms.modules(repo) {
             // Where a project keeps both builds, the one with a wrapper is the one in use.

@@ -224,17 +224,20 @@ fn usage_of_word(word: &str) -> Usage {
         let commands = COMMAND_WORDS.map(|word| (word.as_bytes(), Usage::Command));
         PATH_WORDS.map(|word| (word.as_bytes(), Usage::Path)).into_iter().chain(commands).collect()
     });
+    // No known word is longer than this, and every word of every name comes through here, so nothing is allocated.
     let mut buffer = [0; 16];
-    let Some(small) = buffer.get_mut(..word.len()) else { return Usage::Plain };
-    small.copy_from_slice(word.as_bytes());
-    small.make_ascii_lowercase();
-    USAGES.get(&*small).copied().unwrap_or_default()
+    let Some(lowercase) = buffer.get_mut(..word.len()) else { return Usage::Plain };
+    lowercase.copy_from_slice(word.as_bytes());
+    lowercase.make_ascii_lowercase();
+    USAGES.get(&*lowercase).copied().unwrap_or_default()
 }
 
 /// The word with the strongest usage decides.
 fn usage_by_words(name: &str, of_word: impl Fn(&str) -> Usage) -> Usage {
+    if name == "run" {
+        return Usage::Command;
+    }
     match name_words(name).map(of_word).max().unwrap_or_default() {
-        _ if name == "run" => Usage::Command,
         Usage::Path if is_kind_of_file(name) => Usage::Plain,
         usage => usage,
     }
