@@ -22,6 +22,8 @@ install_python() {
     "$python" -c 'import ensurepip' 2>/dev/null || python=python3
     "$python" -m venv --clear "$tools/$1"
     "$tools/$1/bin/pip" install --quiet --disable-pip-version-check --requirement "$root/tests/runners/$1/requirements.txt"
+    # pytest rewrites its plugins at each start unless it once stored the result, and the tests forbid storing it.
+    PYTHONDONTWRITEBYTECODE='' "$tools/$1/bin/python" -m pytest --help >/dev/null
 }
 
 # The set is swapped in whole, so that an install that fails leaves the old one.
