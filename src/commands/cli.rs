@@ -67,7 +67,7 @@ pub enum Format {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Select the affected tests, run them and record the results
+    /// Select the affected tests, run them and keep the results
     #[command(alias = "exec", after_help = "Example:\n  tamiz run --base origin/main --junit report.xml")]
     Run(Box<RunArgs>),
     /// Run what each save affects, until interrupted

@@ -59,14 +59,20 @@ pub enum CauseKind {
 impl Estimate {
     pub fn summary(&self) -> String {
         let having = |is_so: fn(&Replayed) -> bool| self.commits.iter().filter(|it| it.total > 0 && is_so(it)).count();
-        format!(
-            "Over {}, tamiz would have run {:.0}% of the tests on average, and skipped {:.0}%. It would have run no test for {}, and more than half for {}.",
+        let extremes = [
+            ("no test", having(|commit| commit.selected == 0)),
+            ("more than half", having(|commit| commit.selected * 2 > commit.total)),
+        ];
+        let extremes = extremes.into_iter().filter(|(_, commits)| *commits > 0);
+        let extremes =
+            Vec::from_iter(extremes.map(|(part, commits)| format!("{part} for {}", count(commits, "commit"))));
+        let mean = format!(
+            "Over {}, tamiz would have run {:.0}% of the tests on average, and skipped {:.0}%.",
             count(self.commits.len(), "commit"),
             self.share * 100.0,
             100.0 - self.share * 100.0,
-            count(having(|commit| commit.selected == 0), "commit"),
-            count(having(|commit| commit.selected * 2 > commit.total), "commit"),
-        )
+        );
+        if extremes.is_empty() { mean } else { format!("{mean} It would have run {}.", extremes.join(", and ")) }
     }
 
     pub fn text(&self, verbose: bool) -> String {

@@ -7,7 +7,7 @@ use crate::store::Stats;
 
 pub fn text(stats: &Stats) -> String {
     if stats.runs == 0 {
-        return "No run has been recorded yet; `tamiz run` records one.\n".into();
+        return "The history has no run yet; `tamiz run` adds one.\n".into();
     }
     let mut text = format!("Runs           {}\n", stats.runs);
     let _ = writeln!(
@@ -24,7 +24,7 @@ pub fn text(stats: &Stats) -> String {
             duration(stats.shadow_saved_ms)
         );
     }
-    let _ = writeln!(text, "Fallback rate  {:.0}% of runs", 100.0 * stats.fallback_rate);
+    let _ = writeln!(text, "Widened        {:.0}% of runs", 100.0 * stats.fallback_rate);
     let _ = writeln!(text, "Misses         {}", stats.misses.len());
     let runs = |runs: u64| count(runs as usize, "run");
     let sections: [(&str, Vec<_>); 3] = [
