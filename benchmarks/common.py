@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -43,6 +44,11 @@ def seconds(repo: Path, command: Sequence[str], repeats: int = 1, check: bool = 
         subprocess.run(command, cwd=repo, check=check, capture_output=True)
         times.append(time.perf_counter() - started)
     return statistics.median(times)
+
+
+def seconds_with_no_cache(repo: Path, command: Sequence[str]) -> float:
+    shutil.rmtree(repo / ".tamiz")
+    return seconds(repo, command)
 
 
 @contextmanager

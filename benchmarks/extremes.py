@@ -1,12 +1,12 @@
 """Changes and graphs of awkward shapes, each at half size and at full size. Exits 1 if doubling one triples the time."""
 
+import statistics
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
-from common import commit, tamiz
+from common import TAMIZ, commit, seconds_with_no_cache, tamiz
 
 Files = dict[str, str]
 TEST = "import m0\ndef test_it():\n    assert m0.f()\n"
@@ -43,10 +43,9 @@ def cold_seconds(shape: Callable[[int], tuple[Files, list[str]]], size: int) -> 
         commit(repo, files)
         for name in changed:
             (repo / name).write_text(files[name].replace(" 1\n", " 2\n"))
-        started = time.perf_counter()
         plan = tamiz(repo, "select")
         assert len(plan["selected"]) == plan["total"] and not plan["fallbacks"]
-        return time.perf_counter() - started
+        return statistics.median(seconds_with_no_cache(repo, [TAMIZ, "select"]) for _ in range(3))
 
 
 if __name__ == "__main__":

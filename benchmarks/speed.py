@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from common import PROJECT, TAMIZ, git, peak_mib, seconds, tamiz
+from common import PROJECT, TAMIZ, git, peak_mib, seconds, seconds_with_no_cache, tamiz
 
 SELECT = [TAMIZ, "select", "--base", "HEAD"]
 # Beyond these sizes a peer takes minutes.
@@ -51,8 +51,7 @@ def measure(name: str, repo: Path, source: str, expected: set[str] | None, with_
     edit_first_function(repo / source)
     selected = {test["file"] for test in tamiz(repo, *SELECT[1:])["selected"]}
     assert selected == expected or (expected is None and selected), "the selection is not exact"
-    shutil.rmtree(repo / ".tamiz")
-    cold = seconds(repo, SELECT)
+    cold = statistics.median(seconds_with_no_cache(repo, SELECT) for _ in range(5))
     status, warm = seconds(repo, ["git", "status"], repeats=9), seconds(repo, SELECT, repeats=9)
     print(f"{name}, {size} files, {len(selected)} selected: git status {status:.3f} s")
     print(f"  warm {warm:.3f} s, {warm / status:.1f} times git status, {peak_mib(repo, SELECT)} MiB")
@@ -67,10 +66,11 @@ def measure(name: str, repo: Path, source: str, expected: set[str] | None, with_
     shutil.rmtree(repo / ".tamiz")
     print(f"  no cache {cold:.3f} s, {peak_mib(repo, SELECT)} MiB", flush=True)
     for peer, command in peers(repo, source, size - 1000).items() if with_peers else ():
-        own = seconds(repo, command, check=False)
-        print(
-            f"  {peer} {own:.3f} s: no cache takes {cold / own:.2f} times that; warm is {own / warm:.0f} times as fast"
-        )
+        # They take turns, because the speed of a shared machine drifts.
+        turns = [(seconds_with_no_cache(repo, SELECT), seconds(repo, command, check=False)) for _ in range(5)]
+        own = statistics.median(theirs for _, theirs in turns)
+        ratio = statistics.median(ours / theirs for ours, theirs in turns)
+        print(f"  {peer} {own:.3f} s: no cache takes {ratio:.2f} times that; warm is {own / warm:.0f} times as fast")
 
 
 def measure_commits(checkout: Path) -> None:
